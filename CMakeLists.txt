@@ -39,9 +39,9 @@ endif()
 
 # The core never prints or exits. The command's own folders may.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-     src/base/*.c src/observe/*.c src/vendor/*.c src/inventory/*.c src/decide/*.c src/lease/*.c
-     src/ability/*.c)
-file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/launch/*.c src/bind/*.c src/sweep/*.c src/mig/*.c
+     src/base/*.c src/machine/*.c src/device/*.c src/vendor/*.c src/policy/*.c src/capability/*.c
+     src/lease/*.c)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/job/*.c src/bind/*.c src/sweep/*.c src/mig/*.c
      src/export/*.c src/show/*.c src/cli/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
 

@@ -1,6 +1,6 @@
 /* Prints the journal of a sweep in which every line on stdin has succeeded. Really running a million is slow.
  */
-#include "sweep/record/journal.h"
+#include "job/journal.h"
 
 int main(void)
 {

@@ -4,9 +4,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "ability/abilities.h"
 #include "allot.h"
-#include "observe/helper.h"
+#include "capability/capabilities.h"
+#include "machine/helper.h"
 
 /* A mutex that a forked child finds unlocked, whichever thread had it at the fork. */
 struct turnstile {

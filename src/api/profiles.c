@@ -1,5 +1,5 @@
 #include "api/api.h"
-#include "inventory/mig.h"
+#include "device/mig.h"
 
 struct allot_profiles {
 	struct mig_card card;

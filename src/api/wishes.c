@@ -1,7 +1,7 @@
 #include "api/wishes.h"
 
 #include "base/spelling.h"
-#include "decide/readers.h"
+#include "policy/readers.h"
 
 static int read_switch(void *field, const char *value, struct error *error)
 {

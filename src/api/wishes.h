@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/names.h"
-#include "decide/need.h"
-#include "decide/request.h"
+#include "policy/request.h"
+#include "vendor/cuda/need.h"
 
 struct wishes {
 	struct request request;

@@ -1,7 +1,9 @@
 #include "bind/lot.h"
 
 #include "base/affinity.h"
-#include "show/output.h"
+#include "base/log.h"
+#include "base/screen.h"
+#include "vendor/vendors.h"
 
 /*
  * For a rank that sees only its own devices. If the ranks have all of the node's between them, each device

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bind/launcher.h"
-#include "decide/ranks.h"
-#include "vendor/vendor.h"
+#include "device/vendor.h"
+#include "policy/ranks.h"
 
 struct binding {
 	const struct inventory *inventory;

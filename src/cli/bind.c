@@ -2,8 +2,8 @@
 #include "base/affinity.h"
 #include "bind/lot.h"
 #include "cli/commands.h"
-#include "launch/job.h"
-#include "observe/system.h"
+#include "job/job.h"
+#include "machine/system.h"
 #include "show/table.h"
 
 #define HEADINGS "RANK,GPU,NUMA,CPUS"

@@ -1,7 +1,7 @@
 /* allot can, and allot pick */
-#include "ability/abilities.h"
+#include "base/json.h"
+#include "capability/capabilities.h"
 #include "cli/commands.h"
-#include "show/json.h"
 #include "show/table.h"
 
 #define EXIT_UNKNOWN 3

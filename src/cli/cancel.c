@@ -7,8 +7,8 @@
  */
 #include "base/process.h"
 #include "cli/commands.h"
-#include "launch/job.h"
-#include "launch/orphans.h"
+#include "job/job.h"
+#include "job/orphans.h"
 #include "lease/holders.h"
 
 #define POLL_PERIOD (20 * MILLISECOND)

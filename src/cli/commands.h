@@ -1,9 +1,10 @@
 /* The commands, and what several of them need. Each returns the exit status. */
 #pragma once
 
+#include "base/log.h"
+#include "base/screen.h"
 #include "cli/settings.h"
 #include "lease/lease.h"
-#include "show/output.h"
 
 #define EXIT_USAGE 2
 #define EXIT_GAVE_UP 75

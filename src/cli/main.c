@@ -4,7 +4,7 @@
 #include "base/spelling.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "observe/helper.h"
+#include "machine/helper.h"
 #include "show/devices.h"
 #include "sweep/cluster/agent.h"
 #include "sweep/input/combinations.h"

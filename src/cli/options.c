@@ -5,8 +5,8 @@
 
 #include "base/quantity.h"
 #include "base/spelling.h"
-#include "decide/readers.h"
-#include "launch/job.h"
+#include "job/job.h"
+#include "policy/readers.h"
 #include "show/devices.h"
 
 #define ANY_COMMAND                                                                                          \

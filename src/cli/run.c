@@ -1,14 +1,14 @@
 /* allot run */
-#include "launch/run.h"
+#include "job/run.h"
 
 #include <sys/wait.h>
 
-#include "ability/abilities.h"
 #include "base/escape.h"
 #include "base/quantity.h"
+#include "capability/capabilities.h"
 #include "cli/commands.h"
-#include "launch/acquire.h"
-#include "launch/escapes.h"
+#include "job/acquire.h"
+#include "job/escapes.h"
 #include "lease/holders.h"
 #include "lease/port.h"
 

@@ -1,7 +1,7 @@
 /* allot selftest: each check asks the vendor's own runtime what allot claims to know. */
 #include <stdio.h>
 
-#include "ability/abilities.h"
+#include "capability/capabilities.h"
 #include "cli/commands.h"
 #include "lease/holders.h"
 #include "show/devices.h"

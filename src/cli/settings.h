@@ -1,8 +1,8 @@
 /* Everything that options can say. */
 #pragma once
 
-#include "decide/need.h"
-#include "decide/request.h"
+#include "policy/request.h"
+#include "vendor/cuda/need.h"
 
 enum bind {
 	BIND_DEFAULT,

@@ -1,9 +1,9 @@
 /* allot snapshot */
-#include "observe/snapshot.h"
+#include "machine/snapshot.h"
 
 #include "cli/commands.h"
+#include "machine/system.h"
 #include "mig/cards.h"
-#include "observe/system.h"
 
 int command_snapshot(const struct settings *settings)
 {

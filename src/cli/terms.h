@@ -1,7 +1,7 @@
 /* From options to the terms of a sweep's tasks. */
 #pragma once
 
-#include "ability/abilities.h"
+#include "capability/capabilities.h"
 #include "cli/settings.h"
 #include "lease/lease.h"
 #include "sweep/task.h"

@@ -1,7 +1,7 @@
 /* allot topo */
+#include "base/json.h"
 #include "cli/commands.h"
 #include "show/devices.h"
-#include "show/json.h"
 #include "show/table.h"
 
 static const struct {

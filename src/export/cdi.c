@@ -1,10 +1,11 @@
 /* A spec of the Container Device Interface, which Podman, Docker, containerd and CRI-O read. */
 #include <stdio.h>
 
+#include "base/json.h"
+#include "base/log.h"
+#include "base/screen.h"
+#include "device/vendor.h"
 #include "export/export.h"
-#include "show/json.h"
-#include "show/output.h"
-#include "vendor/vendor.h"
 
 /* The first in which a name may start with a digit. A runtime refuses any version newer than itself. */
 #define CDI_VERSION "0.5.0"

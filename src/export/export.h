@@ -1,7 +1,7 @@
 /* A machine as another tool's configuration. Each format is one function, in a file of its own. */
 #pragma once
 
-#include "inventory/inventory.h"
+#include "device/inventory.h"
 
 struct subject {
 	const struct machine *machine;

@@ -1,10 +1,11 @@
 /* Slurm's gres.conf: a line for each device, in bus order, which is the order that Links counts in. */
 #include <ctype.h>
 
+#include "base/log.h"
+#include "base/screen.h"
 #include "export/export.h"
-#include "observe/system.h"
-#include "show/output.h"
-#include "vendor/vendor.h"
+#include "machine/system.h"
+#include "vendor/vendors.h"
 
 struct line {
 	const struct device *device;

@@ -1,7 +1,8 @@
 /* Options for `hq worker start`. They hold no blank or quote, so a shell's $(...) splits them rightly. */
+#include "base/log.h"
+#include "base/screen.h"
 #include "export/export.h"
-#include "show/output.h"
-#include "vendor/vendor.h"
+#include "vendor/vendors.h"
 
 /* HyperQueue sets a vendor's first variable alone. Another that the worker inherits must let index 0 pass. */
 static void remark_on_second_filter(const struct machine *machine, const char *entry)

@@ -1,4 +1,5 @@
 #include "kubelet/census.h"
+#include "vendor/vendors.h"
 
 #include <strings.h>
 

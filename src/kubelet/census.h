@@ -4,7 +4,7 @@
 #include "kubelet/config.h"
 #include "kubelet/notices.h"
 #include "kubelet/quarantine.h"
-#include "vendor/vendor.h"
+#include "vendor/vendors.h"
 
 #define RESOURCE_NAME_SIZE 64
 

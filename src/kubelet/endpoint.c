@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "show/output.h"
+#include "base/log.h"
+#include "base/screen.h"
 
 #define FOLDER "device-plugins"
 #define TENANTS_WITHIN (30 * SECOND)

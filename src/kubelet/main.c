@@ -2,7 +2,8 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "kubelet/plugin.h"
-#include "observe/helper.h"
+#include "machine/helper.h"
+#include "vendor/vendors.h"
 
 static int print_help(void)
 {

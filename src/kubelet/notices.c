@@ -1,6 +1,7 @@
 #include "kubelet/notices.h"
 
-#include "show/output.h"
+#include "base/log.h"
+#include "base/screen.h"
 
 void notice(struct notices *notices, const char *format, ...)
 {

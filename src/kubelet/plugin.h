@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kubelet/config.h"
-#include "observe/machine.h"
+#include "machine/machine.h"
 
 /* Serves until a signal says to stop. Both arguments must last as long as the process. */
 int plugin_run(const struct machine *machine, const struct config *config, struct error *error);

@@ -1,6 +1,7 @@
 #include "kubelet/roster.h"
 
 #include "kubelet/rpc/message.h"
+#include "vendor/vendors.h"
 
 /* Its card works, and has another layout. */
 static bool is_superseded(const struct device *old, const struct inventory *inventory)

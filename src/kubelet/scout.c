@@ -7,7 +7,8 @@
 #include "base/hash.h"
 #include "base/process.h"
 #include "kubelet/rpc/message.h"
-#include "observe/helper.h"
+#include "machine/helper.h"
+#include "vendor/vendors.h"
 
 #define ROUND SECOND
 /* With no sign of a change, discovery gets a hundredth of the time, within these bounds. */

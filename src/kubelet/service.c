@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-#include "decide/place.h"
+#include "policy/place.h"
+#include "vendor/vendors.h"
 
 #define METHOD(name) "/" API_VERSION ".DevicePlugin/" name
 #define MOST_CONTAINERS 64

@@ -1,8 +1,8 @@
 /* Where the inventory meets the ledger: which card is which device, and what goes on outside the leases. */
 #pragma once
 
-#include "decide/busy.h"
 #include "lease/ledger.h"
+#include "policy/busy.h"
 
 /* The same for every user, cgroup and container, although procfs can lack a card's UUID at first. */
 uint64_t device_key(const struct device *device);

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "decide/request.h"
 #include "lease/ledger.h"
+#include "policy/request.h"
 
 /* What all the leases of one process have in common. */
 struct site {

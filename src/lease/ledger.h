@@ -5,7 +5,7 @@
 
 #include "lease/folder.h"
 #include "lease/format.h"
-#include "observe/machine.h"
+#include "machine/machine.h"
 
 struct ledger {
 	struct folder folder;

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/lock.h"
-#include "decide/request.h"
+#include "policy/request.h"
 
 #define GUARD_PATIENCE (100 * MILLISECOND)
 

@@ -1,7 +1,7 @@
 /* The kernel locks that are a lease: bytes of the ledger, and a guard on the card's own folder in sysfs. */
 #pragma once
 
-#include "inventory/inventory.h"
+#include "device/inventory.h"
 #include "lease/ledger.h"
 
 bool slot_take(int fd, int slot);

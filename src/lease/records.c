@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/hash.h"
-#include "decide/request.h"
+#include "policy/request.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23

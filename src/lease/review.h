@@ -1,8 +1,8 @@
 /* The ledger's records put to the queue's rules: who is alive, whose turn it is, and who must be woken. */
 #pragma once
 
-#include "decide/queue.h"
 #include "lease/ledger.h"
+#include "policy/queue.h"
 
 #define CLAIM_TIME SECOND        /* a waiter that is this late is passed over */
 #define LONGEST_NAP (4 * SECOND) /* every waiter rereads its own ticket this often */

@@ -1,9 +1,9 @@
 /* A lease's life in the queue: joining it, looking whether the turn has come, and taking the devices. */
-#include "decide/place.h"
 #include "lease/cards.h"
 #include "lease/enter.h"
 #include "lease/locks.h"
 #include "lease/review.h"
+#include "policy/place.h"
 
 #define UPDATER_PATIENCE (500 * MILLISECOND)
 #define NAP_WITHOUT_BELL (100 * MILLISECOND)

@@ -4,6 +4,7 @@
 
 #include "base/scan.h"
 #include "lease/holders.h"
+#include "vendor/vendors.h"
 
 static void note_user(char *user, size_t size, const struct site *site, const struct device *device)
 {

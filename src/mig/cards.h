@@ -1,7 +1,7 @@
 /* The machine's whole cards with their layouts, and who is using each part. */
 #pragma once
 
-#include "inventory/mig.h"
+#include "device/mig.h"
 #include "lease/lease.h"
 
 #define SCOPED_MIG_CARDS SCOPED(mig_cards_free) struct mig_cards

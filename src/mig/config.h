@@ -1,7 +1,7 @@
 /* mig-parted's YAML and GKE's gpu_config.json, read as those programs read them. */
 #pragma once
 
-#include "decide/mig_plan.h"
+#include "policy/mig_plan.h"
 
 /* What is to become of one card. */
 struct mig_order {

@@ -1,7 +1,7 @@
 /* Leases on the devices that an apply is about to change, so that no job is given one meanwhile. */
 #pragma once
 
-#include "inventory/mig.h"
+#include "device/mig.h"
 #include "lease/lease.h"
 
 struct hold;

@@ -4,11 +4,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/json.h"
+#include "base/log.h"
 #include "base/spelling.h"
 #include "lease/cards.h"
 #include "lease/holders.h"
 #include "lease/review.h"
-#include "show/json.h"
 #include "show/table.h"
 
 #define BAR_WIDTH 10

@@ -1,8 +1,8 @@
 /* An inventory as a table, as JSON, and as the explanation of a refusal. */
 #pragma once
 
+#include "base/screen.h"
 #include "lease/lease.h"
-#include "show/output.h"
 
 #define DEFAULT_COLUMNS "index,name,memory,holders"
 #define DEFAULT_COLUMNS_OF_WATCH "index,name,memory,util,temp,power,holders"

@@ -1,10 +1,10 @@
 #include "show/leases.h"
 
+#include "base/json.h"
 #include "base/process.h"
 #include "lease/cards.h"
 #include "lease/holders.h"
 #include "lease/review.h"
-#include "show/json.h"
 #include "show/table.h"
 
 struct entry {

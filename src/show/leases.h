@@ -1,8 +1,8 @@
 /* Leases, waiters and outside processes, as tables and as JSON. */
 #pragma once
 
+#include "base/screen.h"
 #include "lease/lease.h"
-#include "show/output.h"
 
 /* Both want the ledger's copy from holders_read. */
 void leases_as_tables(struct text *out, const struct screen *screen, struct site *site);

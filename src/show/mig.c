@@ -1,8 +1,8 @@
 #include "show/mig.h"
 
 #include "base/escape.h"
-#include "decide/mig_layout.h"
 #include "lease/holders.h"
+#include "policy/mig_layout.h"
 #include "show/table.h"
 
 #define WIDEST_PICTURE 96

@@ -1,9 +1,9 @@
 /* A card's profiles, and a picture of its slots. */
 #pragma once
 
-#include "inventory/mig.h"
+#include "base/screen.h"
+#include "device/mig.h"
 #include "lease/lease.h"
-#include "show/output.h"
 
 void mig_show_profiles(struct text *out, const struct screen *screen, const struct mig_card *card,
 		       size_t index);

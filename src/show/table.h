@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "show/output.h"
+#include "base/screen.h"
 
 struct cell {
 	struct text text;

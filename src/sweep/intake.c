@@ -2,7 +2,8 @@
 #include <poll.h>
 
 #include "base/escape.h"
-#include "launch/escapes.h"
+#include "base/log.h"
+#include "job/escapes.h"
 #include "sweep/sweep.h"
 
 static int begin_pass(struct sweep *sweep, struct error *error)

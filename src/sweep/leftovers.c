@@ -1,9 +1,10 @@
 #include "sweep/leftovers.h"
 
+#include "base/log.h"
 #include "base/process.h"
 #include "base/quantity.h"
-#include "decide/busy.h"
-#include "show/output.h"
+#include "base/screen.h"
+#include "policy/busy.h"
 
 /* Most leave by themselves a moment after the command, and are not worth waking the driver for. */
 #define FIRST_REVIEW (200 * MILLISECOND)

@@ -1,7 +1,7 @@
 /* What a successful task leaves behind: waited for while it uses the device, else ended after a time. */
 #pragma once
 
-#include "launch/job.h"
+#include "job/job.h"
 
 struct leftovers {
 	uint32_t task;

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/log.h"
 #include "sweep/cluster/cluster.h"
 #include "sweep/progress.h"
 

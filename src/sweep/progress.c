@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "base/log.h"
 
 #define PERIOD (200 * MILLISECOND)
 #define BAR_WIDTH 24

@@ -1,4 +1,5 @@
 /* What the sweep makes of its workers' news. */
+#include "base/log.h"
 #include "sweep/sweep.h"
 
 /* A task that takes its node down with it must not be given them all. */

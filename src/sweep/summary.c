@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "sweep/record/logs.h"
+#include "job/logs.h"
 
 #define WIDEST_LINE 400
 

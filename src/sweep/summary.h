@@ -1,8 +1,8 @@
 /* How a sweep went, as it is told at its end and again by `allot report`. */
 #pragma once
 
-#include "show/output.h"
-#include "sweep/record/journal.h"
+#include "base/screen.h"
+#include "job/journal.h"
 
 #define MOST_FAILURES_KEPT 1000
 #define TAIL_LINES 5

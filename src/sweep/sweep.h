@@ -2,8 +2,8 @@
 #pragma once
 
 #include "sweep/health.h"
+#include "sweep/history.h"
 #include "sweep/node.h"
-#include "sweep/record/history.h"
 #include "sweep/summary.h"
 #include "sweep/worker.h"
 

@@ -1,7 +1,7 @@
 /* One command of a sweep, and the terms on which it runs. */
 #pragma once
 
-#include "decide/request.h"
+#include "policy/request.h"
 
 #define MAX_TASKS 10000000
 #define LONGEST_LINE (100 * KIB)

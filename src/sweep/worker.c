@@ -7,10 +7,11 @@
 #include <sys/wait.h>
 
 #include "base/fds.h"
-#include "launch/acquire.h"
+#include "base/log.h"
+#include "base/screen.h"
+#include "job/acquire.h"
 #include "lease/holders.h"
 #include "lease/port.h"
-#include "show/output.h"
 #include "sweep/input/tokens.h"
 #include "sweep/leftovers.h"
 #include "sweep/shell.h"

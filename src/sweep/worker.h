@@ -6,9 +6,9 @@
 
 #include <stdatomic.h>
 
-#include "launch/job.h"
-#include "sweep/record/journal.h"
-#include "sweep/record/logs.h"
+#include "job/job.h"
+#include "job/journal.h"
+#include "job/logs.h"
 #include "sweep/task.h"
 
 /* What all the workers of a sweep have in common. Each gets its copy by fork. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "show/devices.h"
+#include "vendor/vendors.h"
 
 static char folder[PATH_MAX];
 

@@ -4,10 +4,11 @@
  */
 #include <sys/socket.h>
 
+#include "base/log.h"
+#include "base/screen.h"
 #include "fuzz.h"
 #include "kubelet/rpc/client.h"
 #include "kubelet/service.h"
-#include "show/output.h"
 
 #define METHOD_COUNT 4
 #define LARGEST_INPUT (64 * KIB)

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "fuzz.h"
-#include "sweep/record/history.h"
+#include "sweep/history.h"
 #include "sweep/report/report.h"
 
 #define OPEN_CHECK "\t????????\t"

@@ -1,6 +1,6 @@
 /* A snapshot is refused with a cause; or it can be written out and read again, and its machine discovered. */
 #include "fuzz.h"
-#include "observe/snapshot.h"
+#include "machine/snapshot.h"
 
 void fuzz(const char *bytes, size_t size)
 {

@@ -3,7 +3,7 @@
  * changes one fact: its first three bytes say which, from where and how much, and the rest goes in there.
  */
 #include "fuzz.h"
-#include "observe/snapshot.h"
+#include "machine/snapshot.h"
 
 static void splice_value(struct fact *fact, size_t start, size_t length, const char *replacement, size_t size)
 {

@@ -1,4 +1,4 @@
-#include "decide/busy.h"
+#include "policy/busy.h"
 
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "sweep/record/history.h"
+#include "sweep/history.h"
 
 #include "unit.h"
 

@@ -1,4 +1,4 @@
-#include "sweep/record/journal.h"
+#include "job/journal.h"
 
 #include "unit.h"
 

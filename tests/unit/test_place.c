@@ -1,5 +1,5 @@
 /* Placement, against an oracle that ranks every set of devices. */
-#include "decide/place.h"
+#include "policy/place.h"
 
 #include "unit.h"
 

@@ -1,5 +1,5 @@
 /* One waiter's verdict, against an oracle that tries every set of cards. */
-#include "decide/queue.h"
+#include "policy/queue.h"
 
 #include "unit.h"
 

@@ -1,6 +1,6 @@
-#include "decide/ranks.h"
+#include "policy/ranks.h"
 #include "unit.h"
-#include "vendor/vendor.h"
+#include "vendor/vendors.h"
 
 #define MOST_DEVICES 8
 #define MOST_RANKS 20

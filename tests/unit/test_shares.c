@@ -1,4 +1,4 @@
-#include "decide/request.h"
+#include "policy/request.h"
 
 #include "unit.h"
 

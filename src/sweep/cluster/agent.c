@@ -6,7 +6,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "show/output.h"
+#include "base/log.h"
+#include "base/screen.h"
 #include "sweep/input/tokens.h"
 #include "sweep/node.h"
 

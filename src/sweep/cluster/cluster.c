@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/log.h"
 #include "sweep/cluster/agent.h"
 #include "sweep/cluster/slurm.h"
 #include "sweep/input/tokens.h"

@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 
 #include "base/fds.h"
-#include "show/output.h"
+#include "base/log.h"
+#include "base/screen.h"
 #include "sweep/input/lines.h"
 #include "sweep/input/tokens.h"
 #include "sweep/input/vet.h"

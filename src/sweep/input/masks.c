@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "vendor/vendor.h"
+#include "vendor/vendors.h"
 
 #define REMEDY "remove it, since allot sets it; to choose devices, use --device or -g, also on an #allot line"
 #define BREAKS " \t\n;&|('\""

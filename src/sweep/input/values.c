@@ -1,7 +1,8 @@
 #include "sweep/input/values.h"
 
 #include "base/fds.h"
-#include "show/output.h"
+#include "base/log.h"
+#include "base/screen.h"
 #include "sweep/input/lines.h"
 
 #define BLANKS " \t"

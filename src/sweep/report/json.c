@@ -1,7 +1,7 @@
 /* A report for programs. Times are in seconds. */
-#include "show/json.h"
+#include "base/json.h"
 
-#include "sweep/record/logs.h"
+#include "job/logs.h"
 #include "sweep/report/report.h"
 
 static void add_failure(struct json *json, const char *folder, const struct failure *failure)

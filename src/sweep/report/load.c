@@ -1,6 +1,6 @@
 #include "base/hash.h"
-#include "sweep/record/history.h"
-#include "sweep/record/logs.h"
+#include "job/logs.h"
+#include "sweep/history.h"
 #include "sweep/report/report.h"
 #include "sweep/task.h"
 

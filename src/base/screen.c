@@ -1,0 +1,85 @@
+#include "base/screen.h"
+
+#include <sys/ioctl.h>
+
+#include "base/env.h"
+#include "base/escape.h"
+
+struct screen screen_of(int fd)
+{
+	const char *locale = env_setting("LC_ALL") ?: env_setting("LC_CTYPE") ?: env_setting("LANG") ?: "";
+	struct screen screen = {
+		.is_terminal = isatty(fd) && !equal(getenv("TERM") ?: "", "dumb"),
+		.unicode = strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"),
+		.columns = SIZE_MAX,
+		.rows = SIZE_MAX,
+	};
+	struct winsize size = { 0 };
+
+	if (screen.is_terminal) {
+		ioctl(fd, TIOCGWINSZ, &size);
+		screen.colour = !env_setting("NO_COLOR");
+		screen.columns = size.ws_col ?: 80;
+		screen.rows = size.ws_row ?: 24;
+	}
+	return screen;
+}
+
+void screen_add_styled(const struct screen *screen, struct text *out, enum style style, const char *printable)
+{
+	static const int codes[] = {
+		[STYLE_BOLD] = 1, [STYLE_DIM] = 2, [STYLE_GOOD] = 32, [STYLE_WARNING] = 33, [STYLE_BAD] = 31
+	};
+
+	if (screen->colour && style != STYLE_PLAIN && *printable)
+		text_printf(out, "\033[%dm%s\033[0m", codes[style], printable);
+	else
+		text_add(out, printable);
+}
+
+void screen_add_bar(const struct screen *screen, struct text *out, double fraction, size_t width)
+{
+	size_t filled = MIN((size_t)(MAX(fraction, 0) * (double)width + 0.5), width);
+
+	text_repeat(out, screen->unicode ? "█" : "#", filled);
+	text_repeat(out, screen->unicode ? "░" : ".", width - filled);
+}
+
+/* Near enough for lining up columns, and it needs no locale to be installed. */
+static size_t character_width(int32_t c)
+{
+	if ((c >= 0x300 && c < 0x370) || (c >= 0x200b && c < 0x2010) || (c >= 0xfe00 && c < 0xfe10))
+		return 0;
+	return 1 + ((c >= 0x1100 && c < 0x1160) || (c >= 0x2e80 && c < 0xd7a4) ||
+		    (c >= 0xf900 && c < 0xfb00) || (c >= 0xff00 && c < 0xff61) ||
+		    (c >= 0x1f300 && c < 0x40000));
+}
+
+size_t display_width(const char *printable)
+{
+	size_t width = 0;
+
+	while (*printable)
+		width += character_width(utf8_next(&printable));
+	return width;
+}
+
+void display_cut(struct text *printable, size_t width)
+{
+	const char *start = text_string(printable);
+	const char *end = start;
+	size_t dots = MIN(width, 3);
+
+	if (display_width(start) <= width)
+		return;
+	for (size_t used = dots;;) {
+		const char *next = end;
+
+		used += character_width(utf8_next(&next));
+		if (used > width)
+			break;
+		end = next;
+	}
+	text_truncate(printable, end - start);
+	text_repeat(printable, ".", dots);
+}

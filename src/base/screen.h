@@ -1,0 +1,32 @@
+/* Drawing on a terminal: its size, colours, bars, and the width of text. Off a terminal all is plain. */
+#pragma once
+
+#include "base/text.h"
+
+enum style {
+	STYLE_PLAIN,
+	STYLE_BOLD,
+	STYLE_DIM,
+	STYLE_GOOD,
+	STYLE_WARNING,
+	STYLE_BAD,
+};
+
+struct screen {
+	bool is_terminal;
+	bool colour;
+	bool unicode;
+	size_t columns; /* SIZE_MAX off a terminal */
+	size_t rows;
+};
+
+struct screen screen_of(int fd);
+void screen_add_styled(const struct screen *screen, struct text *out, enum style style,
+		       const char *printable);
+/* A bar `width` cells wide, of which that fraction is filled. */
+void screen_add_bar(const struct screen *screen, struct text *out, double fraction, size_t width);
+
+/* The cells that printable text takes. */
+size_t display_width(const char *printable);
+/* Cuts printable text to fit, ending it with "..." if it did not. */
+void display_cut(struct text *printable, size_t width);

@@ -1,0 +1,137 @@
+#include "capability/probing.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/paths.h"
+#include "lease/cards.h"
+#include "lease/review.h"
+
+/* An entry is its key, and then "yes" or "no WHY". One of another version has another key, and is not found.
+ */
+#define CACHE_VERSION "allot-probe 1"
+/* Enough to keep it off a card that is wholly somebody's, whose memory a context could exhaust. */
+#define PROBE_SHARE (WHOLE / 100)
+
+struct cache_entry {
+	struct text key;
+	struct text path; /* empty if there is no home to keep it in */
+};
+
+static void cache_entry_free(struct cache_entry *entry)
+{
+	text_free(&entry->key);
+	text_free(&entry->path);
+}
+
+static struct cache_entry name_entry(const struct machine *machine, const struct device *device,
+				     const struct traits *traits, const struct feature *feature)
+{
+	const char *setting = env_setting("XDG_CACHE_HOME");
+	const char *cache = setting && setting[0] == '/' ? setting : NULL; /* as the XDG rules ask */
+	const char *home = cache ?: env_setting("HOME");
+	struct cache_entry entry = { 0 };
+
+	text_printf(&entry.key,
+		    CACHE_VERSION
+		    "\nfeature %s\nmachine %s\ndevice %s\ndriver %s\ncuda %u.%u\nlibcuda %s\nmps %d\n",
+		    feature->name, machine->name ?: "real", device->id, traits->driver, traits->cuda.parts[0],
+		    traits->cuda.parts[1], traits->library, traits->attributes[ATTRIBUTE_MPS]);
+	if (home)
+		text_printf(&entry.path, "%s%s/allot/probe-%016" PRIx64, home, cache ? "" : "/.cache",
+			    hash_string(0, text_string(&entry.key)));
+	return entry;
+}
+
+static bool recall(const struct cache_entry *entry, struct probe_result *result)
+{
+	SCOPED_TEXT stored = { 0 };
+
+	text_read_file(&stored, AT_FDCWD, text_string(&entry->path), 16 * KIB);
+
+	const char *verdict = after_prefix(text_string(&stored), text_string(&entry->key)) ?: "";
+	const char *why = after_prefix(verdict, "no ");
+
+	*result = (struct probe_result){ .outcome = why ? PROBE_REFUSED : PROBE_WORKED };
+	COPY_LINE(result->detail, why);
+	return equal(verdict, "yes\n") || (why && strchr(why, '\n'));
+}
+
+/* Failing to costs only a second probe. */
+static void remember(struct cache_entry *entry, const struct probe_result *result)
+{
+	SCOPED_TEXT draft = { 0 };
+
+	if (entry->path.length == 0)
+		return;
+	make_parents(entry->path.data);
+	text_printf(&draft, "%s.XXXXXX", entry->path.data);
+	if (result->outcome == PROBE_WORKED)
+		text_add(&entry->key, "yes\n");
+	else
+		text_printf(&entry->key, "no %s\n", result->detail);
+
+	SCOPED_FD fd = draft.failed ? -1 : mkostemp(draft.data, O_CLOEXEC);
+
+	if (fd >= 0 && (text_write(&entry->key, fd) < 0 || rename(draft.data, entry->path.data) < 0))
+		unlink(draft.data);
+}
+
+/* A job may try a feature on its own card, however little of that it has booked. */
+static uint64_t share_for_probe(struct ledger *ledger, const struct device *device)
+{
+	const struct ticket *enclosing =
+		ledger_read(ledger, &(struct error){ 0 }) == 0 ? lease_enclosing(ledger) : NULL;
+	int card = enclosing ? device_card(ledger, device) : -1;
+
+	return card < 0 ? PROBE_SHARE : MIN(PROBE_SHARE, ticket_share_of(enclosing, &ledger->cards[card]));
+}
+
+static struct probe_result try_under_lease(struct site *site, const struct device *device,
+					   const struct feature *feature)
+{
+	/* The outside process may well be the one that is asking. */
+	struct request request = { .count = 1,
+				   .share = share_for_probe(&site->ledger, device),
+				   .ignore_busy = true };
+	struct lease_order order = { .request = &request,
+				     .command = "allot can --probe",
+				     .launcher = getpid() };
+	struct probe_result result = { .outcome = PROBE_NOT_RUN };
+	struct error error;
+
+	bitset_add(&order.candidates, device->index);
+
+	struct lease lease = lease_new(site, &order);
+	enum lease_progress progress = lease_try(&lease, &error);
+
+	if (progress == LEASE_GRANTED)
+		result = device->vendor->probe(&site->machine, device, feature->probe);
+	else
+		COPY(result.detail,
+		     progress == LEASE_WAITING ? "the device is leased to another job" : error.cause);
+	lease_release(&lease);
+	return result;
+}
+
+struct probe_result probe_device(struct site *site, const struct device *device, const struct traits *traits,
+				 const struct feature *feature, bool use_cache)
+{
+	SCOPED(cache_entry_free)
+	struct cache_entry entry = name_entry(&site->machine, device, traits, feature);
+	struct probe_result result;
+	bool is_known = recall(&entry, &result);
+
+	if (use_cache && is_known)
+		return result;
+	if (traits->driver_hung)
+		return (struct probe_result){ .outcome = PROBE_NOT_RUN,
+					      .detail = "the driver has just hung" };
+	result = try_under_lease(site, device, feature);
+	/* A fresh result corrects what was remembered. */
+	if ((use_cache || is_known) && (result.outcome == PROBE_WORKED || result.outcome == PROBE_REFUSED))
+		remember(&entry, &result);
+	return result;
+}

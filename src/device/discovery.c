@@ -1,0 +1,212 @@
+#include "device/discovery.h"
+
+#include <stdio.h>
+
+#include "base/quantity.h"
+#include "device/vendor.h"
+#include "machine/system.h"
+
+struct device *survey_add(struct survey *survey)
+{
+	struct device *device = survey->count < MAX_DEVICES ? APPEND(survey->devices, survey->count) : NULL;
+
+	if (!device) {
+		survey->overflowed = true;
+		return NULL;
+	}
+	device->vendor = survey->vendor;
+	device->numa = device->index = device->runtime_index = device->vendor_handle = -1;
+	device->memory = (struct memory){ .total = UNKNOWN, .free = UNKNOWN, .reserved = UNKNOWN };
+	device->sensors = NO_SENSORS;
+	return device;
+}
+
+struct device *survey_find_card(const struct survey *survey, const struct pci_address *address)
+{
+	FOR_EACH_DEVICE (device, survey)
+		if (pci_same(&device->pci, address))
+			return device;
+	return NULL;
+}
+
+bool survey_has_usable(const struct survey *survey)
+{
+	FOR_EACH_DEVICE (device, survey)
+		if (device_is_usable(device))
+			return true;
+	return false;
+}
+
+void survey_note(struct survey *survey, enum finding_kind kind, const char *remedy, const char *format, ...)
+{
+	struct inventory *inventory = survey->inventory;
+	struct finding finding = { .kind = kind, .remedy = remedy };
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(finding.text, sizeof finding.text, format, args);
+	va_end(args);
+	for (size_t i = 0; i < inventory->finding_count; i++)
+		if (equal(inventory->findings[i].text, finding.text))
+			return;
+
+	struct finding *added = APPEND(inventory->findings, inventory->finding_count);
+
+	if (added)
+		*added = finding;
+}
+
+void device_name_by_address(struct device *device, const char *suffix, ...)
+{
+	int used = snprintf(device->id, sizeof device->id, "%s%s%s", device->vendor->title,
+			    pci_known(&device->pci) ? "-" : "", device->pci.text);
+	va_list args;
+
+	va_start(args, suffix);
+	vsnprintf(device->id + used, sizeof device->id - used, suffix, args);
+	va_end(args);
+}
+
+__attribute__((format(printf, 4, 0))) static void hide(struct device *device, enum reason reason,
+						       const char *remedy, const char *format, va_list args)
+{
+	if (!device_is_usable(device))
+		return;
+	device->reason = reason;
+	device->remedy = remedy;
+	vsnprintf(device->detail, sizeof device->detail, format, args);
+}
+
+void device_hide(struct device *device, enum reason reason, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	hide(device, reason, NULL, format, args);
+	va_end(args);
+}
+
+void device_fail(struct device *device, enum reason reason, const char *remedy, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	hide(device, reason, remedy, format, args);
+	va_end(args);
+}
+
+void device_fail_hung(struct device *device, const struct machine *machine, const char *remedy)
+{
+	device->hung |= device_is_usable(device);
+	device_fail(device, REASON_DRIVER, remedy,
+		    "the %s driver did not answer within %s (ALLOT_DRIVER_TIMEOUT)", device->vendor->title,
+		    format_duration(machine->driver_timeout).text);
+}
+
+void device_fail_unbound(struct device *device, const struct pci_card *card, const char *wanted,
+			 const char *remedy)
+{
+	if (card->driver[0])
+		device_fail(device, REASON_DRIVER, remedy, "it is bound to %s, not to %s", card->driver,
+			    wanted);
+	else
+		device_fail(device, REASON_DRIVER, remedy, "no driver is bound to it");
+}
+
+void device_hide_if_refused(struct device *device, const char *node, int refusal)
+{
+	char buffer[128];
+
+	if (refusal == EPERM)
+		device_hide(device, REASON_PERMISSION, "the device cgroup denies %s", node);
+	else if (refusal == EACCES)
+		device_fail(device, REASON_PERMISSION,
+			    "join the group that owns it, usually render or video (usermod -aG render,video "
+			    "USER), "
+			    "and log in again",
+			    "this user may not open %s", node);
+	else if (refusal == ENOENT)
+		device_hide(device, REASON_PERMISSION, "%s does not exist here", node);
+	else if (refusal != 0)
+		device_hide(device, REASON_PERMISSION, "%s: %s", node,
+			    strerror_r(refusal, buffer, sizeof buffer));
+}
+
+void device_use_host_memory(struct device *device, const struct machine *machine)
+{
+	struct system_memory host = system_memory(machine);
+
+	device->integrated = true;
+	device->memory = (struct memory){ .total = host.total,
+					  .free = host.available,
+					  .reserved = UNKNOWN,
+					  .unified = true,
+					  .source = host.total == UNKNOWN ? NULL : "meminfo" };
+}
+
+struct device_process *device_add_process(struct device *device, pid_t pid, uint64_t memory)
+{
+	for (size_t i = 0; i < device->process_count; i++)
+		if (device->processes[i].pid == pid)
+			return &device->processes[i];
+
+	struct device_process *process = APPEND(device->processes, device->process_count);
+
+	if (process)
+		*process = (struct device_process){ .pid = pid, .memory = memory };
+	return process;
+}
+
+void lineup_usable(struct lineup *lineup, const struct survey *survey)
+{
+	lineup->count = 0;
+	FOR_EACH_DEVICE (device, survey)
+		if (device_is_usable(device))
+			lineup->devices[lineup->count++] = device;
+}
+
+bool lineup_has(const struct lineup *lineup, const struct device *device)
+{
+	for (size_t i = 0; i < lineup->count; i++)
+		if (lineup->devices[i] == device)
+			return true;
+	return false;
+}
+
+bool selection_note(struct selection *selection, const char *format, ...)
+{
+	va_list args;
+
+	if (selection->oddity[0])
+		return false;
+	va_start(args, format);
+	vsnprintf(selection->oddity, sizeof selection->oddity, format, args);
+	va_end(args);
+	return false;
+}
+
+void survey_mask(struct survey *survey, struct lineup *lineup, const struct selection *selection,
+		 const char *variable, const char *value)
+{
+	const char *cut = strlen(value) > 90 ? "..." : "";
+	const char *oddity = selection->oddity;
+
+	if (oddity[0] && lineup->count > 0)
+		survey_note(survey, FINDING_MISTAKE, "correct that variable, or unset it", "%s='%.90s%s': %s",
+			    variable, value, cut, oddity);
+	for (size_t i = 0; i < lineup->count; i++)
+		if (!lineup_has(&selection->chosen, lineup->devices[i]))
+			device_hide(lineup->devices[i], REASON_MASKED, "%s='%.90s%s' leaves it out%s%s",
+				    variable, value, cut, oddity[0] ? ": " : "", oddity);
+	lineup->count = selection->chosen.count;
+	memcpy(lineup->devices, selection->chosen.devices, lineup->count * sizeof(struct device *));
+}
+
+void lineup_number(const struct lineup *lineup)
+{
+	int index = 0;
+
+	for (size_t i = 0; i < lineup->count; i++)
+		if (device_is_usable(lineup->devices[i]))
+			lineup->devices[i]->index = index++;
+}

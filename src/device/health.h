@@ -1,0 +1,39 @@
+/* What a driver says of its cards' health, to one who keeps asking. */
+#pragma once
+
+#include "device/inventory.h"
+
+/* An error that a card has raised. */
+struct alarm {
+	struct pci_address card;
+	unsigned first_partition; /* it concerns the devices whose `partition` is between these */
+	unsigned last_partition;
+	unsigned code;
+	bool is_critical; /* the vendor advises more than starting the application again */
+};
+
+struct vitals {
+	struct alarm *alarms; /* since the last asking */
+	size_t alarm_count;
+	/* The cards of which the driver knows whether they need a reset. */
+	struct condition {
+		struct pci_address card;
+		bool needs_reset;
+	} * conditions;
+	size_t condition_count;
+	char deafness[160]; /* why some alarms cannot be heard; or empty */
+	uint64_t digest;    /* changes with the cards, their state and their partitions */
+};
+
+static inline bool alarm_concerns(const struct alarm *alarm, const struct device *device)
+{
+	return pci_same(&alarm->card, &device->pci) && alarm->first_partition <= device->partition &&
+	       device->partition <= alarm->last_partition;
+}
+
+static inline void vitals_free(struct vitals *vitals)
+{
+	free(vitals->alarms);
+	free(vitals->conditions);
+	*vitals = (struct vitals){ 0 };
+}

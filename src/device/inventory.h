@@ -1,0 +1,169 @@
+/* What discovery found. Nothing changes it afterwards, and every decision is a pure function of it. */
+#pragma once
+
+#include "machine/pci.h"
+#include "machine/sensors.h"
+
+#define MAX_DEVICES BITSET_SIZE
+
+struct vendor;
+
+enum device_kind {
+	KIND_GPU,
+	KIND_PARTITION,
+	KIND_TPU,
+};
+
+/* Why the vendor's runtime, started here, would not get a device. */
+enum reason {
+	REASON_NONE,
+	REASON_PERMISSION,
+	REASON_MASKED,
+	REASON_PARTITIONED,
+	REASON_EXCLUDED,
+	REASON_FAILED,
+	REASON_DRIVER,
+};
+
+/* Which other devices one job can have beside this one. */
+enum company {
+	COMPANY_ANY,
+	COMPANY_OWN_KIND,
+	COMPANY_NONE,
+};
+
+/* Bytes, or UNKNOWN. */
+struct memory {
+	uint64_t total;
+	uint64_t free;
+	uint64_t reserved;  /* the driver's own part of what is not free */
+	uint64_t carve_out; /* what the firmware set aside for an integrated device, beside `total`; or 0 */
+	bool unified;       /* it is the host's RAM */
+	bool coherent;      /* it is the card's, but the kernel runs it as a NUMA node and may fill it */
+	const char *source;
+};
+
+struct device_process {
+	pid_t pid;
+	uint64_t memory;
+	bool computes; /* as opposed to drawing a desktop or serving others */
+};
+
+/* Strings are empty where unknown. */
+struct device {
+	char id[96];
+	char uuid[96];
+	char parent[96];
+	char profile[32];
+	char name[96];
+	char arch[16];
+	char node[32];
+	const struct vendor *vendor;
+	enum device_kind kind;
+	enum company company;
+	bool integrated;
+	bool drives_display;
+	bool indivisible; /* it serves one process at a time, so a share takes all of it */
+	bool last_resort; /* few jobs can use it, so beside other devices it must be asked for by name */
+
+	struct pci_address pci;
+	unsigned partition;
+	int numa; /* or -1 */
+	struct bitset cpus;
+
+	enum reason reason;
+	bool hung; /* the reason is that its driver did not answer */
+	char detail[320];
+	const char *remedy; /* a literal; NULL where it is hidden on purpose */
+	int index;          /* position among the usable, or -1 */
+	int runtime_index;  /* what selects it in a child's variable, or -1 where that is not certain */
+	int vendor_handle;  /* the vendor record's own number for it, or -1 */
+
+	struct memory memory;
+	struct sensors sensors;
+	struct device_process *processes;
+	size_t process_count;
+};
+
+/* From the worst to the best. */
+enum link_kind {
+	LINK_SYSTEM,
+	LINK_NUMA_NODE,
+	LINK_HOST_BRIDGE,
+	LINK_SWITCHES,
+	LINK_SWITCH,
+	LINK_FABRIC, /* NVLink or xGMI */
+	LINK_SAME_CARD,
+};
+
+struct link {
+	uint8_t kind;
+	uint8_t width; /* bonded fabric links; 0 where the fabric takes several hops */
+};
+
+/* Every command remarks on fallbacks and mistakes. The rest is for the doctor. */
+enum finding_kind {
+	FINDING_FACT,     /* such as a driver's version */
+	FINDING_FALLBACK, /* a lesser source was used, and nothing can be done about it */
+	FINDING_MISTAKE,  /* the user surely meant otherwise, or something is broken */
+	FINDING_NEGLECT,  /* all works, but could work better */
+};
+
+struct finding {
+	enum finding_kind kind;
+	char text[384];
+	const char *remedy; /* a literal, or NULL */
+};
+
+static inline bool finding_is_remarked_on(const struct finding *finding)
+{
+	return finding->kind == FINDING_FALLBACK || finding->kind == FINDING_MISTAKE;
+}
+
+struct inventory {
+	struct device *devices; /* the usable ones first, in the order of their indices */
+	size_t count;
+	size_t usable;
+	struct link *links; /* usable x usable; NULL unless asked for */
+	struct finding *findings;
+	size_t finding_count;
+	unsigned extras; /* as they were asked for */
+	nanos taken_at;  /* when discovery began */
+};
+
+#define SCOPED_INVENTORY SCOPED(inventory_free) struct inventory
+#define FOR_EACH_DEVICE(each, inventory)                                                                     \
+	for (struct device *each = (inventory)->devices;                                                     \
+	     (each) && (each) < (inventory)->devices + (inventory)->count; (each)++)
+
+/* What costs time, and so is found only on request. */
+enum discovery_extras {
+	WITH_LINKS = 1 << 0,
+	WITH_DRIVERLESS = 1 << 1, /* cards that only a walk of the bus shows, if there seems to be none */
+	WITH_WHOLE_BUS = 1 << 2,  /* the same, whatever else there is */
+	WITH_SENSORS = 1 << 3,
+	WITH_CONTEXTS = 1 << 4, /* free memory, even where asking takes some of it for a moment */
+	WITH_CHECKUP = 1 << 5,  /* what only the doctor wants to know */
+	WITH_EVERYTHING = (1 << 6) - 1,
+	FILES_WILL_DO = 1 << 6, /* no memory figures or processes: no driver is woken for those alone */
+};
+
+void inventory_free(struct inventory *inventory);
+
+const struct device *inventory_find(const struct inventory *inventory, const char *id);
+/* Whether some cards are here and nothing but their driver keeps them from use. */
+bool inventory_has_driver_fault(const struct inventory *inventory);
+
+static inline struct link inventory_link(const struct inventory *inventory, size_t a, size_t b)
+{
+	return inventory->links ? inventory->links[a * inventory->usable + b] : (struct link){ 0 };
+}
+
+static inline bool device_is_usable(const struct device *device)
+{
+	return device->reason == REASON_NONE;
+}
+
+const char *kind_name(enum device_kind kind);
+/* NULL for REASON_NONE. */
+const char *reason_name(enum reason reason);

@@ -1,0 +1,126 @@
+/* A card's partitions, and the ways in which its driver says it can be partitioned. */
+#pragma once
+
+#include "device/inventory.h"
+
+#define MIG_MOST_PROFILES 48
+#define MIG_MOST_SLOTS 64
+#define MIG_MOST_SLICES 16
+#define MIG_HIGHEST_INSTANCE 4095
+#define MIG_ENGINE_KINDS 4 /* video decoders and encoders, JPEG and optical flow */
+
+/*
+ * A kind of GPU instance. Memory is counted in slots, and compute in slices; a card may have more of
+ * either.
+ */
+struct mig_profile {
+	char name[32];
+	unsigned id; /* the driver's: sparse, and different from card to card */
+	unsigned slices;
+	unsigned most; /* at once */
+	unsigned multiprocessors;
+	uint64_t memory;
+	unsigned engines[MIG_ENGINE_KINDS];
+	uint64_t starts; /* a bit for each slot where one can begin; 0 if the driver would not say */
+	unsigned size;   /* in slots */
+};
+
+/*
+ * How many compute instances of each size in slices a GPU instance has. Each is a device; mostly there is
+ * one.
+ */
+struct mig_computes {
+	uint8_t of_size[MIG_MOST_SLICES + 1];
+};
+
+struct mig_instance {
+	unsigned profile; /* its place in the card's table */
+	unsigned start;
+	struct mig_computes computes;
+	unsigned id;   /* the driver's, for one that exists */
+	char user[96]; /* who keeps it from being touched; empty if nobody does */
+};
+
+struct mig_layout {
+	bool enabled;
+	struct mig_instance instances[MIG_MOST_SLOTS]; /* in order of their starts */
+	size_t count;
+};
+
+struct mig_card {
+	const struct vendor *vendor;
+	struct pci_address pci;
+	char name[96];
+	uint32_t model;     /* PCI device << 16 | vendor */
+	uint32_t subsystem; /* likewise */
+	bool capable;
+	bool pending;      /* the mode changes at the next reset */
+	char trouble[256]; /* what could not be read, and why; or empty */
+	struct mig_profile profiles[MIG_MOST_PROFILES];
+	size_t profile_count;
+	struct mig_layout layout;
+	char user[96]; /* of the whole card, while MIG is off */
+};
+
+struct mig_cards {
+	struct mig_card *items;
+	size_t count;
+};
+
+enum mig_action {
+	MIG_ENABLE,
+	MIG_DISABLE,
+	MIG_CREATE_INSTANCE,
+	MIG_DESTROY_INSTANCE,
+	MIG_CREATE_COMPUTE,
+	MIG_DESTROY_COMPUTE,
+};
+
+/* It names an instance by profile and start, since the driver's ids change when one is made again. */
+struct mig_step {
+	enum mig_action action;
+	unsigned profile;
+	unsigned start;
+	unsigned slices; /* of a compute instance */
+};
+
+/* A vendor record's part in partitioning. */
+struct partitioner {
+	/* Adds every card that the driver shows, capable or not, in the driver's order. */
+	int (*read)(const struct machine *machine, struct mig_cards *cards, struct error *error);
+	/* Gives the id of an instance that it created. ERROR_BUSY means that the change awaits a reset. */
+	int (*take_step)(const struct machine *machine, const struct mig_card *card, struct mig_step step,
+			 unsigned *created, struct error *error);
+};
+
+/* While MIG is off there is nothing in it, whatever else the driver keeps back. */
+static inline bool mig_layout_is_known(const struct mig_card *card)
+{
+	return !card->trouble[0] || (card->capable && !card->layout.enabled);
+}
+
+/* A device's `partition` number: never 0, which is the whole card's. */
+static inline unsigned mig_partition(unsigned instance, unsigned compute)
+{
+	return 1 + instance * MIG_MOST_SLICES + compute;
+}
+
+static inline unsigned mig_instance_of(unsigned partition)
+{
+	return (partition - 1) / MIG_MOST_SLICES;
+}
+
+static inline unsigned mig_compute_of(unsigned partition)
+{
+	return (partition - 1) % MIG_MOST_SLICES;
+}
+
+static inline bool mig_partition_is_in(unsigned partition, unsigned instance)
+{
+	return partition > 0 && mig_instance_of(partition) == instance;
+}
+
+static inline uint64_t mig_slots(const struct mig_profile *profile, unsigned start)
+{
+	return (profile->size >= MIG_MOST_SLOTS ? UINT64_MAX : (UINT64_C(1) << profile->size) - 1) << start;
+}

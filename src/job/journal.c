@@ -1,0 +1,292 @@
+#include "job/journal.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "base/hash.h"
+
+#define MAGIC "#allot-journal\t"
+#define VERSION "1"
+
+enum field {
+	TASK,
+	NUMBER,
+	HOST,
+	DEVICES,
+	START,
+	END,
+	STATUS,
+	CHECK,
+	COMMAND,
+	FIELD_COUNT
+};
+
+/* Writing. */
+
+/* As for a terminal, so that cat is safe; doubling the backslashes first makes that reversible. */
+static void add_escaped(struct text *out, const char *string, char after)
+{
+	SCOPED_TEXT doubled = { 0 };
+
+	for (const char *at = strchr(string, '\\') ? string : ""; *at; at++)
+		text_append(&doubled, *at == '\\' ? "\\\\" : at, *at == '\\' ? 2 : 1);
+	escape_terminal(out, doubled.length ? doubled.data : string);
+	text_add_char(out, after);
+}
+
+static void add_time(struct text *out, nanos time)
+{
+	if (time == 0)
+		text_add(out, "-\t");
+	else
+		text_printf(out, "%" PRId64 ".%06" PRId64 "\t", time / SECOND, time % SECOND / MICROSECOND);
+}
+
+static uint32_t check_of(const char *before, size_t length, const char *command, size_t command_length)
+{
+	return hash_bytes(hash_bytes(0, before, length), command, command_length) >> 32;
+}
+
+void journal_add_header(struct text *out, const char *source)
+{
+	text_add(out, MAGIC VERSION "\t");
+	add_escaped(out, source, '\n');
+	text_add(out, "task\tattempt\thost\tdevices\tstart\tend\tstatus\tcheck\tcommand\n");
+}
+
+void journal_add_sweep(struct text *out, uint64_t unstarted, const char *simulation,
+		       const char *resume_command)
+{
+	text_add(out, "#sweep\t");
+	add_time(out, clock_calendar());
+	if (unstarted == UNKNOWN)
+		text_add(out, "-\t");
+	else
+		text_printf(out, "%" PRIu64 "\t", unstarted);
+	add_escaped(out, resume_command, '\n');
+	if (simulation) {
+		text_add(out, "#machine\tsimulated\t-\t");
+		add_escaped(out, simulation, '\n');
+	}
+}
+
+void journal_add_node(struct text *out, const char *name)
+{
+	text_add(out, "#node\t-\t-\t");
+	add_escaped(out, name, '\n');
+}
+
+void journal_add_device(struct text *out, const char *id, size_t index, const char *name)
+{
+	text_printf(out, "#device\t%s\t%zu\t", id, index);
+	add_escaped(out, name, '\n');
+}
+
+void journal_add_attempt(struct text *out, const struct attempt *attempt)
+{
+	SCOPED_TEXT command = { 0 };
+	size_t start = out->length;
+
+	text_printf(out, "%u\t%u\t", attempt->task, attempt->number);
+	add_escaped(out, attempt->host, '\t');
+	add_escaped(out, *attempt->devices ? attempt->devices : "-", '\t');
+	add_time(out, attempt->start);
+	add_time(out, attempt->end);
+	add_escaped(out, status_word(attempt->status).text, '\t');
+	add_escaped(&command, attempt->command, '\n');
+	if (out->failed || command.failed)
+		out->failed = true;
+	else
+		text_printf(
+			out, "%08x\t%s",
+			check_of(out->data + start, out->length - start, command.data, command.length - 1),
+			command.data);
+}
+
+/* Reading. */
+
+static char *unescape(char *string)
+{
+	char *to = strchr(string, '\\');
+
+	if (!to)
+		return string;
+	for (const char *from = to; *from; from++) {
+		char digits[3] = "";
+
+		if (*from != '\\' || !from[1]) {
+			*to++ = *from;
+		} else if (*++from == 'x' && from[1] && from[2]) {
+			memcpy(digits, from + 1, 2);
+			*to++ = (char)scan_hex(digits);
+			from += 2;
+		} else {
+			*to++ = (char)(*from == 'n' ? '\n' : *from == 't' ? '\t' : *from);
+		}
+	}
+	*to = '\0';
+	return string;
+}
+
+static nanos parse_time(const char *field)
+{
+	uint64_t microseconds;
+
+	return scan_millionths(&field, &microseconds) && microseconds < INT64_MAX / 4 / MICROSECOND
+		       ? (nanos)microseconds * MICROSECOND
+		       : 0;
+}
+
+/* Finds the last `count` fields, so a torn line before them does no harm. The first may have its tail. */
+static bool find_fields(char *line, size_t length, char **fields, size_t count)
+{
+	for (size_t i = count; i-- > 0;) {
+		char *tab = memrchr(line, '\t', length);
+
+		if (!tab && i > 0)
+			return false;
+		fields[i] = tab ? tab + 1 : line;
+		length = tab ? (size_t)(tab - line) : 0;
+	}
+	return true;
+}
+
+static void cut_fields(char **fields, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		fields[i][-1] = '\0';
+}
+
+static bool parse_attempt(char *line, size_t length, bool skips_times, struct attempt *attempt)
+{
+	char *fields[FIELD_COUNT];
+
+	if (!find_fields(line, length, fields, FIELD_COUNT))
+		return false;
+
+	uint64_t check = scan_hex(fields[CHECK]);
+	size_t command_length = line + length - fields[COMMAND];
+
+	fields[TASK] = MAX(fields[TASK], fields[NUMBER] - MIN(fields[NUMBER] - line, 10));
+	while (check != check_of(fields[TASK], fields[CHECK] - fields[TASK], fields[COMMAND], command_length))
+		if (++fields[TASK] >= fields[NUMBER])
+			return false;
+	cut_fields(fields, FIELD_COUNT);
+
+	uint64_t task = scan_decimal(fields[TASK]);
+
+	*attempt = (struct attempt){
+		.task = task,
+		.number = MIN(scan_decimal(fields[NUMBER]), INT32_MAX),
+		.host = unescape(fields[HOST]),
+		.devices = equal(fields[DEVICES], "-") ? "" : unescape(fields[DEVICES]),
+		.start = skips_times ? 0 : parse_time(fields[START]),
+		.end = skips_times ? 0 : parse_time(fields[END]),
+		.status = status_parse(fields[STATUS]),
+		.command = unescape(fields[COMMAND]),
+	};
+	return task > 0 && task <= HIGHEST_TASK_NUMBER && attempt->status.kind != STATUS_NONE;
+}
+
+static bool parse_note(char *line, size_t length, struct entry *entry)
+{
+	char *fields[4];
+
+	if (!find_fields(line, length, fields, ARRAY_SIZE(fields)) || fields[0] != line)
+		return false;
+	cut_fields(fields, ARRAY_SIZE(fields));
+	if (equal(line, "#sweep")) {
+		entry->kind = ENTRY_SWEEP;
+		entry->sweep.start = parse_time(fields[1]);
+		entry->sweep.unstarted = scan_decimal(fields[2]);
+		entry->sweep.resume_command = unescape(fields[3]);
+		return true;
+	}
+	if (equal(line, "#machine")) {
+		entry->kind = ENTRY_SIMULATED;
+		return true;
+	}
+	if (equal(line, "#node")) {
+		entry->kind = ENTRY_NODE;
+		entry->node = unescape(fields[3]);
+		return true;
+	}
+	entry->kind = ENTRY_DEVICE;
+	entry->device.id = fields[1];
+	entry->device.index = fields[2];
+	entry->device.name = unescape(fields[3]);
+	return equal(line, "#device");
+}
+
+/* The length of the next whole line, less its end; or -1. Part of a line is left until it is whole. */
+static ssize_t read_line(struct journal_reader *reader)
+{
+	ssize_t length = getline(&reader->line, &reader->capacity, reader->file);
+
+	if (length <= 0 || reader->line[length - 1] != '\n') {
+		fseeko(reader->file, -MAX(length, 0), SEEK_CUR);
+		return -1;
+	}
+	length -= 1 + (length > 1 && reader->line[length - 2] == '\r');
+	reader->line[length] = '\0';
+	return length;
+}
+
+bool journal_next(struct journal_reader *reader, struct entry *entry)
+{
+	for (ssize_t length; (length = read_line(reader)) >= 0;) {
+		entry->kind = ENTRY_ATTEMPT;
+		if (parse_attempt(reader->line, length, reader->skips_times, &entry->attempt) ||
+		    (reader->line[0] == '#' && parse_note(reader->line, length, entry)))
+			return true;
+	}
+	return false;
+}
+
+/* Such a file is started afresh, so it must not be somebody's own. */
+static bool is_torn_header(FILE *file)
+{
+	char start[sizeof MAGIC - 1];
+	ssize_t got = pread(fileno(file), start, sizeof start, 0);
+
+	return got >= 0 && memcmp(start, MAGIC, got) == 0;
+}
+
+int journal_open(struct journal_reader *reader, const char *folder, struct error *error)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof path, "%s/" JOURNAL_NAME, folder);
+	*reader = (struct journal_reader){ .file = fopen(path, "re") };
+	if (!reader->file) {
+		fail_errno(error, "name a sweep's log folder", "cannot read %s", path);
+		error->code = ERROR_INPUT;
+		return -1;
+	}
+
+	bool has_line = read_line(reader) >= 0;
+
+	if (!has_line && is_torn_header(reader->file))
+		return 0;
+
+	const char *version = has_line ? after_prefix(reader->line, MAGIC) : NULL;
+
+	if (!version)
+		return fail(error, ERROR_INPUT, "name another folder", "%s is not a journal of allot's",
+			    path);
+	if (!after_prefix(version, VERSION "\t"))
+		return fail(error, ERROR_INPUT, "upgrade allot",
+			    "%s has format version %.*s, and this allot knows only version " VERSION, path,
+			    (int)MIN(strcspn(version, "\t"), 16), version);
+	reader->source = strdup(unescape(reader->line + strlen(MAGIC VERSION "\t")));
+	return reader->source ? 0 : fail_memory(error);
+}
+
+void journal_close(struct journal_reader *reader)
+{
+	if (reader->file)
+		fclose(reader->file);
+	free(reader->source);
+	free(reader->line);
+	*reader = (struct journal_reader){ 0 };
+}

@@ -1,0 +1,83 @@
+/*
+ * journal.tsv, version 1. Whoever has something to record appends it, in one write.
+ *
+ *   #allot-journal  1  SOURCE                      the first line
+ *   task  attempt  host  devices  start  end  status  check  command
+ *   #sweep  START  UNSTARTED  COMMAND              at each start or resume
+ *   #machine  simulated  -  NAME                   after it, unless the machine is real
+ *   #node  -  -  NAME                              before each node's devices, with --slurm
+ *   #device  ID  INDEX  NAME                       each device that this start may use
+ *
+ * An attempt has two lines: "running", and then its result. Times are seconds since 1970. `check` is a hash
+ * of the other fields, by which a torn line is told from a whole one. Text is escaped with backslashes.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "device/inventory.h"
+#include "job/status.h"
+
+#define JOURNAL_NAME "journal.tsv"
+/* A resume gives new numbers to lines that were edited, so numbers can run past the count of tasks. */
+#define HIGHEST_TASK_NUMBER 40000000
+
+struct attempt {
+	uint32_t task;
+	uint32_t number;
+	const char *host;
+	const char *devices; /* ids, by commas */
+	nanos start;
+	nanos end; /* 0 while it runs */
+	struct status status;
+	const char *command;
+};
+
+/* These add whole lines to a text. */
+void journal_add_header(struct text *out, const char *source);
+void journal_add_sweep(struct text *out, uint64_t unstarted, const char *simulation,
+		       const char *resume_command);
+void journal_add_node(struct text *out, const char *name);
+void journal_add_device(struct text *out, const char *id, size_t index, const char *name);
+void journal_add_attempt(struct text *out, const struct attempt *attempt);
+
+enum entry_kind {
+	ENTRY_ATTEMPT,
+	ENTRY_SWEEP,
+	ENTRY_SIMULATED,
+	ENTRY_NODE,
+	ENTRY_DEVICE,
+};
+
+/* Its strings last until the next entry is read. */
+struct entry {
+	enum entry_kind kind;
+	struct attempt attempt;
+	struct {
+		nanos start;
+		uint64_t unstarted; /* or UNKNOWN */
+		const char *resume_command;
+	} sweep;
+	const char *node;
+	struct {
+		const char *id;
+		const char *index;
+		const char *name;
+	} device;
+};
+
+struct journal_reader {
+	FILE *file;
+	char *source;
+	char *line;
+	size_t capacity;
+	bool skips_times; /* of attempts, which cost a tenth of a resume's start and mean nothing to it */
+};
+
+#define SCOPED_JOURNAL SCOPED(journal_close) struct journal_reader
+
+/* Refuses what is no journal, and a version that it does not know. An empty file is an empty journal. */
+int journal_open(struct journal_reader *reader, const char *folder, struct error *error);
+/* Skips damaged lines. After false, it can be called again for what has been appended since. */
+bool journal_next(struct journal_reader *reader, struct entry *entry);
+void journal_close(struct journal_reader *reader);

@@ -1,0 +1,175 @@
+#include "machine/helper.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/env.h"
+#include "base/log.h"
+#include "base/quantity.h"
+#include "base/scan.h"
+
+#define PATIENCE (2 * SECOND)
+#define LARGEST_ANSWER (16 * MIB)
+
+static int start_helper(const struct helper_call *call, int socket, pid_t *pid)
+{
+	const char *program = env_setting("ALLOT_HELPER") ?: call->program;
+	char *arguments[] = { "allot", HELPER_FLAG, (char *)call->question, (char *)call->root, NULL };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, socket, HELPER_FD);
+	/* In a group of its own, a Ctrl-C meant for a sweep does not look like a crashed driver. */
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+
+	int result = posix_spawn(pid, program, &actions, &attributes, arguments, call->environment);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return result;
+}
+
+static bool is_complete(const struct text *answer)
+{
+	size_t length = strlen("\n" HELPER_LAST_LINE);
+
+	return answer->length >= length &&
+	       equal(answer->data + answer->length - length, "\n" HELPER_LAST_LINE);
+}
+
+static int collect(int socket, nanos deadline, struct text *answer)
+{
+	struct pollfd helper = { .fd = socket, .events = POLLIN };
+
+	while (!is_complete(answer)) {
+		int ready = poll(&helper, 1, poll_timeout(deadline));
+
+		if (ready == 0)
+			return ETIMEDOUT;
+		if (ready > 0 && (text_read_some(answer, socket) <= 0 || answer->length > LARGEST_ANSWER))
+			return EPIPE;
+	}
+	return 0;
+}
+
+/* A process inside a wedged driver may never die, not even of SIGKILL, so this wait has an end. */
+static void reap(pid_t pid, nanos limit)
+{
+	nanos deadline = deadline_after(limit);
+
+	for (nanos nap = 20 * MICROSECOND; waitpid(pid, NULL, WNOHANG) == 0 && clock_now() < deadline;
+	     nap += nap / 2)
+		clock_sleep(nap);
+}
+
+static int move_in(struct resident *helper, const struct helper_call *call, bool stays)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return errno;
+
+	/* Before glibc 2.29, a dup2 action onto the same number left the descriptor close-on-exec. */
+	bool swap = pair[1] == HELPER_FD;
+	SCOPED_FD ours = pair[swap];
+	SCOPED_FD theirs = pair[!swap];
+
+	if (!stays)
+		shutdown(ours, SHUT_WR);
+
+	int result = start_helper(call, theirs, &helper->pid);
+
+	COPY(helper->question, call->question);
+	helper->socket = result == 0 ? move_fd(&ours) : -1;
+	return result;
+}
+
+static void dismiss(struct resident *helper)
+{
+	if (helper->socket < 0)
+		return;
+	/* Closing would not do, if a forked child has a copy. */
+	shutdown(helper->socket, SHUT_WR);
+	reap(helper->pid, 100 * MILLISECOND);
+	close_fd(&helper->socket);
+}
+
+void residents_dismiss(struct residents *residents)
+{
+	for (size_t i = 0; i < residents->count; i++)
+		if (residents->owner == getpid())
+			dismiss(&residents->items[i]);
+		else
+			close_fd(&residents->items[i].socket);
+	*residents = (struct residents){ .owner = getpid() };
+}
+
+/* Its socket is -1 if it has yet to be started. NULL if there is no room for it. */
+static struct resident *find_resident(struct residents *residents, const char *question)
+{
+	if (residents->owner != getpid())
+		residents_dismiss(residents);
+	for (size_t i = 0; i < residents->count; i++)
+		if (equal(residents->items[i].question, question))
+			return &residents->items[i];
+	if (residents->count == ARRAY_SIZE(residents->items) ||
+	    strlen(question) >= sizeof residents->items->question)
+		return NULL;
+	residents->items[residents->count].socket = -1;
+	return &residents->items[residents->count++];
+}
+
+static int await_answer(const struct helper_call *call, int socket, struct text *answer)
+{
+	nanos deadline = deadline_after(call->timeout);
+	int result = collect(socket, MIN(deadline, deadline_after(PATIENCE)), answer);
+	char sentence[128];
+
+	if (result != ETIMEDOUT || call->timeout <= PATIENCE)
+		return result;
+	snprintf(sentence, sizeof sentence,
+		 "the driver is slow to answer; waiting up to %s (ALLOT_DRIVER_TIMEOUT)",
+		 format_duration(call->timeout).text);
+	if (call->remark)
+		call->remark(sentence);
+	return collect(socket, deadline, answer);
+}
+
+int helper_ask(const struct helper_call *call, struct text *answer)
+{
+	struct resident *resident = call->residents ? find_resident(call->residents, call->question) : NULL;
+	struct resident *helper = resident ?: &(struct resident){ .socket = -1 };
+
+	if (helper->socket >= 0 && send(helper->socket, "", 1, MSG_NOSIGNAL) < 0)
+		dismiss(helper);
+
+	int result = helper->socket < 0 ? move_in(helper, call, resident != NULL) : 0;
+
+	result = result ?: await_answer(call, helper->socket, answer);
+	if (result == ETIMEDOUT)
+		kill(helper->pid, SIGKILL);
+	if (result != 0 || !resident)
+		dismiss(helper);
+	return result;
+}
+
+const char *answer_values(const char *paragraph, const char *key)
+{
+	for (const char *at = paragraph; (at = scan_field(at, key)); at = scan_next_line(at))
+		if (scan_next(&at) == 0)
+			return at + strspn(at, " ");
+	return NULL;
+}
+
+int answer_status(const char *paragraph, const char *key)
+{
+	uint64_t status = scan_decimal(scan_field(paragraph, key));
+
+	return status <= INT_MAX ? (int)status : ANSWER_SILENT;
+}

@@ -1,0 +1,53 @@
+/* What sysfs says of a PCI device, whoever made it. */
+#pragma once
+
+#include "base/bitset.h"
+#include "machine/machine.h"
+
+#define PCI_DEVICES "/sys/bus/pci/devices"
+
+struct pci_address {
+	uint32_t domain;
+	uint16_t location; /* bus << 8 | device << 3 | function */
+	char text[18];     /* as sysfs spells it; empty where the address is unknown */
+};
+
+struct pci_address pci_at(uint32_t domain, uint16_t location);
+/* Takes either case and any width of domain. Anything else gives the unknown address. */
+struct pci_address pci_parse(const char *string);
+/* In bus order, unknown addresses last. */
+int pci_compare(const struct pci_address *a, const struct pci_address *b);
+
+static inline bool pci_known(const struct pci_address *address)
+{
+	return address->text[0] != '\0';
+}
+
+static inline bool pci_same(const struct pci_address *a, const struct pci_address *b)
+{
+	return pci_known(a) && equal(a->text, b->text);
+}
+
+struct pci_card {
+	struct pci_address address;
+	uint16_t vendor;
+	uint16_t model;
+	bool displays;   /* by its class */
+	char driver[32]; /* empty if none is bound */
+};
+
+/* Whether the function at this address may be a GPU or an accelerator by its class, unlike its audio. */
+bool pci_is_gpu(const struct machine *machine, const struct pci_address *address);
+/* Every such function, for the caller to free. This reads a file for each of hundreds of devices. */
+struct pci_card *pci_find_gpus(const struct machine *machine, size_t *count);
+/* The functions of any class that are bound to these drivers, up to a NULL. Cheap where there are none. */
+struct pci_card *pci_find_bound(const struct machine *machine, const char *const *drivers, size_t *count);
+
+/* How many bridges, the host's included, lie above both devices; and how many lie above only one of them. */
+struct pci_kinship {
+	unsigned shared;
+	unsigned apart;
+};
+
+/* The arguments are the targets of two links in PCI_DEVICES. */
+struct pci_kinship pci_kinship(const char *path_a, const char *path_b);

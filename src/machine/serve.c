@@ -1,0 +1,83 @@
+/* The helper's own side. */
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "base/fds.h"
+#include "machine/helper.h"
+
+static struct {
+	const char *question;
+	const char *root;
+	struct text *said; /* NULL in a real helper, which writes to its socket */
+} serving;
+
+static void emit(const char *lines)
+{
+	if (serving.said)
+		text_add(serving.said, lines);
+	else
+		dprintf(HELPER_FD, "%s", lines);
+}
+
+int helper_serve(void (*answer)(void), const char *question, const char *root)
+{
+	serving.question = question;
+	serving.root = root;
+	prctl(PR_SET_NAME, "allot-helper");
+	fds_drop_stdio(); /* NVIDIA's stub library prints a banner */
+	fds_close_others(&(int){ HELPER_FD }, 1);
+	do {
+		answer();
+		emit("\n" HELPER_LAST_LINE);
+	} while (recv(HELPER_FD, &(char){ 0 }, 1, 0) == 1);
+	return EXIT_SUCCESS;
+}
+
+void helper_stand_in(void (*answer)(void), const struct helper_call *call, struct text *said)
+{
+	serving.question = call->question;
+	serving.root = call->root;
+	serving.said = said;
+	answer();
+	emit("\n" HELPER_LAST_LINE);
+}
+
+bool helper_is_resident(void)
+{
+	return !serving.said && recv(HELPER_FD, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0;
+}
+
+const char *helper_argument(void)
+{
+	const char *blank = strchr(serving.question, ' ');
+
+	return blank ? blank + 1 : "";
+}
+
+const char *helper_root(void)
+{
+	return serving.root;
+}
+
+void helper_say(const char *key, int status, const char *values, ...)
+{
+	SCOPED_TEXT line = { 0 };
+	va_list args;
+
+	text_printf(&line, "%s %d ", key, status);
+	va_start(args, values);
+	if (status == 0)
+		text_vprintf(&line, values, args);
+	va_end(args);
+	for (size_t i = 0; i < line.length; i++)
+		if (line.data[i] == '\n')
+			line.data[i] = ' ';
+	text_add_char(&line, '\n');
+	emit(text_string(&line));
+}
+
+void helper_start_paragraph(void)
+{
+	emit("\n");
+}

@@ -1,0 +1,31 @@
+/* From the layout that a user states to the one that a card is to have. Pure. */
+#pragma once
+
+#include "policy/mig_layout.h"
+
+#define MIG_MOST_WANTS 32
+#define MIG_AS_MANY_AS_FIT UINT_MAX
+
+struct mig_want {
+	char name[48]; /* of a profile, or of a part of one: "1c.3g.20gb" */
+	unsigned count;
+};
+
+/* The whole of a card's layout. */
+struct mig_wish {
+	bool enabled;
+	struct mig_want wants[MIG_MOST_WANTS];
+	size_t count;
+};
+
+int mig_wish_add(struct mig_wish *wish, const char *name, size_t length, unsigned count, struct error *error);
+/* Adds "PROFILE" or "PROFILE:COUNT", where COUNT may be "max". */
+int mig_wish_parse(struct mig_wish *wish, const char *word, struct error *error);
+
+/*
+ * Fails with ERROR_INPUT for a profile that the card lacks, and with ERROR_IMPOSSIBLE, naming the reason and
+ * the nearest layout, for what does not fit. The target is the card's own layout if that is already as
+ * wished.
+ */
+int mig_plan(const struct mig_card *card, const struct mig_wish *wish, struct mig_layout *target,
+	     struct error *error);

@@ -1,0 +1,197 @@
+#include "policy/mig_search.h"
+
+/* In order of weight. More is better in each. */
+enum merit {
+	BUSY_WANTED, /* instances in use stay in any case, and had better meet a demand */
+	SLICES_MET,
+	INSTANCES_MET,
+	KEPT_AS_THEY_ARE,
+	KEPT_IN_PART, /* the GPU instance stays, and its compute instances change */
+	MERIT_COUNT,
+};
+
+/* What is used up and what is gained, by the instances placed so far. */
+struct tally {
+	unsigned merits[MERIT_COUNT];
+	unsigned slices;
+	unsigned engines[MIG_ENGINE_KINDS];
+};
+
+struct choice {
+	unsigned start;
+	unsigned profile;
+	const struct mig_computes *computes;
+};
+
+struct search {
+	const struct mig_card *card;
+	struct mig_demands left;
+	unsigned slot_count;
+	uint64_t in_use; /* slots */
+	const struct mig_instance *existing[MIG_MOST_SLOTS];
+	struct tally whole; /* the card's slices and engines: the most that any one profile can take */
+	unsigned placed[MIG_MOST_PROFILES];
+
+	struct choice path[MIG_MOST_SLOTS];
+	struct choice best_path[MIG_MOST_SLOTS];
+	size_t best_depth;
+	struct tally best;
+	bool has_best;
+};
+
+static bool is_busy(const struct mig_instance *instance)
+{
+	return instance && instance->user[0];
+}
+
+static bool beats_best(const struct search *search, const unsigned *merits)
+{
+	for (size_t i = 0; search->has_best && i < MERIT_COUNT; i++)
+		if (merits[i] != search->best.merits[i])
+			return merits[i] > search->best.merits[i];
+	return !search->has_best;
+}
+
+/* Whether the slots from here on could, at the very best, make this a better layout than the best so far. */
+static bool is_promising(const struct search *search, struct tally hope, unsigned slot)
+{
+	unsigned slices = 0;
+
+	for (const struct mig_demand *demand = search->left.items;
+	     demand < search->left.items + search->left.count; demand++) {
+		const struct mig_profile *profile = &search->card->profiles[demand->profile];
+		unsigned room = slot < MIG_MOST_SLOTS ? __builtin_popcountll(profile->starts >> slot) : 0;
+
+		slices += MIN(demand->count, room) * profile->slices;
+		hope.merits[INSTANCES_MET] += MIN(demand->count, room);
+	}
+	hope.merits[SLICES_MET] += MIN(slices, search->whole.slices - hope.slices);
+	for (; slot < search->slot_count; slot++) {
+		hope.merits[BUSY_WANTED] += is_busy(search->existing[slot]);
+		hope.merits[KEPT_AS_THEY_ARE] += search->existing[slot] != NULL;
+		hope.merits[KEPT_IN_PART] += search->existing[slot] != NULL;
+	}
+	return beats_best(search, hope.merits);
+}
+
+/* Placements say nothing of compute slices or media engines, of which a card has only so many. */
+static bool take_resources(const struct search *search, struct tally *tally, unsigned index)
+{
+	const struct mig_profile *profile = &search->card->profiles[index];
+	bool fits = search->placed[index] < profile->most &&
+		    (tally->slices += profile->slices) <= search->whole.slices;
+
+	for (size_t kind = 0; kind < MIG_ENGINE_KINDS; kind++)
+		fits = fits &&
+		       (tally->engines[kind] += profile->engines[kind]) <= search->whole.engines[kind];
+	return fits;
+}
+
+static bool is_within(const struct mig_computes *some, const struct mig_computes *all)
+{
+	for (size_t size = 0; size <= MIG_MOST_SLICES; size++)
+		if (some->of_size[size] > all->of_size[size])
+			return false;
+	return true;
+}
+
+static void fill_from(struct search *search, const struct tally *tally, unsigned slot, size_t depth);
+
+static void try_choice(struct search *search, struct tally tally, struct choice choice, size_t depth)
+{
+	if (!take_resources(search, &tally, choice.profile))
+		return;
+	search->path[depth] = choice;
+	search->placed[choice.profile]++;
+	fill_from(search, &tally, choice.start + search->card->profiles[choice.profile].size, depth + 1);
+	search->placed[choice.profile]--;
+}
+
+static void try_demand(struct search *search, struct tally tally, struct mig_demand *demand, unsigned slot,
+		       size_t depth)
+{
+	const struct mig_profile *profile = &search->card->profiles[demand->profile];
+	const struct mig_instance *existing = search->existing[slot];
+	bool stays = existing && existing->profile == demand->profile;
+
+	if (demand->count == 0 || !(profile->starts >> slot & 1))
+		return;
+	/* An instance in use may gain compute instances, which is how an interrupted apply is finished. */
+	if ((mig_slots(profile, slot) & search->in_use) &&
+	    !(stays && is_within(&existing->computes, &demand->computes)))
+		return;
+	tally.merits[SLICES_MET] += profile->slices;
+	tally.merits[INSTANCES_MET]++;
+	tally.merits[BUSY_WANTED] += is_busy(existing);
+	if (stays)
+		tally.merits[memcmp(&existing->computes, &demand->computes, sizeof demand->computes)
+				     ? KEPT_IN_PART
+				     : KEPT_AS_THEY_ARE]++;
+	demand->count--;
+	try_choice(search, tally, (struct choice){ slot, demand->profile, &demand->computes }, depth);
+	demand->count++;
+}
+
+/* Decides the slots from left to right: each begins an instance, or stays empty. */
+static void fill_from(struct search *search, const struct tally *tally, unsigned slot, size_t depth)
+{
+	if (!is_promising(search, *tally, slot))
+		return;
+	if (slot >= search->slot_count) {
+		search->has_best = true;
+		search->best = *tally;
+		search->best_depth = depth;
+		memcpy(search->best_path, search->path, depth * sizeof *search->path);
+		return;
+	}
+
+	const struct mig_instance *existing = search->existing[slot];
+
+	for (size_t i = 0; i < search->left.count; i++)
+		try_demand(search, *tally, &search->left.items[i], slot, depth);
+	if (existing && is_busy(existing))
+		try_choice(search, *tally, (struct choice){ slot, existing->profile, &existing->computes },
+			   depth);
+	else
+		fill_from(search, tally, slot + 1, depth);
+}
+
+static void survey_card(struct search *search)
+{
+	const struct mig_card *card = search->card;
+
+	for (const struct mig_profile *profile = card->profiles;
+	     profile < card->profiles + card->profile_count; profile++) {
+		search->whole.slices = MAX(search->whole.slices, profile->slices * profile->most);
+		for (size_t kind = 0; kind < MIG_ENGINE_KINDS; kind++)
+			search->whole.engines[kind] =
+				MAX(search->whole.engines[kind], profile->engines[kind] * profile->most);
+	}
+	for (const struct mig_instance *each = card->layout.instances;
+	     each < card->layout.instances + card->layout.count; each++) {
+		search->existing[each->start] = each;
+		if (each->user[0])
+			search->in_use |= mig_slots(&card->profiles[each->profile], each->start);
+	}
+}
+
+bool mig_search(const struct mig_card *card, const struct mig_demands *demands, struct mig_layout *best)
+{
+	struct search search = { .card = card, .left = *demands, .slot_count = mig_slot_count(card) };
+	unsigned wanted = 0;
+
+	survey_card(&search);
+	fill_from(&search, &(struct tally){ 0 }, 0, 0);
+	best->enabled = true;
+	best->count = search.best_depth;
+	for (size_t i = 0; i < search.best_depth; i++) {
+		const struct choice *choice = &search.best_path[i];
+
+		best->instances[i] = (struct mig_instance){ .profile = choice->profile,
+							    .start = choice->start,
+							    .computes = *choice->computes };
+	}
+	for (size_t i = 0; i < demands->count; i++)
+		wanted += demands->items[i].count;
+	return search.has_best && search.best.merits[INSTANCES_MET] == wanted && search.best_depth == wanted;
+}

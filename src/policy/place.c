@@ -1,0 +1,186 @@
+#include "policy/place.h"
+
+#include <limits.h>
+
+#include "policy/groups.h"
+
+#define MOST_COMBINATIONS 40000
+#define GREEDY_STEPS 20000000
+
+/* In order of weight. Less is better in each. */
+enum flaw {
+	REQUIRED_LEFT_OUT,
+	SPLIT_GROUP,
+	BUSY_DEVICES,
+	OUTSIDE_LOAD,
+	INTEGRATED_DEVICES,
+	MIXED_MODELS,
+	WHOLE_CARDS_BROKEN,
+	WEAKEST_LINK,
+	ALL_LINKS,
+	ROOM_LEFT,
+	FLAW_COUNT,
+};
+
+struct flaws {
+	int64_t of[FLAW_COUNT];
+};
+
+struct search {
+	const struct inventory *inventory;
+	const struct spot *spots; /* of one vendor */
+	size_t spot_count;
+	unsigned count;
+	bool weigh_links;
+	uint16_t members[MAX_DEVICES]; /* the devices of the set being built */
+	struct bitset best;
+	struct flaws best_flaws;
+};
+
+static int compare_flaws(const struct flaws *a, const struct flaws *b)
+{
+	for (size_t i = 0; i < FLAW_COUNT; i++)
+		if (a->of[i] != b->of[i])
+			return COMPARE(a->of[i], b->of[i]);
+	return 0;
+}
+
+/* The flaws of the first `size` members once the spot has joined them. */
+static struct flaws join(const struct search *search, struct flaws flaws, size_t size,
+			 const struct spot *spot)
+{
+	const struct device *devices = search->inventory->devices;
+
+	if (size == 0)
+		flaws.of[WEAKEST_LINK] = INT_MIN;
+	flaws.of[REQUIRED_LEFT_OUT] -= spot->is_required;
+	flaws.of[SPLIT_GROUP] |=
+		size > 0 && group_of_device(&devices[spot->device], search->count) !=
+				    group_of_device(&devices[search->members[0]], search->count);
+	flaws.of[BUSY_DEVICES] += spot->outside > 0;
+	flaws.of[OUTSIDE_LOAD] += (int64_t)spot->outside;
+	flaws.of[INTEGRATED_DEVICES] += devices[spot->device].integrated;
+	flaws.of[MIXED_MODELS] |=
+		size > 0 && !equal(devices[spot->device].name, devices[search->members[0]].name);
+	flaws.of[WHOLE_CARDS_BROKEN] += spot->booked == 0;
+	flaws.of[ROOM_LEFT] -= (int64_t)spot->booked;
+	for (size_t i = 0; i < size && search->weigh_links; i++) {
+		int score =
+			MIN(link_score(inventory_link(search->inventory, spot->device, search->members[i])),
+			    link_score(inventory_link(search->inventory, search->members[i], spot->device)));
+
+		flaws.of[WEAKEST_LINK] = MAX(flaws.of[WEAKEST_LINK], -score);
+		flaws.of[ALL_LINKS] -= score;
+	}
+	return flaws;
+}
+
+static bool has_higher_indices(const struct bitset *a, const struct bitset *b)
+{
+	size_t word = ARRAY_SIZE(a->words) - 1;
+
+	while (word > 0 && a->words[word] == b->words[word])
+		word--;
+	return a->words[word] > b->words[word];
+}
+
+static void offer(struct search *search, const struct flaws *flaws)
+{
+	int order = bitset_is_empty(&search->best) ? -1 : compare_flaws(flaws, &search->best_flaws);
+	struct bitset set = { 0 };
+
+	if (order > 0)
+		return;
+	for (size_t i = 0; i < search->count; i++)
+		bitset_add(&set, search->members[i]);
+	if (order < 0 || has_higher_indices(&set, &search->best)) {
+		search->best = set;
+		search->best_flaws = *flaws;
+	}
+}
+
+/* Tries every way to complete the set from the spots below `end`. */
+static void try_all(struct search *search, const struct flaws *flaws, size_t size, size_t end)
+{
+	if (size == search->count) {
+		offer(search, flaws);
+		return;
+	}
+	for (size_t i = end; i-- > search->count - size - 1;) {
+		struct flaws joined = join(search, *flaws, size, &search->spots[i]);
+
+		search->members[size] = search->spots[i].device;
+		try_all(search, &joined, size + 1, i);
+	}
+}
+
+static void grow_from(struct search *search, size_t seed)
+{
+	struct bitset taken = { 0 };
+	struct flaws flaws = { 0 };
+
+	for (size_t size = 0, next = seed; size < search->count; size++) {
+		struct flaws least = { .of[0] = INT64_MAX };
+
+		for (size_t i = 0; i < search->spot_count; i++) {
+			if (bitset_has(&taken, i) || (size == 0 && i != seed))
+				continue;
+
+			struct flaws joined = join(search, flaws, size, &search->spots[i]);
+
+			if (compare_flaws(&joined, &least) <= 0) {
+				least = joined;
+				next = i;
+			}
+		}
+		flaws = least;
+		bitset_add(&taken, next);
+		search->members[size] = search->spots[next].device;
+	}
+	offer(search, &flaws);
+}
+
+static bool few_combinations(size_t n, size_t k)
+{
+	uint64_t combinations = 1;
+
+	for (size_t i = 1; i <= MIN(k, n - k) && combinations <= MOST_COMBINATIONS; i++)
+		combinations = combinations * (n - i + 1) / i;
+	return combinations <= MOST_COMBINATIONS && k <= 64;
+}
+
+static void search_vendor(struct search *search)
+{
+	size_t n = search->spot_count;
+	uint64_t steps = (uint64_t)n * search->count * search->count;
+
+	search->weigh_links = steps <= GREEDY_STEPS;
+	if (few_combinations(n, search->count)) {
+		try_all(search, &(struct flaws){ 0 }, 0, n);
+		return;
+	}
+
+	size_t stride = 1 + n * steps / GREEDY_STEPS;
+
+	for (size_t skipped = 0; skipped < n; skipped += stride)
+		grow_from(search, n - 1 - skipped);
+}
+
+struct bitset place(const struct inventory *inventory, const struct spot *spots, size_t spot_count,
+		    unsigned count)
+{
+	struct search search = { .inventory = inventory, .count = count };
+
+	/* A vendor's devices have consecutive indices. */
+	for (size_t first = 0, end = 0; first < spot_count && count > 0; first = end) {
+		const struct vendor *vendor = inventory->devices[spots[first].device].vendor;
+
+		while (end < spot_count && inventory->devices[spots[end].device].vendor == vendor)
+			end++;
+		search.spots = spots + first;
+		search.spot_count = end - first;
+		if (search.spot_count >= count)
+			search_vendor(&search);
+	}
+	return search.best;
+}

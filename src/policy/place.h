@@ -1,0 +1,30 @@
+/* Which of the devices that are free a job gets. Pure. */
+#pragma once
+
+#include "policy/request.h"
+
+/* A device that has room for the job. */
+struct spot {
+	size_t device;    /* its index */
+	uint64_t booked;  /* the share that other jobs have */
+	uint64_t outside; /* the share that outside processes take; 0 unless they make it busy */
+	bool is_required; /* the job must have it */
+};
+
+/*
+ * The best `count` devices of one vendor, and of one group if it has groups. In order of weight: those
+ * required; idle before busy, and the emptiest of the busy; discrete before integrated; one model; shared
+ * cards before whole ones; the best weakest link; the best links in all; the fullest shared cards; and the
+ * highest indices, because people who bypass allot land on 0.
+ *
+ * The search is exact up to some ten thousand combinations and greedy beyond. The spots come in ascending
+ * order. The result is empty if no vendor has enough.
+ */
+struct bitset place(const struct inventory *inventory, const struct spot *spots, size_t spot_count,
+		    unsigned count);
+
+/* Higher is better, and one step of kind outweighs any width. */
+static inline int link_score(struct link link)
+{
+	return link.kind * 256 + link.width;
+}

@@ -1,0 +1,175 @@
+#include "policy/queue.h"
+
+#include "policy/groups.h"
+
+int64_t queue_room(const struct queue_card *card)
+{
+	return (int64_t)card->capacity - (int64_t)card->booked - (int64_t)card->promised;
+}
+
+static int64_t need(const struct queue_card *card, const struct queue_waiter *waiter)
+{
+	uint64_t share = share_needed(waiter->share, waiter->memory, card->memory);
+
+	return (int64_t)(card->indivisible ? MAX(share, WHOLE) : share);
+}
+
+/* What the ending of leases would not bring this waiter. */
+static int64_t out_of_reach(const struct queue_card *card, const struct queue_waiter *waiter)
+{
+	if (card->host_use > 0 && waiter->memory && !waiter->ignore_busy && !card->indivisible)
+		return (int64_t)(card->barred + card->host_use);
+	/* A stray process on a card that is wholly leased is most likely that lease's own, in a container. */
+	if (card->outside == 0 || waiter->ignore_busy || card->booked >= card->capacity)
+		return (int64_t)card->barred;
+	return (int64_t)(card->barred + (waiter->memory ? card->outside : card->capacity));
+}
+
+static int64_t within_reach(const struct queue_card *card, const struct queue_waiter *waiter)
+{
+	return (int64_t)card->capacity - out_of_reach(card, waiter);
+}
+
+static int64_t room_to_spare(const struct queue_card *card, const struct queue_waiter *waiter)
+{
+	return queue_room(card) - out_of_reach(card, waiter) - need(card, waiter);
+}
+
+/*
+ * Positive if the waiter would rather count on a than on b. Of free cards that is the tightest fit. Of the
+ * others it is the one nearest to fitting: nobody may join it afterwards, so it only gets nearer.
+ */
+static int prefer(const struct queue_card *a, const struct queue_card *b, const struct queue_waiter *waiter)
+{
+	int64_t spare_a = room_to_spare(a, waiter);
+	int64_t spare_b = room_to_spare(b, waiter);
+
+	if (spare_a < 0 || spare_b < 0)
+		return COMPARE(spare_a, spare_b);
+	return COMPARE(b->integrated, a->integrated) ?: COMPARE(spare_b, spare_a);
+}
+
+static int group_of_card(const void *cards, int c, unsigned count)
+{
+	const struct queue_card *card = (const struct queue_card *)cards + c;
+
+	return group_at(card->vendor, card->runtime_index, count);
+}
+
+/* Of a vendor that has groups, a waiter counts on the one that is nearest to being free. */
+static void keep_nearest_group(struct bitset *possible, const struct queue_card *cards,
+			       const struct queue_waiter *waiter, uint8_t vendor)
+{
+	struct bitset nearest = { 0 };
+	int64_t least_lack = INT64_MAX;
+
+	FOR_EACH_BIT (c, possible) {
+		int group = group_of_card(cards, c, waiter->count);
+		struct bitset members = { 0 };
+		int64_t lack = 0;
+
+		FOR_EACH_BIT (other, possible) {
+			if (group_of_card(cards, other, waiter->count) == group) {
+				bitset_add(&members, other);
+				lack -= MIN(room_to_spare(&cards[other], waiter), 0);
+			}
+		}
+		if (cards[c].vendor == vendor && lack <= least_lack) {
+			nearest = members;
+			least_lack = lack;
+		}
+	}
+	*possible = nearest;
+}
+
+static void choose(struct bitset *chosen, struct bitset possible, const struct queue_card *cards,
+		   const struct queue_waiter *waiter, uint8_t vendor)
+{
+	for (unsigned n = 0; n < waiter->count; n++) {
+		int best = -1;
+
+		FOR_EACH_BIT (c, &possible)
+			if (cards[c].vendor == vendor &&
+			    (best < 0 || prefer(&cards[c], &cards[best], waiter) >= 0))
+				best = c;
+		if (best < 0)
+			return;
+		bitset_add(chosen, best);
+		bitset_remove(&possible, best);
+	}
+}
+
+/* Cards that are of no use without the rest of their group are not counted, and leave the set. */
+static void count_by_vendor(unsigned *counts, struct bitset *set, const struct queue_card *cards,
+			    const struct queue_waiter *waiter)
+{
+	keep_whole_groups(set, waiter->count, group_of_card, cards);
+	FOR_EACH_BIT (c, set)
+		counts[cards[c].vendor]++;
+}
+
+void queue_judge(struct judgement *judgement, const struct queue_card *cards,
+		 const struct queue_waiter *waiter)
+{
+	unsigned possible_of[VENDOR_COUNT] = { 0 };
+	unsigned free_of[VENDOR_COUNT] = { 0 };
+	struct bitset possible = { 0 };
+	int vendor = -1;
+
+	*judgement = (struct judgement){ .verdict = VERDICT_BLOCKED };
+	FOR_EACH_BIT (c, waiter->candidates) {
+		const struct queue_card *card = &cards[c];
+
+		if (card->vendor >= VENDOR_COUNT || need(card, waiter) > within_reach(card, waiter))
+			continue;
+		bitset_add(&possible, c);
+		if (room_to_spare(card, waiter) >= 0)
+			bitset_add(&judgement->free, c);
+	}
+	count_by_vendor(possible_of, &possible, cards, waiter);
+	count_by_vendor(free_of, &judgement->free, cards, waiter);
+	FOR_EACH_VENDOR (v)
+		if (possible_of[v] >= waiter->count &&
+		    (vendor < 0 || MIN(free_of[v], waiter->count) > MIN(free_of[vendor], waiter->count)))
+			vendor = (int)v;
+	if (vendor < 0)
+		return;
+	judgement->verdict = free_of[vendor] >= waiter->count ? VERDICT_GO : VERDICT_WAIT;
+	if (vendors[vendor]->group)
+		keep_nearest_group(&possible, cards, waiter, vendor);
+	choose(&judgement->counts_on, possible, cards, waiter, vendor);
+}
+
+void queue_promise(struct queue_card *cards, const struct queue_waiter *waiter,
+		   const struct bitset *counts_on)
+{
+	FOR_EACH_BIT (c, counts_on)
+		cards[c].promised += need(&cards[c], waiter);
+}
+
+bool queue_needs(const struct queue_card *cards, const struct queue_waiter *waiter, const uint64_t *held)
+{
+	unsigned without[VENDOR_COUNT] = { 0 };
+	struct bitset possible = { 0 };
+
+	FOR_EACH_BIT (c, waiter->candidates)
+		if (cards[c].vendor < VENDOR_COUNT &&
+		    need(&cards[c], waiter) + (int64_t)held[c] <= within_reach(&cards[c], waiter))
+			bitset_add(&possible, c);
+	count_by_vendor(without, &possible, cards, waiter);
+	FOR_EACH_VENDOR (v)
+		if (without[v] >= waiter->count)
+			return false;
+	return true;
+}
+
+/* A turn is twice its round, plus one for a user who is being served already, and so goes last in it. */
+uint64_t queue_turn(struct standing standing)
+{
+	return 2 * (MAX(standing.round, standing.last_turn / 2) + 1) + standing.holding;
+}
+
+uint64_t queue_advance(uint64_t round, uint64_t turn)
+{
+	return round + (turn / 2 > round);
+}

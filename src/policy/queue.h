@@ -1,0 +1,69 @@
+/*
+ * Whose turn it is. Pure.
+ *
+ * Waiters are judged in order. Each either goes, or counts on exactly as many cards as it needs, and what it
+ * takes or counts on is promised to it before the next is judged. So a large request cannot be starved, and
+ * later ones may still have the rest.
+ */
+#pragma once
+
+#include "policy/request.h"
+
+/* Amounts are shares. */
+struct queue_card {
+	uint64_t capacity; /* WHOLE, or what the enclosing lease has */
+	uint64_t booked;
+	uint64_t promised;
+	uint64_t barred;   /* not to be had whatever the request: held under another ledger, or failed */
+	uint64_t outside;  /* what outside processes take; 0 unless they make the card busy */
+	uint64_t host_use; /* what the host takes of unified memory, on a card that is not busy */
+	uint64_t memory;   /* its total in bytes, or UNKNOWN */
+	uint8_t vendor;
+	uint16_t runtime_index; /* where its vendor has groups */
+	bool integrated;
+	bool indivisible;
+};
+
+struct queue_waiter {
+	const struct bitset *candidates;
+	unsigned count;
+	uint64_t share;
+	uint64_t memory;
+	bool ignore_busy;
+};
+
+enum verdict {
+	VERDICT_GO,
+	VERDICT_WAIT,    /* for leases to end */
+	VERDICT_BLOCKED, /* by something that is not a lease; it holds up nobody */
+	VERDICT_ASLEEP,  /* it missed its turn, and is passed over until it looks again */
+};
+
+struct judgement {
+	enum verdict verdict;
+	struct bitset free;      /* the candidates that have room for it now */
+	struct bitset counts_on; /* as many as it needs, free ones first; none if it is blocked */
+};
+
+void queue_judge(struct judgement *judgement, const struct queue_card *cards,
+		 const struct queue_waiter *waiter);
+void queue_promise(struct queue_card *cards, const struct queue_waiter *waiter,
+		   const struct bitset *counts_on);
+/* What is neither booked nor promised. Negative when more is promised than is free. */
+int64_t queue_room(const struct queue_card *card);
+/* Whether the ending of all other leases would not do for the waiter, if these shares of the cards stayed. */
+bool queue_needs(const struct queue_card *cards, const struct queue_waiter *waiter, const uint64_t *held);
+
+/*
+ * Users take turns in rounds. A waiter's turn never moves back, so only so many can ever get ahead of it;
+ * equal turns go in order of arrival.
+ */
+struct standing {
+	uint64_t round;     /* the round being served */
+	uint64_t last_turn; /* the user's latest, among its waiters for the same cards; or 0 */
+	bool holding;       /* the user holds one of those cards now */
+};
+
+uint64_t queue_turn(struct standing standing);
+/* The round being served after a waiter with this turn took a card that another one wanted. */
+uint64_t queue_advance(uint64_t round, uint64_t turn);

@@ -1,0 +1,249 @@
+#include "policy/request.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/quantity.h"
+#include "policy/groups.h"
+
+uint64_t share_of_memory(uint64_t memory, uint64_t total)
+{
+	if (total == UNKNOWN || memory > total || total == 0)
+		return WHOLE + 1;
+	/* Rounded down, so that three thirds fit. A unit is some hundred bytes at most. */
+	return MAX((uint64_t)((long double)memory * WHOLE / total), 1);
+}
+
+uint64_t memory_of_share(uint64_t share, uint64_t total)
+{
+	return (uint64_t)((long double)total * share / WHOLE);
+}
+
+struct bitset usable_devices(const struct inventory *inventory)
+{
+	struct bitset set = { 0 };
+
+	for (size_t i = 0; i < inventory->usable; i++)
+		bitset_add(&set, i);
+	return set;
+}
+
+/* A10 is not in A100: a number in the pattern must end where the name's does. */
+static bool names_model(const char *name, const char *pattern)
+{
+	size_t length = strlen(pattern);
+
+	for (const char *at = name; *at && (at = strcasestr(at, pattern)); at++)
+		if (!isdigit((unsigned char)at[length]) || !isdigit((unsigned char)pattern[length - 1]))
+			return true;
+	return false;
+}
+
+/* A profile is meant exactly: 3g.20gb is not 1c.3g.20gb, a third of one. */
+static bool is_model(const struct device *device, const char *pattern)
+{
+	if (strchr(pattern, '.') && strcasestr(device->profile, pattern))
+		return strcasecmp(device->profile, pattern) == 0;
+	return names_model(device->name, pattern) || names_model(device->arch, pattern);
+}
+
+static bool suits(const struct request *request, const struct device *device)
+{
+	uint64_t total = device->memory.total;
+
+	if (request->vendor && strcasecmp(request->vendor, device->vendor->name) != 0)
+		return false;
+	if (request->model && !is_model(device, request->model))
+		return false;
+	return MAX(request->memory, request->min_memory) <= (total == UNKNOWN ? 0 : total);
+}
+
+static int add_named(struct bitset *named, const char *entry, const struct inventory *inventory,
+		     struct error *error)
+{
+	const struct device *match = inventory_find(inventory, entry);
+	struct bitset indices = bitset_from_list(entry);
+	size_t matches = match ? 1 : 0;
+
+	if (!bitset_is_empty(&indices)) {
+		int beyond =
+			inventory->usable < BITSET_SIZE ? bitset_next(&indices, (int)inventory->usable) : -1;
+
+		if (beyond >= 0)
+			return fail(error, ERROR_IMPOSSIBLE, NULL, "--device: no usable device has index %d",
+				    beyond);
+		bitset_unite(named, &indices);
+		return 0;
+	}
+	for (size_t i = 0, exact = matches; !exact && *entry && i < inventory->count; i++) {
+		if (after_prefix(inventory->devices[i].id, entry)) {
+			match = &inventory->devices[i];
+			matches++;
+		}
+	}
+	if (matches != 1)
+		return fail(error, ERROR_IMPOSSIBLE,
+			    "give indices or ids as 'allot ls -o index,id' shows them",
+			    "--device: '%s' names %s", entry, matches ? "several devices" : "no device");
+	if (!device_is_usable(match))
+		return fail(error, ERROR_IMPOSSIBLE, NULL, "--device: %s is not usable here: %s", match->id,
+			    match->detail);
+	bitset_add(named, match->index);
+	return 0;
+}
+
+int request_narrow(const struct request *request, const struct inventory *inventory,
+		   struct bitset *candidates, struct error *error)
+{
+	struct bitset named = { 0 };
+
+	for (const char *rest = request->devices; rest; rest = scan_next_item(rest)) {
+		char entry[128];
+
+		rest += strspn(rest, " ");
+		snprintf(entry, sizeof entry, "%.*s", (int)strcspn(rest, ","), rest);
+		if (add_named(&named, entry, inventory, error) < 0)
+			return -1;
+	}
+	if (request->devices)
+		bitset_intersect(candidates, &named);
+	for (size_t i = 0; i < inventory->usable; i++)
+		if (!suits(request, &inventory->devices[i]))
+			bitset_remove(candidates, i);
+	return 0;
+}
+
+static void describe_limits(struct text *out, const struct request *request)
+{
+	if (request->vendor)
+		text_printf(out, " --vendor %s", request->vendor);
+	if (request->model)
+		text_printf(out, " --model '%s'", request->model);
+	if (request->min_memory)
+		text_printf(out, " --min-gpu-mem %s", format_size(request->min_memory).text);
+	if (request->devices)
+		text_printf(out, " --device %s", request->devices);
+}
+
+static int refuse(const struct request *request, const struct inventory *inventory, size_t suitable,
+		  size_t of_one_vendor, struct error *error)
+{
+	SCOPED_TEXT asked = { 0 };
+	SCOPED_TEXT limits = { 0 };
+
+	describe_amount(&asked, MAX(request->count, 1), request->share, request->memory);
+	describe_limits(&limits, request);
+	if (limits.length > 0)
+		text_printf(&asked, " with%s", text_string(&limits));
+	if (inventory->usable == 0)
+		return fail(error, ERROR_IMPOSSIBLE, NULL, "there is no GPU that can be used here");
+	if (suitable >= request->count && suitable > 0)
+		return fail(error, ERROR_IMPOSSIBLE, NULL,
+			    "asked for %s, but a job's are of one vendor, and none has over %zu",
+			    text_string(&asked), of_one_vendor);
+	if (suitable < inventory->usable)
+		return fail(error, ERROR_IMPOSSIBLE, NULL,
+			    "asked for %s, but %zu of the %zu usable can give that", text_string(&asked),
+			    suitable, inventory->usable);
+	return fail(error, ERROR_IMPOSSIBLE, NULL, "asked for %s, but only %zu %s usable here",
+		    text_string(&asked), suitable, suitable == 1 ? "is" : "are");
+}
+
+/* Even beside a card that is broken or too small: a job that meant that card is better refused. */
+void request_drop_last_resorts(const struct request *request, const struct inventory *inventory,
+			       struct bitset *candidates)
+{
+	bool has_others = false;
+
+	if (request->is_settled || request->vendor || request->model || request->devices)
+		return;
+	FOR_EACH_DEVICE (device, inventory)
+		has_others |= !device->last_resort;
+	FOR_EACH_BIT (i, candidates)
+		if (has_others && inventory->devices[i].last_resort)
+			bitset_remove(candidates, i);
+}
+
+/* For a request of several devices. Those that go with any other come first, being the better linked. */
+static int keep_good_company(const struct request *request, const struct inventory *inventory,
+			     struct bitset *candidates, struct error *error)
+{
+	struct bitset keeping[COMPANY_NONE + 1] = { 0 };
+	const char *rule = NULL;
+	size_t needed = request->all ? 1 : request->count;
+	size_t suitable = bitset_count(candidates);
+
+	if ((!request->all && request->count < 2) || suitable < MAX(needed, 2))
+		return 0;
+	FOR_EACH_BIT (i, candidates) {
+		bitset_add(&keeping[inventory->devices[i].company], i);
+		rule = rule ?: inventory->devices[i].vendor->company_rule;
+	}
+	*candidates = keeping[bitset_count(&keeping[COMPANY_ANY]) >= needed ? COMPANY_ANY : COMPANY_OWN_KIND];
+	if (bitset_count(candidates) >= needed)
+		return 0;
+	return fail(error, ERROR_IMPOSSIBLE, rule,
+		    "%zu devices suit, but one job cannot have so many of them", suitable);
+}
+
+static int group_of_index(const void *devices, int index, unsigned count)
+{
+	return group_of_device((const struct device *)devices + index, count);
+}
+
+static int settle_groups(const struct inventory *inventory, struct bitset *candidates, unsigned count,
+			 struct error *error)
+{
+	int first = bitset_next(candidates, 0);
+
+	keep_whole_groups(candidates, count, group_of_index, inventory->devices);
+	if (first < 0 || !bitset_is_empty(candidates))
+		return 0;
+	return fail(error, ERROR_IMPOSSIBLE, inventory->devices[first].vendor->group_rule,
+		    "asked for %u devices, but no %u of those that suit go together", count, count);
+}
+
+int request_settle(const struct request *request, const struct inventory *inventory,
+		   struct bitset *candidates, unsigned *count, struct error *error)
+{
+	size_t total[VENDOR_COUNT] = { 0 };
+	size_t discrete[VENDOR_COUNT] = { 0 };
+	size_t richest = 0;
+	size_t most = 0;
+
+	request_drop_last_resorts(request, inventory, candidates);
+	if (keep_good_company(request, inventory, candidates, error) < 0)
+		return -1;
+	FOR_EACH_BIT (i, candidates) {
+		total[vendor_number(inventory->devices[i].vendor)]++;
+		discrete[vendor_number(inventory->devices[i].vendor)] += !inventory->devices[i].integrated;
+	}
+	FOR_EACH_VENDOR (v) {
+		most = MAX(most, total[v]);
+		if ((COMPARE(discrete[v], discrete[richest]) ?: COMPARE(total[v], total[richest])) > 0)
+			richest = v;
+	}
+	*count = request->all ? MAX(total[richest], 1) : request->count;
+	if (most < *count)
+		return refuse(request, inventory, bitset_count(candidates), most, error);
+	for (size_t i = 0; i < inventory->usable; i++) {
+		size_t vendor = vendor_number(inventory->devices[i].vendor);
+
+		if (*count == 0 || total[vendor] < *count || (request->all && vendor != richest))
+			bitset_remove(candidates, i);
+	}
+	return settle_groups(inventory, candidates, *count, error);
+}
+
+void describe_amount(struct text *out, unsigned count, uint64_t share, uint64_t memory)
+{
+	if (memory && count > 0)
+		text_printf(out, "%s on %s", format_size(memory).text, count == 1 ? "" : "each of ");
+	else if (share < WHOLE && count > 0)
+		text_printf(out, "%g of %s", (double)share / WHOLE, count == 1 ? "" : "each of ");
+	if (count == 1 && (memory || share < WHOLE))
+		text_add(out, "a GPU");
+	else
+		text_printf(out, "%u GPU%s", count, plural(count));
+}

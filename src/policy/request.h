@@ -1,0 +1,49 @@
+/* What a job asks for, and which devices could ever give it. Pure. */
+#pragma once
+
+#include "vendor/vendors.h"
+
+/* Shares are integers, so that no order of adding them can overbook. This is all of one device. */
+#define WHOLE UINT64_C(1000000000)
+
+struct request {
+	unsigned count;
+	bool all;
+	uint64_t share;  /* of each device; ignored where memory is given */
+	uint64_t memory; /* bytes to book on each device, or 0 */
+	uint64_t min_memory;
+	const char *model;
+	const char *vendor;
+	const char *devices; /* ids or indices, by commas */
+	bool ignore_busy;
+	bool is_settled; /* its limits were applied to the candidates, and are gone */
+};
+
+#define REQUEST_ONE_DEVICE ((struct request){ .count = 1, .share = WHOLE })
+
+/* What some memory is of a device's total. More than WHOLE if it is too much, or the total unknown. */
+uint64_t share_of_memory(uint64_t memory, uint64_t total);
+uint64_t memory_of_share(uint64_t share, uint64_t total);
+
+static inline uint64_t share_needed(uint64_t share, uint64_t memory, uint64_t total)
+{
+	return memory ? share_of_memory(memory, total) : share;
+}
+
+/* The set of all usable devices. Sets of devices hold their indices. */
+struct bitset usable_devices(const struct inventory *inventory);
+/* Removes from the set the devices that the request rules out. */
+int request_narrow(const struct request *request, const struct inventory *inventory,
+		   struct bitset *candidates, struct error *error);
+/* Removes those that few jobs can use, unless they were asked for or there are no others. */
+void request_drop_last_resorts(const struct request *request, const struct inventory *inventory,
+			       struct bitset *candidates);
+/*
+ * Settles how many devices the request means, and keeps the candidates of vendors that have as many.
+ * Fails with ERROR_IMPOSSIBLE, so that whatever passes can be met by waiting.
+ */
+int request_settle(const struct request *request, const struct inventory *inventory,
+		   struct bitset *candidates, unsigned *count, struct error *error);
+
+/* "2 GPUs", "0.25 of a GPU", "20.0 GiB on each of 2 GPUs". */
+void describe_amount(struct text *out, unsigned count, uint64_t share, uint64_t memory);
