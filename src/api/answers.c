@@ -1,24 +1,25 @@
 #include "api/api.h"
 
 struct allot_answer {
-	struct ruling ruling;
+	struct capability_result result;
 };
 
-static struct ruling ask(allot_inventory *inventory, const struct needs *needs, const struct bitset *devices,
-			 bool probe)
+static struct capability_result ask(allot_inventory *inventory, const struct needs *needs,
+				    const struct bitset *devices, bool probe)
 {
-	struct ruling whole = { .answer = ANSWER_YES };
+	struct capability_result whole = { .answer = ANSWER_YES };
 
 	INSIDE(&inventory->turnstile);
-	inventory->abilities.probing = probe ? PROBING_CACHED : PROBING_NONE;
+	inventory->capabilities.probing = probe ? PROBING_CACHED : PROBING_NONE;
 	for (size_t i = 0; i < needs->count; i++) {
-		struct ruling ruling = abilities_ask_all(&inventory->abilities, &needs->items[i], devices);
+		struct capability_result result =
+			capabilities_ask_all(&inventory->capabilities, &needs->items[i], devices);
 
-		if (i == 0 || answer_of_both(whole.answer, ruling.answer) != whole.answer)
-			whole = ruling;
+		if (i == 0 || answer_of_both(whole.answer, result.answer) != whole.answer)
+			whole = result;
 	}
 	/* A probe takes a lease, and a forked child must not find this process's ledger open. */
-	ledger_close(&inventory->site.ledger);
+	ledger_close(&inventory->context.ledger);
 	return whole;
 }
 
@@ -44,12 +45,13 @@ enum allot_code allot_can(allot_inventory *inventory, const allot_device *device
 	struct bitset devices;
 
 	if (needs_parse(&needs, list, &error) < 0 ||
-	    abilities_choose(&inventory->abilities, device ? device->device->id : NULL, &devices, &error) < 0)
+	    capabilities_choose(&inventory->capabilities, device ? device->device->id : NULL, &devices,
+				&error) < 0)
 		return api_failure(&error);
 	*answer = malloc(sizeof **answer);
 	if (!*answer)
 		return api_fail(ALLOT_E_SYSTEM, NULL, "out of memory");
-	(*answer)->ruling = ask(inventory, &needs, &devices, flags & ALLOT_PROBE);
+	(*answer)->result = ask(inventory, &needs, &devices, flags & ALLOT_PROBE);
 	return ALLOT_OK;
 }
 
@@ -64,15 +66,15 @@ enum allot_verdict allot_answer_verdict(const allot_answer *answer)
 		[ANSWER_UNKNOWN] = ALLOT_UNKNOWN, [ANSWER_NO] = ALLOT_NO, [ANSWER_YES] = ALLOT_YES
 	};
 
-	return answer ? verdicts[answer->ruling.answer] : ALLOT_UNKNOWN;
+	return answer ? verdicts[answer->result.answer] : ALLOT_UNKNOWN;
 }
 
 const char *allot_answer_reason(const allot_answer *answer)
 {
-	return answer && answer->ruling.reason[0] ? answer->ruling.reason : NULL;
+	return answer && answer->result.reason[0] ? answer->result.reason : NULL;
 }
 
 const char *allot_answer_remedy(const allot_answer *answer)
 {
-	return answer ? answer->ruling.remedy : NULL;
+	return answer ? answer->result.remedy : NULL;
 }

@@ -29,11 +29,11 @@ struct allot_device {
 };
 
 struct allot_inventory {
-	struct site site;
+	struct context context;
 	struct allot_device *devices;
 
 	struct turnstile turnstile; /* for what follows, which changes */
-	struct abilities abilities;
+	struct capabilities capabilities;
 	struct residents residents;
 };
 

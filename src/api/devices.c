@@ -2,7 +2,7 @@
 
 static int describe_devices(allot_inventory *inventory, struct error *error)
 {
-	const struct inventory *found = &inventory->site.inventory;
+	const struct inventory *found = &inventory->context.inventory;
 
 	inventory->devices = calloc(found->count + 1, sizeof *inventory->devices);
 	for (size_t i = 0; inventory->devices && i < found->count; i++) {
@@ -23,12 +23,12 @@ allot_inventory *api_open_inventory(const char *machine, unsigned extras, struct
 		fail_memory(error);
 		return NULL;
 	}
-	inventory->site = NO_SITE;
-	inventory->abilities.site = &inventory->site;
+	inventory->context = NO_CONTEXT;
+	inventory->capabilities.context = &inventory->context;
 	turnstile_init(&inventory->turnstile);
-	if (site_open(&inventory->site, machine, error) == 0) {
-		api_find_helper(&inventory->site.machine);
-		if (site_discover(&inventory->site, extras, error) == 0 &&
+	if (context_open(&inventory->context, machine, error) == 0) {
+		api_find_helper(&inventory->context.machine);
+		if (context_discover(&inventory->context, extras, error) == 0 &&
 		    describe_devices(inventory, error) == 0)
 			return inventory;
 	}
@@ -50,51 +50,52 @@ void allot_inventory_free(allot_inventory *inventory)
 {
 	if (!inventory)
 		return;
-	for (size_t i = 0; inventory->devices && i < inventory->site.inventory.count; i++)
+	for (size_t i = 0; inventory->devices && i < inventory->context.inventory.count; i++)
 		free(inventory->devices[i].cpus);
 	free(inventory->devices);
 	residents_dismiss(&inventory->residents);
-	abilities_free(&inventory->abilities);
-	site_close(&inventory->site);
+	capabilities_free(&inventory->capabilities);
+	context_close(&inventory->context);
 	free(inventory);
 }
 
 bool allot_inventory_is_simulated(const allot_inventory *inventory)
 {
-	return inventory && machine_is_simulated(&inventory->site.machine);
+	return inventory && machine_is_simulated(&inventory->context.machine);
 }
 
 const allot_device *allot_inventory_device(const allot_inventory *inventory, size_t position)
 {
-	return inventory && position < inventory->site.inventory.count ? &inventory->devices[position] : NULL;
+	return inventory && position < inventory->context.inventory.count ? &inventory->devices[position]
+									  : NULL;
 }
 
 const char *allot_inventory_warning(const allot_inventory *inventory, size_t position)
 {
-	for (size_t i = 0; inventory && i < inventory->site.inventory.finding_count; i++)
-		if (finding_is_remarked_on(&inventory->site.inventory.findings[i]) && position-- == 0)
-			return inventory->site.inventory.findings[i].text;
+	for (size_t i = 0; inventory && i < inventory->context.inventory.finding_count; i++)
+		if (finding_is_logged(&inventory->context.inventory.findings[i]) && position-- == 0)
+			return inventory->context.inventory.findings[i].text;
 	return NULL;
 }
 
 /* With no mask, the runtime's order need not be the listing's, so the runtime is asked where it can be. */
-static const struct device *device_at_ordinal(const struct site *site, size_t ordinal)
+static const struct device *device_at_ordinal(const struct context *context, size_t ordinal)
 {
-	const struct inventory *inventory = &site->inventory;
+	const struct inventory *inventory = &context->inventory;
 	const struct vendor *vendor = inventory->usable > 0 ? inventory->devices[0].vendor : NULL;
-	struct sightings seen = { 0 };
+	struct runtime_devices seen = { 0 };
 
 	if (!vendor || !vendor->runtime ||
-	    vendor->runtime->look(&site->machine, false, &seen, &(struct error){ 0 }) < 0)
+	    vendor->runtime->look(&context->machine, false, &seen, &(struct error){ 0 }) < 0)
 		return ordinal < inventory->usable && inventory->devices[ordinal].vendor == vendor
 			       ? &inventory->devices[ordinal]
 			       : NULL;
 
-	SCOPED_MEMORY struct sighting *sightings = seen.items;
+	SCOPED_MEMORY struct runtime_device *runtime_devices = seen.items;
 
 	FOR_EACH_DEVICE (device, inventory)
 		if (ordinal < seen.count && device_is_usable(device) &&
-		    sighting_is_of(&sightings[ordinal], device))
+		    runtime_device_is(&runtime_devices[ordinal], device))
 			return device;
 	return NULL;
 }
@@ -107,7 +108,7 @@ enum allot_code allot_inventory_cuda_device(const allot_inventory *inventory, in
 	if (!inventory || !device)
 		return api_refuse_null(__func__);
 
-	const struct device *found = ordinal >= 0 ? device_at_ordinal(&inventory->site, ordinal) : NULL;
+	const struct device *found = ordinal >= 0 ? device_at_ordinal(&inventory->context, ordinal) : NULL;
 
 	if (!found)
 		return api_fail(ALLOT_E_INPUT, "'allot ls --all' shows what there is",
@@ -167,7 +168,7 @@ enum allot_code allot_device_memory(const allot_device *device, struct allot_mem
 		return api_refuse_null(__func__);
 
 	INSIDE(&device->inventory->turnstile);
-	struct machine machine = device->inventory->site.machine;
+	struct machine machine = device->inventory->context.machine;
 
 	machine.residents = &device->inventory->residents;
 	if (inventory_discover(&reading, &machine, WITH_CONTEXTS, &error) < 0)

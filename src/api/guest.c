@@ -52,13 +52,13 @@ static void look_for_helper(void)
 static int answer_here(const struct helper_call *call, struct text *answer)
 {
 	static struct turnstile one_at_a_time;
-	const struct question *question = vendors_find_question(call->question);
+	const struct query *query = vendors_find_query(call->query);
 
-	if (!question || !question->is_harmless)
+	if (!query || !query->is_harmless)
 		return ENOTSUP;
 
 	INSIDE(&one_at_a_time);
-	helper_stand_in(question->answer, call, answer);
+	helper_stand_in(query->answer, call, answer);
 	return 0;
 }
 

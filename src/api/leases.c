@@ -38,17 +38,17 @@ static int prepare(allot_lease *lease, const char *const *options, struct error 
 	if (!lease->inventory)
 		return -1;
 
-	struct site *site = &lease->inventory->site;
+	struct context *context = &lease->inventory->context;
 	struct lease_order order = { .request = &wishes->request,
 				     .command = wishes->command,
 				     .launcher = lease->owner,
 				     .may_overtake = true };
 
-	if ((!wishes->machine && site_check_simulation(site, error) < 0) ||
-	    abilities_find_candidates(&lease->inventory->abilities, &wishes->needs, &order, error) < 0)
+	if ((!wishes->machine && context_check_simulation(context, error) < 0) ||
+	    capabilities_find_candidates(&lease->inventory->capabilities, &wishes->needs, &order, error) < 0)
 		return -1;
-	lease->lease = lease_new(site, &order);
-	ledger_close(&site->ledger);
+	lease->lease = lease_new(context, &order);
+	ledger_close(&context->ledger);
 	return 0;
 }
 
@@ -62,7 +62,7 @@ enum allot_code allot_lease_new(const char *const *options, allot_lease **lease)
 	if (!*lease)
 		return api_fail(ALLOT_E_SYSTEM, NULL, "out of memory");
 	(*lease)->owner = getpid();
-	(*lease)->lease = (struct lease){ .lock_fd = -1, .bell = -1 };
+	(*lease)->lease = (struct lease){ .lock_fd = -1, .wake_fd = -1 };
 	turnstile_init(&(*lease)->turnstile);
 	if (prepare(*lease, options, &error) == 0)
 		return ALLOT_OK;
@@ -109,14 +109,14 @@ static enum allot_code take_possession(allot_lease *lease)
 		return api_failure(&error);
 	}
 	port_assign(&lease->lease, &lease->variables, false);
-	lease->id = lease_id_label(lease->lease.ticket.id);
+	lease->id = lease_id_label(lease->lease.record.id);
 	lease->stage = STAGE_HELD;
 	return ALLOT_OK;
 }
 
 /* What a waiter sleeps on, copied out so that it sleeps outside the turnstile. */
 struct nap {
-	struct pollfd bell;
+	struct pollfd wake_fd;
 	nanos until;
 };
 
@@ -130,14 +130,14 @@ static enum allot_code look(allot_lease *lease, bool must, struct nap *nap)
 		return api_fail(ALLOT_E_INPUT, "make a new one", "the lease %s",
 				lease->stage == STAGE_RELEASED ? "was released" : "is the parent process's");
 	if (lease->stage == STAGE_HELD) {
-		lease_tend(&lease->lease);
+		lease_refresh(&lease->lease);
 		return ALLOT_OK;
 	}
 
 	bool looks = lease_is_due(&lease->lease) || must;
 	enum lease_progress progress = looks ? lease_try(&lease->lease, &error) : LEASE_WAITING;
 
-	*nap = (struct nap){ { .fd = lease->lease.bell, .events = POLLIN }, lease_wake_at(&lease->lease) };
+	*nap = (struct nap){ { .fd = lease->lease.wake_fd, .events = POLLIN }, lease_wake_at(&lease->lease) };
 	if (progress == LEASE_GRANTED)
 		return take_possession(lease);
 	if (progress == LEASE_FAILED)
@@ -172,7 +172,7 @@ enum allot_code allot_lease_wait(allot_lease *lease, int64_t milliseconds)
 
 		nanos wake_at = MIN(MIN(nap.until, deadline), deadline_after(LONGEST_SLEEP));
 
-		if (poll(&nap.bell, 1, poll_timeout(wake_at)) < 0 && errno == EINTR)
+		if (poll(&nap.wake_fd, 1, poll_timeout(wake_at)) < 0 && errno == EINTR)
 			return api_fail(ALLOT_E_INTERRUPTED, "wait again, or release the lease",
 					"a signal interrupted the wait");
 	}

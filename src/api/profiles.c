@@ -16,7 +16,7 @@ enum allot_code allot_profiles_new(const allot_device *device, allot_profiles **
 		return api_refuse_null(__func__);
 
 	const struct partitioner *partitioner = device->device->vendor->partitioner;
-	int result = partitioner ? partitioner->read(&device->inventory->site.machine, &cards, &error) : 0;
+	int result = partitioner ? partitioner->read(&device->inventory->context.machine, &cards, &error) : 0;
 	SCOPED_MEMORY struct mig_card *items = cards.items;
 
 	if (result < 0)

@@ -56,7 +56,7 @@ int fail_within(struct error *error, const char *format, ...)
 	return -1;
 }
 
-void error_spell(struct text *out, const struct error *error)
+void error_format(struct text *out, const struct error *error)
 {
 	text_printf(out, "%s%s%s", error->cause, error->remedy ? "; " : "", error->remedy ?: "");
 }

@@ -25,4 +25,4 @@ int fail_memory(struct error *error);
 /* Puts "CONTEXT: " before the cause of an error on its way up. */
 PRINTF_LIKE(2) int fail_within(struct error *error, const char *format, ...);
 /* The cause and the remedy, as one sentence. */
-void error_spell(struct text *out, const struct error *error);
+void error_format(struct text *out, const struct error *error);

@@ -4,11 +4,11 @@
 #include "base/error.h"
 
 /* One line on stderr, after "allot: ". Whatever is in the arguments is made safe for a terminal. */
-PRINTF_LIKE(1) void remark(const char *format, ...);
-void remark_sentence(const char *sentence);
-void remark_error(const struct error *error);
+PRINTF_LIKE(1) void log_message(const char *format, ...);
+void log_line(const char *sentence);
+void log_error(const struct error *error);
 /* Sends finished lines to the function instead of to stderr. NULL goes back to stderr. */
-void remarks_divert(void (*sink)(const char *line));
+void log_divert(void (*sink)(const char *line));
 
 /* Writes a result to stdout. Returns an exit status: 0, or 1 after logging the failure. */
 int print_result(const struct text *result);

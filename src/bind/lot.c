@@ -60,9 +60,9 @@ struct lot lot_of_rank(struct binding *binding, const struct rank *rank)
 	bool was_bound = !bitset_equals(&own, &binding->cores.cpus);
 
 	if (!bitset_intersects(&near, &own))
-		remark("rank %zu keeps its CPUs, though none is near its GPU%s%s", rank->number,
-		       was_bound && launcher->unbound ? "; let allot choose them, with " : "",
-		       was_bound && launcher->unbound ? launcher->unbound : "");
+		log_message("rank %zu keeps its CPUs, though none is near its GPU%s%s", rank->number,
+			    was_bound && launcher->unbound ? "; let allot choose them, with " : "",
+			    was_bound && launcher->unbound ? launcher->unbound : "");
 	if (was_bound)
 		return lot;
 	lot.cpus = sight == SIGHT_OWN ? cpus_of_own_devices(binding, &near)

@@ -5,97 +5,100 @@
 #include "capability/probing.h"
 #include "lease/holders.h"
 
-static void note_hang(struct abilities *abilities, const struct vendor *vendor)
+static void note_hang(struct capabilities *capabilities, const struct vendor *vendor)
 {
-	const struct inventory *inventory = &abilities->site->inventory;
+	const struct inventory *inventory = &capabilities->context->inventory;
 
 	for (size_t i = 0; i < inventory->usable; i++)
-		abilities->traits[i].driver_hung |= inventory->devices[i].vendor == vendor;
+		capabilities->caps[i].driver_hung |= inventory->devices[i].vendor == vendor;
 }
 
-struct ruling abilities_ask(struct abilities *abilities, const struct need *need, size_t index)
+struct capability_result capabilities_ask(struct capabilities *capabilities, const struct need *need,
+					  size_t index)
 {
-	struct site *site = abilities->site;
-	const struct device *device = &site->inventory.devices[index];
+	struct context *context = capabilities->context;
+	const struct device *device = &context->inventory.devices[index];
 
-	abilities->traits = abilities->traits ?: traits_learn(&site->machine, &site->inventory);
-	abilities->probed = abilities->probed ?: calloc(site->inventory.usable, sizeof *abilities->probed);
-	if (!abilities->traits || !abilities->probed)
-		return (struct ruling){ .answer = ANSWER_UNKNOWN, .reason = "out of memory" };
+	capabilities->caps = capabilities->caps ?: device_caps_learn(&context->machine, &context->inventory);
+	capabilities->probed =
+		capabilities->probed ?: calloc(context->inventory.usable, sizeof *capabilities->probed);
+	if (!capabilities->caps || !capabilities->probed)
+		return (struct capability_result){ .answer = ANSWER_UNKNOWN, .reason = "out of memory" };
 
-	const struct traits *traits = &abilities->traits[index];
-	struct ruling ruling = judge_need(need, device, traits);
+	const struct device_caps *caps = &capabilities->caps[index];
+	struct capability_result result = judge_need(need, device, caps);
 
-	if (abilities->probing == PROBING_NONE || !need->feature || !need->feature->probe ||
-	    !device->vendor->probe || traits->trouble[0])
-		return ruling;
+	if (capabilities->probing == PROBING_NONE || !need->feature || !need->feature->probe ||
+	    !device->vendor->probe || caps->trouble[0])
+		return result;
 
-	struct probe_result *result = &abilities->probed[index].of[need->feature->probe];
+	struct probe_result *probed = &capabilities->probed[index].of[need->feature->probe];
 
-	if (result->outcome == PROBE_NOT_RUN && !result->detail[0])
-		*result = probe_device(site, device, traits, need->feature,
-				       abilities->probing == PROBING_CACHED);
-	if (result->hung)
-		note_hang(abilities, device->vendor);
-	return weigh_probe(ruling, result);
+	if (probed->outcome == PROBE_NOT_RUN && !probed->detail[0])
+		*probed = probe_device(context, device, caps, need->feature,
+				       capabilities->probing == PROBING_CACHED);
+	if (probed->hung)
+		note_hang(capabilities, device->vendor);
+	return weigh_probe(result, probed);
 }
 
-static struct ruling without_devices(const struct inventory *inventory)
+static struct capability_result without_devices(const struct inventory *inventory)
 {
-	struct ruling ruling = { .answer = ANSWER_NO,
-				 .reason = "needs a GPU; none can be used here",
-				 .remedy = "see 'allot ls --all'" };
+	struct capability_result result = { .answer = ANSWER_NO,
+					    .reason = "needs a GPU; none can be used here",
+					    .remedy = "see 'allot ls --all'" };
 
 	FOR_EACH_DEVICE (device, inventory) {
 		if (device->reason == REASON_DRIVER) {
-			ruling = (struct ruling){ .answer = ANSWER_UNKNOWN, .remedy = "see 'allot doctor'" };
-			snprintf(ruling.reason, sizeof ruling.reason, "the driver cannot be asked: %.280s",
+			result = (struct capability_result){ .answer = ANSWER_UNKNOWN,
+							     .remedy = "see 'allot doctor'" };
+			snprintf(result.reason, sizeof result.reason, "the driver cannot be asked: %.280s",
 				 device->detail);
 			break;
 		}
 	}
-	return ruling;
+	return result;
 }
 
-static bool was_probed(const struct ruling *ruling)
+static bool was_probed(const struct capability_result *result)
 {
-	return ruling->source && equal(ruling->source, "probe");
+	return result->source && equal(result->source, "probe");
 }
 
 /* A yes is as good as its weakest card's, so one that was tried does not speak for one that was not. */
-static bool outweighs(const struct ruling *ruling, const struct ruling *whole)
+static bool outweighs(const struct capability_result *result, const struct capability_result *whole)
 {
-	return answer_of_both(whole->answer, ruling->answer) != whole->answer ||
-	       (whole->answer == ANSWER_YES && was_probed(whole) && !was_probed(ruling));
+	return answer_of_both(whole->answer, result->answer) != whole->answer ||
+	       (whole->answer == ANSWER_YES && was_probed(whole) && !was_probed(result));
 }
 
-struct ruling abilities_ask_all(struct abilities *abilities, const struct need *need,
-				const struct bitset *devices)
+struct capability_result capabilities_ask_all(struct capabilities *capabilities, const struct need *need,
+					      const struct bitset *devices)
 {
-	struct ruling whole = without_devices(&abilities->site->inventory);
+	struct capability_result whole = without_devices(&capabilities->context->inventory);
 	bool all_agree = true;
 	int decisive = -1;
 
 	FOR_EACH_BIT (i, devices) {
-		struct ruling ruling = abilities_ask(abilities, need, i);
+		struct capability_result result = capabilities_ask(capabilities, need, i);
 
 		all_agree &=
-			decisive < 0 || (ruling.answer == whole.answer && equal(ruling.reason, whole.reason));
-		if (decisive < 0 || outweighs(&ruling, &whole)) {
-			whole = ruling;
+			decisive < 0 || (result.answer == whole.answer && equal(result.reason, whole.reason));
+		if (decisive < 0 || outweighs(&result, &whole)) {
+			whole = result;
 			decisive = i;
 		}
 	}
 	if (!all_agree && whole.reason[0]) {
-		struct ruling own = whole;
+		struct capability_result own = whole;
 
 		snprintf(whole.reason, sizeof whole.reason, "GPU %d: %.300s", decisive, own.reason);
 	}
 	return whole;
 }
 
-int abilities_narrow(struct abilities *abilities, const struct needs *needs, struct bitset *candidates,
-		     unsigned count, struct error *error)
+int capabilities_filter(struct capabilities *capabilities, const struct needs *needs,
+			struct bitset *candidates, unsigned count, struct error *error)
 {
 	for (const struct need *need = needs->items; count > 0 && need < needs->items + needs->count;
 	     need++) {
@@ -104,14 +107,14 @@ int abilities_narrow(struct abilities *abilities, const struct needs *needs, str
 		bool were_enough = bitset_count(candidates) >= count;
 
 		FOR_EACH_BIT (i, candidates)
-			if (abilities_ask(abilities, need, i).answer != ANSWER_YES)
+			if (capabilities_ask(capabilities, need, i).answer != ANSWER_YES)
 				bitset_add(&lacking, i);
 		bitset_subtract(candidates, &lacking);
 
 		size_t left = bitset_count(candidates);
 
 		if (were_enough && left < count) {
-			struct ruling why = abilities_ask_all(abilities, need, &lacking);
+			struct capability_result why = capabilities_ask_all(capabilities, need, &lacking);
 
 			return fail(error, ERROR_IMPOSSIBLE, why.remedy,
 				    "--need %s is known to hold on %zu GPU%s, too few: %s", need->text, left,
@@ -121,38 +124,38 @@ int abilities_narrow(struct abilities *abilities, const struct needs *needs, str
 	return 0;
 }
 
-int abilities_find_candidates(struct abilities *abilities, const struct needs *needs,
-			      struct lease_order *order, struct error *error)
+int capabilities_find_candidates(struct capabilities *capabilities, const struct needs *needs,
+				 struct lease_order *order, struct error *error)
 {
-	struct site *site = abilities->site;
+	struct context *context = capabilities->context;
 
-	order->candidates = usable_devices(&site->inventory);
-	if (request_narrow(order->request, &site->inventory, &order->candidates, error) < 0 ||
-	    abilities_narrow(abilities, needs, &order->candidates, order->request->count, error) < 0 ||
-	    (env_setting("ALLOT_LEASE") && holders_read(site, error) < 0))
+	order->candidates = usable_devices(&context->inventory);
+	if (request_filter(order->request, &context->inventory, &order->candidates, error) < 0 ||
+	    capabilities_filter(capabilities, needs, &order->candidates, order->request->count, error) < 0 ||
+	    (env_setting("ALLOT_LEASE") && holders_read(context, error) < 0))
 		return -1;
 
 	struct bitset settled = order->candidates;
 
-	return lease_settle(site, order->request, &settled, &(unsigned){ 0 }, error);
+	return lease_resolve(context, order->request, &settled, &(unsigned){ 0 }, error);
 }
 
-int abilities_choose(const struct abilities *abilities, const char *list, struct bitset *devices,
-		     struct error *error)
+int capabilities_choose(const struct capabilities *capabilities, const char *list, struct bitset *devices,
+			struct error *error)
 {
-	const struct inventory *inventory = &abilities->site->inventory;
+	const struct inventory *inventory = &capabilities->context->inventory;
 	struct request only = { .count = 1, .devices = list };
 
 	*devices = usable_devices(inventory);
-	if (request_narrow(&only, inventory, devices, error) < 0)
+	if (request_filter(&only, inventory, devices, error) < 0)
 		return -1;
 	/* A device that no job would be given has no say. That none is left is an answer, and no error. */
-	request_settle(&only, inventory, devices, &only.count, &(struct error){ 0 });
+	request_resolve(&only, inventory, devices, &only.count, &(struct error){ 0 });
 	return 0;
 }
 
-void abilities_free(struct abilities *abilities)
+void capabilities_free(struct capabilities *capabilities)
 {
-	free(MOVE(abilities->traits));
-	free(MOVE(abilities->probed));
+	free(MOVE(capabilities->caps));
+	free(MOVE(capabilities->probed));
 }

@@ -27,7 +27,7 @@ static void cache_entry_free(struct cache_entry *entry)
 }
 
 static struct cache_entry name_entry(const struct machine *machine, const struct device *device,
-				     const struct traits *traits, const struct feature *feature)
+				     const struct device_caps *caps, const struct feature *feature)
 {
 	const char *setting = env_setting("XDG_CACHE_HOME");
 	const char *cache = setting && setting[0] == '/' ? setting : NULL; /* as the XDG rules ask */
@@ -37,8 +37,8 @@ static struct cache_entry name_entry(const struct machine *machine, const struct
 	text_printf(&entry.key,
 		    CACHE_VERSION
 		    "\nfeature %s\nmachine %s\ndevice %s\ndriver %s\ncuda %u.%u\nlibcuda %s\nmps %d\n",
-		    feature->name, machine->name ?: "real", device->id, traits->driver, traits->cuda.parts[0],
-		    traits->cuda.parts[1], traits->library, traits->attributes[ATTRIBUTE_MPS]);
+		    feature->name, machine->name ?: "real", device->id, caps->driver, caps->cuda.parts[0],
+		    caps->cuda.parts[1], caps->library, caps->attributes[ATTRIBUTE_MPS]);
 	if (home)
 		text_printf(&entry.path, "%s%s/allot/probe-%016" PRIx64, home, cache ? "" : "/.cache",
 			    hash_string(0, text_string(&entry.key)));
@@ -82,19 +82,19 @@ static void remember(struct cache_entry *entry, const struct probe_result *resul
 /* A job may try a feature on its own card, however little of that it has booked. */
 static uint64_t share_for_probe(struct ledger *ledger, const struct device *device)
 {
-	const struct ticket *enclosing =
+	const struct lease_record *enclosing =
 		ledger_read(ledger, &(struct error){ 0 }) == 0 ? lease_enclosing(ledger) : NULL;
 	int card = enclosing ? device_card(ledger, device) : -1;
 
 	return card < 0 ? PROBE_SHARE : MIN(PROBE_SHARE, ticket_share_of(enclosing, &ledger->cards[card]));
 }
 
-static struct probe_result try_under_lease(struct site *site, const struct device *device,
+static struct probe_result try_under_lease(struct context *context, const struct device *device,
 					   const struct feature *feature)
 {
 	/* The outside process may well be the one that is asking. */
 	struct request request = { .count = 1,
-				   .share = share_for_probe(&site->ledger, device),
+				   .share = share_for_probe(&context->ledger, device),
 				   .ignore_busy = true };
 	struct lease_order order = { .request = &request,
 				     .command = "allot can --probe",
@@ -104,11 +104,11 @@ static struct probe_result try_under_lease(struct site *site, const struct devic
 
 	bitset_add(&order.candidates, device->index);
 
-	struct lease lease = lease_new(site, &order);
+	struct lease lease = lease_new(context, &order);
 	enum lease_progress progress = lease_try(&lease, &error);
 
 	if (progress == LEASE_GRANTED)
-		result = device->vendor->probe(&site->machine, device, feature->probe);
+		result = device->vendor->probe(&context->machine, device, feature->probe);
 	else
 		COPY(result.detail,
 		     progress == LEASE_WAITING ? "the device is leased to another job" : error.cause);
@@ -116,20 +116,21 @@ static struct probe_result try_under_lease(struct site *site, const struct devic
 	return result;
 }
 
-struct probe_result probe_device(struct site *site, const struct device *device, const struct traits *traits,
-				 const struct feature *feature, bool use_cache)
+struct probe_result probe_device(struct context *context, const struct device *device,
+				 const struct device_caps *caps, const struct feature *feature,
+				 bool use_cache)
 {
 	SCOPED(cache_entry_free)
-	struct cache_entry entry = name_entry(&site->machine, device, traits, feature);
+	struct cache_entry entry = name_entry(&context->machine, device, caps, feature);
 	struct probe_result result;
 	bool is_known = recall(&entry, &result);
 
 	if (use_cache && is_known)
 		return result;
-	if (traits->driver_hung)
+	if (caps->driver_hung)
 		return (struct probe_result){ .outcome = PROBE_NOT_RUN,
 					      .detail = "the driver has just hung" };
-	result = try_under_lease(site, device, feature);
+	result = try_under_lease(context, device, feature);
 	/* A fresh result corrects what was remembered. */
 	if ((use_cache || is_known) && (result.outcome == PROBE_WORKED || result.outcome == PROBE_REFUSED))
 		remember(&entry, &result);

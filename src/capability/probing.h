@@ -5,5 +5,6 @@
 #include "lease/lease.h"
 #include "vendor/cuda/features.h"
 
-struct probe_result probe_device(struct site *site, const struct device *device, const struct traits *traits,
-				 const struct feature *feature, bool use_cache);
+struct probe_result probe_device(struct context *context, const struct device *device,
+				 const struct device_caps *caps, const struct feature *feature,
+				 bool use_cache);

@@ -18,21 +18,21 @@ static struct bitset threads_of(const void *machine, int cpu)
 	return system_core_of(machine, cpu);
 }
 
-static int gather_devices(struct binding *binding, struct site *site, const struct settings *settings,
+static int gather_devices(struct binding *binding, struct context *context, const struct settings *settings,
 			  struct error *error)
 {
-	const struct inventory *inventory = &site->inventory;
+	const struct inventory *inventory = &context->inventory;
 	bool may_need_uuids = settings->ids == IDS_UUID || settings->request.devices;
 	struct deck *deck = &binding->deck;
 	unsigned count;
 
-	if (survey_site_for_launch(site, settings, may_need_uuids ? 0 : FILES_WILL_DO, error) < 0)
+	if (discover_context_for_launch(context, settings, may_need_uuids ? 0 : FILES_WILL_DO, error) < 0)
 		return -1;
 
 	struct bitset chosen = usable_devices(inventory);
 
-	if (request_narrow(&settings->request, inventory, &chosen, error) < 0 ||
-	    request_settle(&settings->request, inventory, &chosen, &count, error) < 0)
+	if (request_filter(&settings->request, inventory, &chosen, error) < 0 ||
+	    request_resolve(&settings->request, inventory, &chosen, &count, error) < 0)
 		return -1;
 	deck->devices = calloc(inventory->usable, sizeof(struct device *));
 	if (!deck->devices)
@@ -41,7 +41,7 @@ static int gather_devices(struct binding *binding, struct site *site, const stru
 		deck->devices[deck->count++] = &inventory->devices[i];
 	if (!binding->cpus_only)
 		deck_sort(deck);
-	binding->cores = (struct cores){ .threads_of = threads_of, .context = &site->machine };
+	binding->cores = (struct cores){ .threads_of = threads_of, .context = &context->machine };
 	return 0;
 }
 
@@ -101,7 +101,7 @@ static int become_rank(const struct binding *binding, const struct lot *lot, con
 	if (machine_is_simulated(machine))
 		env_set(&changes, "ALLOT_MACHINE", "%s", machine->name);
 	if (!binding->cpus_only && lot_set_variables(&changes, binding, lot->hand, &error) < 0) {
-		remark_error(&error);
+		log_error(&error);
 		return EXIT_LAUNCH_FAILED;
 	}
 
@@ -113,7 +113,7 @@ static int become_rank(const struct binding *binding, const struct lot *lot, con
 	int failure = environment ? exec_command(command, environment) : ENOMEM;
 
 	exec_describe_failure(&why, failure, command[0]);
-	remark_sentence(text_string(&why));
+	log_line(text_string(&why));
 	return exec_exit_status(failure);
 }
 
@@ -136,9 +136,9 @@ static int find_rank(struct rank *rank, const struct settings *settings, struct 
 
 int command_bind(const struct settings *settings)
 {
-	SCOPED_SITE site = NO_SITE;
+	SCOPED_CONTEXT context = NO_CONTEXT;
 	SCOPED(binding_free)
-	struct binding binding = { .inventory = &site.inventory,
+	struct binding binding = { .inventory = &context.inventory,
 				   .leaves_cpus = settings->bind == BIND_NONE,
 				   .keep_visible = settings->keep_visible,
 				   .ids = settings->ids };
@@ -147,22 +147,22 @@ int command_bind(const struct settings *settings)
 	struct rank rank = { 0 };
 
 	if (find_rank(&rank, settings, &error) < 0) {
-		remark_error(&error);
+		log_error(&error);
 		return EXIT_LAUNCH_FAILED;
 	}
 	binding.deck.ranks = rank.count;
 	binding.cpus_only = rank.launcher && rank.launcher->picks_by_rank;
-	if (gather_devices(&binding, &site, settings, &error) < 0) {
-		explain_refusal(&site, &error, "bind --machine a100x4 --dry-run --ranks 4");
+	if (gather_devices(&binding, &context, settings, &error) < 0) {
+		explain_refusal(&context, &error, "bind --machine a100x4 --dry-run --ranks 4");
 		return EXIT_LAUNCH_FAILED;
 	}
 	if (!rank.launcher)
-		return print_node(&binding, &site.machine);
+		return print_node(&binding, &context.machine);
 
 	struct lot lot = lot_of_rank(&binding, &rank);
 
 	if (!settings->dry_run)
-		return become_rank(&binding, &lot, &site.machine, settings->operands);
+		return become_rank(&binding, &lot, &context.machine, settings->operands);
 	table_add_headings(&table, HEADINGS);
 	add_row(&table, &binding.deck, rank.number, &lot);
 	return print_table(&table);

@@ -7,34 +7,36 @@
 #define EXIT_UNKNOWN 3
 
 struct hearing {
-	struct site site;
-	struct abilities abilities;
+	struct context context;
+	struct capabilities capabilities;
 	struct bitset devices;
 };
 
 static void hearing_close(struct hearing *hearing)
 {
-	abilities_free(&hearing->abilities);
-	site_close(&hearing->site);
+	capabilities_free(&hearing->capabilities);
+	context_close(&hearing->context);
 }
 
 static int hearing_open(struct hearing *hearing, const struct settings *settings, struct error *error)
 {
-	if (survey_site(&hearing->site, settings, WITH_DRIVERLESS, error) < 0)
+	if (discover_context(&hearing->context, settings, WITH_DRIVERLESS, error) < 0)
 		return -1;
 	if (!settings->json)
-		say_if_simulated(&hearing->site, NULL);
-	hearing->abilities = (struct abilities){ .site = &hearing->site,
-						 .probing = settings->probe ? PROBING_CACHED : PROBING_NONE };
-	return abilities_choose(&hearing->abilities, settings->request.devices, &hearing->devices, error);
+		say_if_simulated(&hearing->context, NULL);
+	hearing->capabilities =
+		(struct capabilities){ .context = &hearing->context,
+				       .probing = settings->probe ? PROBING_CACHED : PROBING_NONE };
+	return capabilities_choose(&hearing->capabilities, settings->request.devices, &hearing->devices,
+				   error);
 }
 
-static void add_ruling_json(struct json *json, const struct ruling *ruling)
+static void add_result_json(struct json *json, const struct capability_result *result)
 {
-	json_string(json, "answer", answer_name(ruling->answer));
-	json_string(json, "reason", ruling->reason);
-	json_string(json, "remedy", ruling->remedy);
-	json_string(json, "source", ruling->source);
+	json_string(json, "answer", answer_name(result->answer));
+	json_string(json, "reason", result->reason);
+	json_string(json, "remedy", result->remedy);
+	json_string(json, "source", result->source);
 }
 
 static void as_json(struct text *out, struct hearing *hearing, const struct needs *needs, enum answer answer)
@@ -43,23 +45,24 @@ static void as_json(struct text *out, struct hearing *hearing, const struct need
 
 	json_open(&json, NULL, '{');
 	json_number(&json, "version", 1);
-	json_bool(&json, "simulated", machine_is_simulated(&hearing->site.machine));
+	json_bool(&json, "simulated", machine_is_simulated(&hearing->context.machine));
 	json_string(&json, "answer", answer_name(answer));
 	json_open(&json, "features", '[');
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
-		struct ruling whole = abilities_ask_all(&hearing->abilities, need, &hearing->devices);
+		struct capability_result whole =
+			capabilities_ask_all(&hearing->capabilities, need, &hearing->devices);
 
 		json_open(&json, NULL, '{');
 		json_string(&json, "feature", need->text);
-		add_ruling_json(&json, &whole);
+		add_result_json(&json, &whole);
 		json_open(&json, "devices", '[');
 		FOR_EACH_BIT (i, &hearing->devices) {
-			struct ruling ruling = abilities_ask(&hearing->abilities, need, i);
+			struct capability_result result = capabilities_ask(&hearing->capabilities, need, i);
 
 			json_open(&json, NULL, '{');
-			json_string(&json, "id", hearing->site.inventory.devices[i].id);
+			json_string(&json, "id", hearing->context.inventory.devices[i].id);
 			json_index(&json, "index", i);
-			add_ruling_json(&json, &ruling);
+			add_result_json(&json, &result);
 			json_close(&json, '}');
 		}
 		json_close(&json, ']');
@@ -78,13 +81,14 @@ static void as_table(struct text *out, struct hearing *hearing, const struct nee
 	SCOPED_TABLE table = { .columns = 3 };
 
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
-		struct ruling ruling = abilities_ask_all(&hearing->abilities, need, &hearing->devices);
+		struct capability_result result =
+			capabilities_ask_all(&hearing->capabilities, need, &hearing->devices);
 		SCOPED_TEXT why = { 0 };
 
-		ruling_describe(&why, &ruling);
+		capability_result_describe(&why, &result);
 		table_add(&table, "%s", need->text);
-		table.style = styles[ruling.answer];
-		table_add(&table, "%s", answer_name(ruling.answer));
+		table.style = styles[result.answer];
+		table_add(&table, "%s", answer_name(result.answer));
 		table.style = STYLE_PLAIN;
 		table_add(&table, "%s", text_string(&why));
 	}
@@ -107,7 +111,7 @@ int command_can(const struct settings *settings)
 	static const int statuses[] = {
 		[ANSWER_UNKNOWN] = EXIT_UNKNOWN, [ANSWER_NO] = EXIT_FAILURE, [ANSWER_YES] = EXIT_SUCCESS
 	};
-	SCOPED(hearing_close) struct hearing hearing = { .site = NO_SITE };
+	SCOPED(hearing_close) struct hearing hearing = { .context = NO_CONTEXT };
 	struct needs needs = { .count = 0 };
 	enum answer answer = ANSWER_YES;
 	SCOPED_TEXT out = { 0 };
@@ -118,8 +122,8 @@ int command_can(const struct settings *settings)
 		return report_error(&error);
 	for (size_t i = 0; i < needs.count; i++)
 		answer = answer_of_both(
-			answer,
-			abilities_ask_all(&hearing.abilities, &needs.items[i], &hearing.devices).answer);
+			answer, capabilities_ask_all(&hearing.capabilities, &needs.items[i], &hearing.devices)
+					.answer);
 	if (settings->json)
 		as_json(&out, &hearing, &needs, answer);
 	else
@@ -145,14 +149,15 @@ static int read_rung(struct needs *needs, const char *word, struct error *error)
 static bool rung_holds(struct hearing *hearing, const struct needs *needs, const char *word, int label)
 {
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
-		struct ruling ruling = abilities_ask_all(&hearing->abilities, need, &hearing->devices);
+		struct capability_result result =
+			capabilities_ask_all(&hearing->capabilities, need, &hearing->devices);
 		SCOPED_TEXT why = { 0 };
 
-		if (ruling.answer == ANSWER_YES)
+		if (result.answer == ANSWER_YES)
 			continue;
-		ruling_describe(&why, &ruling);
-		remark("passing over %.*s: %s %s: %s", label, word, need->text,
-		       ruling.answer == ANSWER_NO ? "does not hold" : "is unknown", text_string(&why));
+		capability_result_describe(&why, &result);
+		log_message("passing over %.*s: %s %s: %s", label, word, need->text,
+			    result.answer == ANSWER_NO ? "does not hold" : "is unknown", text_string(&why));
 		return false;
 	}
 	return true;
@@ -160,13 +165,13 @@ static bool rung_holds(struct hearing *hearing, const struct needs *needs, const
 
 int command_pick(const struct settings *settings)
 {
-	SCOPED(hearing_close) struct hearing hearing = { .site = NO_SITE };
+	SCOPED(hearing_close) struct hearing hearing = { .context = NO_CONTEXT };
 	SCOPED_TEXT out = { 0 };
 	struct needs needs;
 	struct error error;
 
 	if (!*settings->operands) {
-		remark("pick needs rungs, as in: allot pick fast=bf16,graphs plain");
+		log_message("pick needs rungs, as in: allot pick fast=bf16,graphs plain");
 		return EXIT_USAGE;
 	}
 	/* All are checked first, so that a misspelt fallback is found on the machine that does not need it.

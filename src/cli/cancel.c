@@ -15,15 +15,15 @@
 #define REQUEST_PERIOD SECOND
 #define PATIENCE (DEFAULT_GRACE + 5 * SECOND)
 
-static const struct ticket *find_by_prefix(const struct ledger *ledger, const char *prefix,
-					   struct error *error)
+static const struct lease_record *find_by_prefix(const struct ledger *ledger, const char *prefix,
+						 struct error *error)
 {
-	const struct ticket *match = NULL;
+	const struct lease_record *match = NULL;
 	size_t matches = 0;
 
-	FOR_EACH_TICKET (ticket, ledger) {
-		if (strlen(prefix) >= 4 && after_prefix(lease_id_label(ticket->id).text, prefix)) {
-			match = ticket;
+	FOR_EACH_LEASE (record, ledger) {
+		if (strlen(prefix) >= 4 && after_prefix(lease_id_label(record->id).text, prefix)) {
+			match = record;
 			matches++;
 		}
 	}
@@ -34,32 +34,32 @@ static const struct ticket *find_by_prefix(const struct ledger *ledger, const ch
 	return NULL;
 }
 
-static bool ask(const struct ledger *ledger, const struct ticket *ticket, pid_t pid)
+static bool ask(const struct ledger *ledger, const struct lease_record *record, pid_t pid)
 {
-	if (ticket->pid_namespace != process_namespace() || pid <= 0 || pid == getpid() ||
-	    process_owner(pid) != ticket->uid || !process_has_open(pid, ledger->device, ledger->inode))
+	if (record->pid_namespace != process_namespace() || pid <= 0 || pid == getpid() ||
+	    process_owner(pid) != record->uid || !process_has_open(pid, ledger->device, ledger->inode))
 		return false;
-	signal_send_cancel(pid, ticket->id);
+	signal_send_cancel(pid, record->id);
 	return true;
 }
 
 /* A job's next keeper may be another process than the one that was asked, so the request is repeated. */
-static int cancel(struct site *site, uint32_t id, struct error *error)
+static int cancel(struct context *context, uint32_t id, struct error *error)
 {
-	const struct ledger *ledger = &site->ledger;
+	const struct ledger *ledger = &context->ledger;
 	SCOPED(orphans_free) struct orphans orphans = { .ledger = ledger, .lease = id };
 	nanos start = clock_now();
 	nanos ask_at = start;
 	bool reached = false;
 
-	for (const struct ticket *ticket;
-	     (ticket = ledger_find_ticket(ledger, id)) || orphans_remain(&orphans);) {
+	for (const struct lease_record *record;
+	     (record = ledger_find_ticket(ledger, id)) || orphans_remain(&orphans);) {
 		nanos waited = clock_now() - start;
 
 		if (clock_now() >= ask_at) {
 			ask_at = deadline_after(REQUEST_PERIOD);
-			reached |= (ticket && (ask(ledger, ticket, ticket->keeper) ||
-					       ask(ledger, ticket, ticket->launcher))) ||
+			reached |= (record && (ask(ledger, record, record->keeper) ||
+					       ask(ledger, record, record->launcher))) ||
 				   orphans_end(&orphans);
 		}
 		if (!reached && waited > 2 * REQUEST_PERIOD)
@@ -72,39 +72,39 @@ static int cancel(struct site *site, uint32_t id, struct error *error)
 				    " was told to end, but some of its processes are still there",
 				    id);
 		clock_sleep(POLL_PERIOD);
-		if (holders_read(site, error) < 0)
+		if (holders_read(context, error) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static int cancel_named(struct site *site, const char *name, struct error *error)
+static int cancel_named(struct context *context, const char *name, struct error *error)
 {
-	const struct ticket *ticket =
-		holders_read(site, error) < 0 ? NULL : find_by_prefix(&site->ledger, name, error);
+	const struct lease_record *record =
+		holders_read(context, error) < 0 ? NULL : find_by_prefix(&context->ledger, name, error);
 
-	if (!ticket)
+	if (!record)
 		return -1;
-	if (ticket->uid != getuid() && getuid() != 0)
+	if (record->uid != getuid() && getuid() != 0)
 		return fail(error, ERROR_SYSTEM, "only they or root can cancel it",
-			    "lease " LEASE_ID " belongs to %s", ticket->id, user_name(ticket->uid).text);
-	return cancel(site, ticket->id, error);
+			    "lease " LEASE_ID " belongs to %s", record->id, user_name(record->uid).text);
+	return cancel(context, record->id, error);
 }
 
 int command_cancel(const struct settings *settings)
 {
-	SCOPED_SITE site = NO_SITE;
+	SCOPED_CONTEXT context = NO_CONTEXT;
 	struct error error;
 	int status = EXIT_SUCCESS;
 
 	if (!settings->operands[0]) {
-		remark("cancel needs the id of a lease; 'allot ps' shows them");
+		log_message("cancel needs the id of a lease; 'allot ps' shows them");
 		return EXIT_USAGE;
 	}
-	if (open_site(&site, settings, &error) < 0)
+	if (open_context(&context, settings, &error) < 0)
 		return report_error(&error);
 	for (char **name = settings->operands; *name; name++)
-		if (cancel_named(&site, *name, &error) < 0)
+		if (cancel_named(&context, *name, &error) < 0)
 			status = report_error(&error);
 	return status;
 }

@@ -28,22 +28,23 @@ int command_snapshot(const struct settings *settings);
 int command_export(const struct settings *settings);
 
 /* Opens the machine that the settings or ALLOT_MACHINE name. Discovers nothing. */
-int open_site(struct site *site, const struct settings *settings, struct error *error);
+int open_context(struct context *context, const struct settings *settings, struct error *error);
 /* Opens it, discovers, and passes on discovery's warnings. */
-int survey_site(struct site *site, const struct settings *settings, unsigned extras, struct error *error);
+int discover_context(struct context *context, const struct settings *settings, unsigned extras,
+		     struct error *error);
 /* The same for starting jobs, which on a simulated machine must be meant. */
-int survey_site_for_launch(struct site *site, const struct settings *settings, unsigned extras,
-			   struct error *error);
+int discover_context_for_launch(struct context *context, const struct settings *settings, unsigned extras,
+				struct error *error);
 /* Says that what follows is simulated, if it is: in `out`, or in a remark if that is NULL. */
-void say_if_simulated(const struct site *site, struct text *out);
+void say_if_simulated(const struct context *context, struct text *out);
 /* Remarks on a request that cannot be met, with what there is. `example` is a command on a simulated machine.
  */
-void explain_refusal(struct site *site, const struct error *error, const char *example);
+void explain_refusal(struct context *context, const struct error *error, const char *example);
 
 /* Remarks on the error, and returns 2 if it was the user's input, else 1. */
 int report_error(const struct error *error);
 
 /* Draws a picture of the site once, or every second until interrupted. */
-int draw_site(struct site *site, const struct settings *settings,
-	      void (*draw)(struct text *out, const struct screen *screen, struct site *site,
-			   const struct settings *settings));
+int draw_context(struct context *context, const struct settings *settings,
+		 void (*draw)(struct text *out, const struct screen *screen, struct context *context,
+			      const struct settings *settings));

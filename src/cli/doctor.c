@@ -45,13 +45,13 @@ static bool vendor_has_usable(const struct inventory *inventory, const struct ve
 }
 
 /* A mask or a cgroup that keeps some devices back is doing its work. One that leaves none is not. */
-static const char *remedy_for(const struct site *site, const struct device *device)
+static const char *remedy_for(const struct context *context, const struct device *device)
 {
-	const struct inventory *inventory = &site->inventory;
+	const struct inventory *inventory = &context->inventory;
 
 	if (device->integrated && inventory->usable > 0)
 		return NULL;
-	if (device->remedy || lease_enclosing(&site->ledger))
+	if (device->remedy || lease_enclosing(&context->ledger))
 		return device->remedy;
 	if (device->reason == REASON_MASKED && !vendor_has_usable(inventory, device->vendor))
 		return "that hides every device of this vendor: unset the variable, or correct it";
@@ -72,11 +72,11 @@ static bool hidden_alike(const struct device *a, const struct device *b)
 }
 
 /* Devices that are hidden for one cause are told of together, where the first of them stands. */
-static void examine_hidden(struct report *report, const struct site *site, const struct device *device)
+static void examine_hidden(struct report *report, const struct context *context, const struct device *device)
 {
 	size_t alike = 0;
 
-	FOR_EACH_DEVICE (other, &site->inventory) {
+	FOR_EACH_DEVICE (other, &context->inventory) {
 		if (hidden_alike(other, device) && other < device)
 			return;
 		alike += hidden_alike(other, device);
@@ -87,23 +87,23 @@ static void examine_hidden(struct report *report, const struct site *site, const
 
 	if (alike > 1)
 		snprintf(others, sizeof others, " and %zu more are", alike - 1);
-	tell(report, remedy_for(site, device), "%s (%s)%s not usable: %s", name,
+	tell(report, remedy_for(context, device), "%s (%s)%s not usable: %s", name,
 	     pci_known(&device->pci) ? device->pci.text : device->id, others, device->detail);
 }
 
-static void examine_devices(struct report *report, const struct site *site)
+static void examine_devices(struct report *report, const struct context *context)
 {
-	const struct inventory *inventory = &site->inventory;
+	const struct inventory *inventory = &context->inventory;
 
 	if (inventory->count == 0)
 		tell(report, NULL,
 		     "no GPU found; to try allot on a simulated machine: allot ls --machine a100x4");
 	if (inventory->usable > 0)
-		devices_as_table(&report->found, &report->screen, site,
+		devices_as_table(&report->found, &report->screen, context,
 				 &(struct device_listing){ .columns = "index,name,pci,memory,source" });
 	FOR_EACH_DEVICE (device, inventory)
 		if (!device_is_usable(device))
-			examine_hidden(report, site, device);
+			examine_hidden(report, context, device);
 	for (size_t i = 0; i < inventory->finding_count; i++)
 		tell(report, inventory->findings[i].remedy, "%s", inventory->findings[i].text);
 }
@@ -132,9 +132,9 @@ static void examine_way_through(struct report *report, const char *folder)
 	}
 }
 
-static void examine_state(struct report *report, struct site *site)
+static void examine_state(struct report *report, struct context *context)
 {
-	const char *folder = site->ledger.folder.path;
+	const char *folder = context->ledger.folder.path;
 	struct stat status;
 	SCOPED_MEMORY char *copy = strdup(folder);
 	const char *parent = copy ? dirname(copy) : "/";
@@ -156,7 +156,7 @@ static void examine_state(struct report *report, struct site *site)
 		tell(report, SHARE_THE_FOLDER,
 		     "other users cannot use the state folder %s (mode %o), so they cannot queue with you",
 		     folder, status.st_mode & 07777);
-	else if (holders_read(site, &error) < 0)
+	else if (holders_read(context, &error) < 0)
 		tell(report, error.remedy ?: SHARE_THE_FOLDER, "%s", error.cause);
 	else
 		tell(report, NULL, "leases are kept in %s", folder);
@@ -166,16 +166,16 @@ static void examine_state(struct report *report, struct site *site)
 int command_doctor(const struct settings *settings)
 {
 	struct report report = { .screen = screen_of(STDOUT_FILENO) };
-	SCOPED_SITE site = NO_SITE;
+	SCOPED_CONTEXT context = NO_CONTEXT;
 	struct error error;
 
-	if (open_site(&site, settings, &error) < 0 ||
-	    site_discover(&site, WITH_EVERYTHING & ~WITH_LINKS, &error) < 0)
+	if (open_context(&context, settings, &error) < 0 ||
+	    context_discover(&context, WITH_EVERYTHING & ~WITH_LINKS, &error) < 0)
 		return report_error(&error);
-	holders_read(&site, &error); /* examine_state tells of a failure */
-	say_if_simulated(&site, &report.found);
-	examine_devices(&report, &site);
-	examine_state(&report, &site);
+	holders_read(&context, &error); /* examine_state tells of a failure */
+	say_if_simulated(&context, &report.found);
+	examine_devices(&report, &context);
+	examine_state(&report, &context);
 
 	SCOPED_TEXT out = report.found;
 	SCOPED_TEXT problems = report.problems;

@@ -20,9 +20,9 @@ static void overlay(struct text *out, const struct screen *screen, const char *p
 	text_add(out, CLEAR_BELOW);
 }
 
-int draw_site(struct site *site, const struct settings *settings,
-	      void (*draw)(struct text *out, const struct screen *screen, struct site *site,
-			   const struct settings *settings))
+int draw_context(struct context *context, const struct settings *settings,
+		 void (*draw)(struct text *out, const struct screen *screen, struct context *context,
+			      const struct settings *settings))
 {
 	for (bool first = true;; first = false) {
 		struct screen screen = screen_of(STDOUT_FILENO);
@@ -31,11 +31,11 @@ int draw_site(struct site *site, const struct settings *settings,
 		SCOPED_TEXT out = { 0 };
 		struct error error;
 
-		if (!first && site_discover(site, site->inventory.extras, &error) < 0)
+		if (!first && context_discover(context, context->inventory.extras, &error) < 0)
 			return report_error(&error);
-		if (holders_read(site, &error) < 0 && first)
-			remark_error(&error);
-		draw(&picture, &screen, site, settings);
+		if (holders_read(context, &error) < 0 && first)
+			log_error(&error);
+		draw(&picture, &screen, context, settings);
 		if (in_place)
 			overlay(&out, &screen, text_string(&picture));
 		if (print_result(in_place ? &out : &picture) != EXIT_SUCCESS)

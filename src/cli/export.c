@@ -37,40 +37,40 @@ static const struct format *find_format(char *const *operands, struct error *err
 	return NULL;
 }
 
-static void remark_on_hidden(const struct inventory *inventory, const char *vendor)
+static void warn_about_hidden(const struct inventory *inventory, const char *vendor)
 {
 	FOR_EACH_DEVICE (device, inventory)
 		if (!device_is_usable(device) && device->reason != REASON_PARTITIONED &&
 		    (!vendor || strcasecmp(vendor, device->vendor->name) == 0))
-			remark("%s is left out: %s", device->id, device->detail);
+			log_message("%s is left out: %s", device->id, device->detail);
 }
 
 int command_export(const struct settings *settings)
 {
 	const char *vendor = settings->request.vendor;
-	SCOPED_SITE site = NO_SITE;
+	SCOPED_CONTEXT context = NO_CONTEXT;
 	SCOPED_TEXT out = { 0 };
-	struct subject subject = { .machine = &site.machine, .inventory = &site.inventory };
+	struct subject subject = { .machine = &context.machine, .inventory = &context.inventory };
 	struct error error;
 	const struct format *format = find_format(settings->operands, &error);
 
-	if (!format || survey_site(&site, settings, format->extras | WITH_DRIVERLESS, &error) < 0)
+	if (!format || discover_context(&context, settings, format->extras | WITH_DRIVERLESS, &error) < 0)
 		return report_error(&error);
-	subject.devices = usable_devices(&site.inventory);
-	if (request_narrow(&settings->request, &site.inventory, &subject.devices, &error) < 0)
+	subject.devices = usable_devices(&context.inventory);
+	if (request_filter(&settings->request, &context.inventory, &subject.devices, &error) < 0)
 		return report_error(&error);
-	request_drop_last_resorts(&settings->request, &site.inventory, &subject.devices);
+	request_drop_last_resorts(&settings->request, &context.inventory, &subject.devices);
 	if (bitset_is_empty(&subject.devices)) {
 		char example[64];
 
 		snprintf(example, sizeof example, "export %s --machine a100x4", format->name);
-		remark("no %s%sdevice can be used here, so there is nothing to export", vendor ?: "",
-		       vendor ? " " : "");
-		devices_explain(&site, example);
+		log_message("no %s%sdevice can be used here, so there is nothing to export", vendor ?: "",
+			    vendor ? " " : "");
+		devices_explain(&context, example);
 		return EXIT_FAILURE;
 	}
-	say_if_simulated(&site, NULL);
+	say_if_simulated(&context, NULL);
 	if (format->is_kept)
-		remark_on_hidden(&site.inventory, vendor);
+		warn_about_hidden(&context.inventory, vendor);
 	return format->write(&out, &subject, &error) < 0 ? report_error(&error) : print_result(&out);
 }

@@ -20,10 +20,10 @@ static unsigned extras_for(const struct settings *settings)
 	       (settings->count || settings->watch ? 0 : WITH_CONTEXTS);
 }
 
-static void draw(struct text *out, const struct screen *screen, struct site *site,
+static void draw(struct text *out, const struct screen *screen, struct context *context,
 		 const struct settings *settings)
 {
-	const struct inventory *inventory = &site->inventory;
+	const struct inventory *inventory = &context->inventory;
 	size_t shown = settings->all ? inventory->count : inventory->usable;
 	struct device_listing listing = {
 		.columns = columns_for(settings, shown > inventory->usable),
@@ -32,45 +32,45 @@ static void draw(struct text *out, const struct screen *screen, struct site *sit
 	};
 
 	if (settings->json) {
-		devices_as_json(out, site, settings->all);
+		devices_as_json(out, context, settings->all);
 		return;
 	}
 	/* What a script asked for stays clean. */
-	say_if_simulated(site, settings->count || settings->columns || settings->no_header ? NULL : out);
+	say_if_simulated(context, settings->count || settings->columns || settings->no_header ? NULL : out);
 	if (settings->count)
 		text_printf(out, "%zu\n", shown);
 	else if (shown > 0)
-		devices_as_table(out, screen, site, &listing);
+		devices_as_table(out, screen, context, &listing);
 }
 
-static void remark_on_hidden(const struct site *site, const struct settings *settings)
+static void warn_about_hidden(const struct context *context, const struct settings *settings)
 {
-	const struct inventory *inventory = &site->inventory;
+	const struct inventory *inventory = &context->inventory;
 	size_t hidden = inventory->count - inventory->usable;
 
 	if (inventory->count == 0 || (inventory->usable == 0 && !settings->all)) {
-		remark(inventory->count ? "no GPU can be used here" : "no GPU found");
-		devices_explain(site, "ls --machine a100x4");
+		log_message(inventory->count ? "no GPU can be used here" : "no GPU found");
+		devices_explain(context, "ls --machine a100x4");
 	} else if (hidden > 0 && !settings->all && !settings->json && !settings->count &&
 		   !settings->columns) {
-		remark("%zu more hidden; 'allot ls --all' says why", hidden);
+		log_message("%zu more hidden; 'allot ls --all' says why", hidden);
 	}
 }
 
 int command_ls(const struct settings *settings)
 {
-	SCOPED_SITE site = NO_SITE;
+	SCOPED_CONTEXT context = NO_CONTEXT;
 	struct error error;
 
 	if (settings->json + settings->count + (settings->columns != NULL) > 1) {
-		remark("--json, --count and -o each choose the output; give one of them");
+		log_message("--json, --count and -o each choose the output; give one of them");
 		return EXIT_USAGE;
 	}
-	if (survey_site(&site, settings, extras_for(settings), &error) < 0)
+	if (discover_context(&context, settings, extras_for(settings), &error) < 0)
 		return report_error(&error);
 
-	int status = draw_site(&site, settings, draw);
+	int status = draw_context(&context, settings, draw);
 
-	remark_on_hidden(&site, settings);
-	return inventory_has_driver_fault(&site.inventory) ? EXIT_FAILURE : status;
+	warn_about_hidden(&context, settings);
+	return inventory_has_driver_fault(&context.inventory) ? EXIT_FAILURE : status;
 }

@@ -178,8 +178,8 @@ int main(int argc, char **argv)
 	struct settings settings = settings_default();
 	struct error error;
 
-	if (argc == 4 && equal(argv[1], HELPER_FLAG) && vendors_find_question(argv[2]))
-		return helper_serve(vendors_find_question(argv[2])->answer, argv[2], argv[3]);
+	if (argc == 4 && equal(argv[1], HELPER_FLAG) && vendors_find_query(argv[2]))
+		return helper_serve(vendors_find_query(argv[2])->answer, argv[2], argv[3]);
 	if (argc < 2)
 		return print_overview(STDERR_FILENO);
 	if (equal(argv[1], "--version"))
@@ -204,7 +204,7 @@ int main(int argc, char **argv)
 
 	settings.invocation = argv;
 	if ((gathered ? parse(command, &settings, gathered, &error) : fail_memory(&error)) < 0) {
-		remark_error(&error);
+		log_error(&error);
 		return command->operands == OPERANDS_END_OPTIONS ? EXIT_LAUNCH_FAILED : EXIT_USAGE;
 	}
 	return settings.help ? print_help(command) : command->run(&settings);

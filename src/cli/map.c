@@ -9,7 +9,7 @@
 #include "sweep/input/combinations.h"
 #include "sweep/input/list.h"
 #include "sweep/input/tokens.h"
-#include "sweep/input/vet.h"
+#include "sweep/input/validate.h"
 #include "sweep/sweep.h"
 
 static int check_usage(const struct settings *settings, struct error *error)
@@ -33,14 +33,14 @@ static int check_usage(const struct settings *settings, struct error *error)
 		return fail(error, ERROR_INPUT, "give one of them",
 			    "--no-log keeps nothing, which rules out %s",
 			    settings->log ? "--log" : "--resume");
-	if (settings->setup && vet_setup(settings->setup, error) < 0)
+	if (settings->setup && validate_setup(settings->setup, error) < 0)
 		return fail_within(error, "--setup");
 	return 0;
 }
 
 /* What turns #allot lines into terms for one sweep. */
 struct reading {
-	struct terms_context context;
+	struct terms_context origin;
 	struct sweep *sweep;
 };
 
@@ -48,14 +48,14 @@ static int read_terms(const void *opaque, char **words, struct terms *terms, str
 {
 	const struct reading *reading = opaque;
 
-	if (terms_read(&reading->context, words, terms, error) < 0)
+	if (terms_read(&reading->origin, words, terms, error) < 0)
 		return -1;
 	return sweep_is_remote(reading->sweep) ? cluster_settle(reading->sweep, words, terms, error) : 0;
 }
 
 static struct source *open_source(const struct reading *reading, struct error *error)
 {
-	const struct settings *settings = reading->context.settings;
+	const struct settings *settings = reading->origin.settings;
 	struct terms terms;
 
 	if (!settings->each && !has_value_lists(settings->operands))
@@ -79,8 +79,9 @@ static int recall(struct sweep *sweep, const struct settings *settings, struct e
 		logs_find_newest(logs, text_string(&sweep->source->identity));
 	if (logs->path.length == 0 || !logs_have_journal(logs)) {
 		if (settings->resume)
-			remark("%s has no earlier sweep of these tasks, so this one starts at the beginning",
-			       settings->log ?: "allot-logs/");
+			log_message(
+				"%s has no earlier sweep of these tasks, so this one starts at the beginning",
+				settings->log ?: "allot-logs/");
 		return 0;
 	}
 	if (!settings->resume)
@@ -94,7 +95,7 @@ static int recall(struct sweep *sweep, const struct settings *settings, struct e
 	return history_catch_up(&sweep->history, &sweep->journal, error);
 }
 
-static void spell_resume_command(struct text *out, const struct settings *settings, const struct logs *logs)
+static void format_resume_command(struct text *out, const struct settings *settings, const struct logs *logs)
 {
 	bool at_name = true;
 
@@ -115,7 +116,7 @@ static void spell_resume_command(struct text *out, const struct settings *settin
 static int begin_logs(struct sweep *sweep, const struct settings *settings, uint64_t unstarted,
 		      struct text *resume_command, struct error *error)
 {
-	const struct site *site = sweep->workshop.site;
+	const struct context *context = sweep->workshop.context;
 	struct logs *logs = sweep->workshop.logs;
 	bool is_new = !logs_are_kept(logs);
 	SCOPED_TEXT lines = { 0 };
@@ -132,8 +133,8 @@ static int begin_logs(struct sweep *sweep, const struct settings *settings, uint
 			return fail_errno(error, NULL, "cannot write the journal in %s", logs->path.data);
 		journal_add_header(&lines, text_string(&sweep->source->identity));
 	}
-	spell_resume_command(resume_command, settings, logs);
-	journal_add_sweep(&lines, unstarted, site->machine.name, text_string(resume_command));
+	format_resume_command(resume_command, settings, logs);
+	journal_add_sweep(&lines, unstarted, context->machine.name, text_string(resume_command));
 	FOR_EACH_NODE (node, sweep) {
 		if (node_is_remote(node))
 			journal_add_node(&lines, node->name);
@@ -146,7 +147,7 @@ static int begin_logs(struct sweep *sweep, const struct settings *settings, uint
 	cluster_tell(sweep, MESSAGE_LOGS, 0, logs->path.data, logs->path.length);
 	sweep->summary.folder = logs->path.data;
 	sweep->summary.resume_command = text_string(resume_command);
-	remark("logs are in %s", logs->path.data);
+	log_message("logs are in %s", logs->path.data);
 	return 0;
 }
 
@@ -172,7 +173,7 @@ static int finish(struct sweep *sweep)
 
 static int prepare(const struct reading *reading, uint64_t *unstarted, struct error *error)
 {
-	const struct settings *settings = reading->context.settings;
+	const struct settings *settings = reading->origin.settings;
 	struct sweep *sweep = reading->sweep;
 
 	sweep->source = open_source(reading, error);
@@ -181,9 +182,10 @@ static int prepare(const struct reading *reading, uint64_t *unstarted, struct er
 	return sweep->source->rewind || settings->dry_run ? 0 : sweep_await_first_task(sweep, error);
 }
 
-static int survey_here(struct site *site, const struct settings *settings, struct error *error)
+static int discover_here(struct context *context, const struct settings *settings, struct error *error)
 {
-	return survey_site_for_launch(site, settings, WITH_LINKS, error) ?: holders_read(site, error);
+	return discover_context_for_launch(context, settings, WITH_LINKS, error)
+		       ?: holders_read(context, error);
 }
 
 /* An agent gets the sweep's own options, but not a command and its values, which may be many. */
@@ -207,33 +209,33 @@ static int start_agents(struct sweep *sweep, const struct settings *settings, st
 
 static int find_nodes(struct sweep *sweep, const struct settings *settings, struct error *error)
 {
-	struct site *site = sweep->workshop.site;
+	struct context *context = sweep->workshop.context;
 
 	if (settings->slurm)
-		return open_site(site, settings, error) ?: start_agents(sweep, settings, error);
+		return open_context(context, settings, error) ?: start_agents(sweep, settings, error);
 	if (slurm_idle_nodes() > 0)
-		remark("only this node of the job's %zu is used; add --slurm to use them all",
-		       slurm_idle_nodes() + 1);
-	return survey_here(site, settings, error) ?: sweep_stay_here(sweep, error);
+		log_message("only this node of the job's %zu is used; add --slurm to use them all",
+			    slurm_idle_nodes() + 1);
+	return discover_here(context, settings, error) ?: sweep_stay_here(sweep, error);
 }
 
-static int serve_as_agent(struct workshop *workshop, const struct terms_context *context)
+static int serve_as_agent(struct workshop *workshop, const struct terms_context *origin)
 {
 	struct error error;
 
-	if (agent_connect(&error) < 0 || survey_here(workshop->site, context->settings, &error) < 0 ||
-	    agent_serve(workshop, (struct terms_reader){ terms_read, context }, &error) < 0)
+	if (agent_connect(&error) < 0 || discover_here(workshop->context, origin->settings, &error) < 0 ||
+	    agent_serve(workshop, (struct terms_reader){ terms_read, origin }, &error) < 0)
 		return report_error(&error);
 	return EXIT_SUCCESS;
 }
 
 int command_map(const struct settings *settings)
 {
-	SCOPED_SITE site = NO_SITE;
+	SCOPED_CONTEXT context = NO_CONTEXT;
 	SCOPED(logs_close) struct logs logs = NO_LOGS;
 	SCOPED(sweep_free)
 	struct sweep sweep = {
-		.workshop = { .site = &site,
+		.workshop = { .context = &context,
 			      .logs = &logs,
 			      .inheritance = signals_take_over(),
 			      .setup = settings->setup,
@@ -245,29 +247,31 @@ int command_map(const struct settings *settings)
 		.halt = settings->halt,
 		.each = settings->each,
 	};
-	SCOPED_ABILITIES abilities = { .site = &site };
-	struct reading reading = { { .settings = settings, .site = &site, .abilities = &abilities }, &sweep };
+	SCOPED_CAPABILITIES capabilities = { .context = &context };
+	struct reading reading = {
+		{ .settings = settings, .context = &context, .capabilities = &capabilities }, &sweep
+	};
 	SCOPED_TEXT resume_command = { 0 };
 	uint64_t unstarted;
 	struct error error;
 
 	if (settings->is_agent)
-		return serve_as_agent(&sweep.workshop, &reading.context);
+		return serve_as_agent(&sweep.workshop, &reading.origin);
 	if (check_usage(settings, &error) < 0 || find_nodes(&sweep, settings, &error) < 0)
 		return report_error(&error);
-	reading.context.unchecked = settings->slurm || (settings->dry_run && site.inventory.usable == 0);
-	sweep.summary.simulated = machine_is_simulated(&site.machine);
+	reading.origin.unchecked = settings->slurm || (settings->dry_run && context.inventory.usable == 0);
+	sweep.summary.simulated = machine_is_simulated(&context.machine);
 	if (prepare(&reading, &unstarted, &error) < 0) {
 		if (settings->slurm)
-			remark_error(&error);
+			log_error(&error);
 		else
-			explain_refusal(&site, &error, "map --machine a100x4 FILE");
+			explain_refusal(&context, &error, "map --machine a100x4 FILE");
 		return error.code == ERROR_SYSTEM ? EXIT_FAILURE : EXIT_USAGE;
 	}
 	if (settings->dry_run)
 		return sweep_dry_run(&sweep, &error) < 0 ? report_error(&error) : EXIT_SUCCESS;
 	if (sweep.total == 0) {
-		remark("the list has no tasks");
+		log_message("the list has no tasks");
 		return EXIT_SUCCESS;
 	}
 	if ((!settings->no_log && begin_logs(&sweep, settings, unstarted, &resume_command, &error) < 0) ||

@@ -10,7 +10,7 @@
 /* What every verb starts from. */
 struct scene {
 	const struct settings *settings;
-	struct site site;
+	struct context context;
 	struct mig_cards cards;
 	struct bitset chosen;
 };
@@ -18,21 +18,22 @@ struct scene {
 static void scene_close(struct scene *scene)
 {
 	mig_cards_free(&scene->cards);
-	site_close(&scene->site);
+	context_close(&scene->context);
 }
 
 static int scene_open(struct scene *scene, struct error *error)
 {
-	if (survey_site(&scene->site, scene->settings, WITH_DRIVERLESS, error) < 0 ||
-	    holders_read(&scene->site, error) < 0 || mig_cards_read(&scene->cards, &scene->site, error) < 0)
+	if (discover_context(&scene->context, scene->settings, WITH_DRIVERLESS, error) < 0 ||
+	    holders_read(&scene->context, error) < 0 ||
+	    mig_cards_read(&scene->cards, &scene->context, error) < 0)
 		return -1;
-	say_if_simulated(&scene->site, NULL);
+	say_if_simulated(&scene->context, NULL);
 	if (scene->cards.count == 0)
 		return fail(error, ERROR_SYSTEM,
 			    "to try it on a simulated one: allot mig profiles --machine a30",
 			    "there is no card here that could have MIG");
-	return mig_cards_choose(&scene->cards, &scene->site, scene->settings->request.devices, &scene->chosen,
-				error);
+	return mig_cards_choose(&scene->cards, &scene->context, scene->settings->request.devices,
+				&scene->chosen, error);
 }
 
 static int list_profiles(struct scene *scene)
@@ -56,12 +57,12 @@ static int show(struct scene *scene)
 		const struct mig_card *card = &scene->cards.items[c];
 
 		if (scene->settings->yaml && !mig_layout_is_known(card)) {
-			remark("GPU %d: %s", c, card->trouble);
+			log_message("GPU %d: %s", c, card->trouble);
 			return EXIT_FAILURE;
 		}
 		if (!scene->settings->yaml) {
 			text_separate(&out, "\n");
-			mig_show_layout(&out, &screen, &scene->site, card, c);
+			mig_show_layout(&out, &screen, &scene->context, card, c);
 		}
 	}
 	if (scene->settings->yaml)
@@ -97,7 +98,7 @@ static void skip_failed_cards(const struct mig_cards *cards, struct mig_order *o
 		any_sound |= orders[c].given && !cards->items[c].trouble[0];
 	for (size_t c = 0; any_sound && c < cards->count; c++) {
 		if (orders[c].given && cards->items[c].trouble[0]) {
-			remark("GPU %zu is left out: %s", c, cards->items[c].trouble);
+			log_message("GPU %zu is left out: %s", c, cards->items[c].trouble);
 			orders[c].given = false;
 		}
 	}
@@ -134,13 +135,14 @@ static int tell_outcome(const struct mig_changes *changes, bool dry_run)
 		SCOPED_TEXT sentence = { 0 };
 
 		if (change->awaits_reset) {
-			remark("GPU %zu (%s): the change of MIG mode is pending; %s", change->index,
-			       change->card.pci.text, change->awaits_reset);
+			log_message("GPU %zu (%s): the change of MIG mode is pending; %s", change->index,
+				    change->card.pci.text, change->awaits_reset);
 			status = EXIT_GAVE_UP;
 		} else if (change->plans_later && dry_run) {
-			remark("GPU %zu: its driver tells the profiles only while MIG is on, so the rest is "
-			       "planned then",
-			       change->index);
+			log_message(
+				"GPU %zu: its driver tells the profiles only while MIG is on, so the rest is "
+				"planned then",
+				change->index);
 		} else if (!mig_change_is_needed(change)) {
 			text_add(&sentence, "nothing to change: ");
 			mig_describe_layout(&sentence, &change->card, &change->card.layout);
@@ -170,25 +172,26 @@ static int change(struct scene *scene)
 	}
 	if (read_orders(scene, orders, &error) < 0 ||
 	    mig_changes_plan(&changes, &scene->cards, orders, settings->file, &error) < 0) {
-		remark_error(&error);
+		log_error(&error);
 		return error.code == ERROR_INPUT ? EXIT_USAGE : EXIT_FAILURE;
 	}
 	if (changes.count == 0) {
 		bool in_vain = any_enables(orders, scene->cards.count);
 
-		remark(in_vain || !settings->file
-			       ? "none of these cards has MIG"
-			       : "the file names no layout for these cards, so nothing changes");
+		log_message(in_vain || !settings->file
+				    ? "none of these cards has MIG"
+				    : "the file names no layout for these cards, so nothing changes");
 		return in_vain ? EXIT_FAILURE : EXIT_SUCCESS;
 	}
 	signal(SIGPIPE, SIG_IGN);
 	if (settings->dry_run) {
 		mig_changes_rehearse(&changes);
-	} else if (machine_is_recording(&scene->site.machine)) {
-		remark("a built-in or recorded machine cannot be changed; add --dry-run to see the plan");
+	} else if (machine_is_recording(&scene->context.machine)) {
+		log_message(
+			"a built-in or recorded machine cannot be changed; add --dry-run to see the plan");
 		return EXIT_USAGE;
-	} else if (mig_changes_apply(&changes, &scene->site, &error) < 0) {
-		remark_error(&error);
+	} else if (mig_changes_apply(&changes, &scene->context, &error) < 0) {
+		log_error(&error);
 		return EXIT_FAILURE;
 	}
 	return tell_outcome(&changes, settings->dry_run);
@@ -225,12 +228,12 @@ static int check_usage(const struct verb *verb, const struct settings *settings,
 
 int command_mig(const struct settings *settings)
 {
-	SCOPED(scene_close) struct scene scene = { .settings = settings, .site = NO_SITE };
+	SCOPED(scene_close) struct scene scene = { .settings = settings, .context = NO_CONTEXT };
 	struct spelling spelling = { .word = settings->operands[0] };
 	struct error error;
 
 	if (!spelling.word) {
-		remark("mig needs one of profiles, show, apply and off; see 'allot mig --help'");
+		log_message("mig needs one of profiles, show, apply and off; see 'allot mig --help'");
 		return EXIT_USAGE;
 	}
 	for (const struct verb *verb = verbs; verb < verbs + ARRAY_SIZE(verbs); verb++)

@@ -3,23 +3,23 @@
 #include "lease/holders.h"
 #include "show/leases.h"
 
-static void draw(struct text *out, const struct screen *screen, struct site *site,
+static void draw(struct text *out, const struct screen *screen, struct context *context,
 		 const struct settings *settings)
 {
 	if (settings->json) {
-		leases_as_json(out, site);
+		leases_as_json(out, context);
 		return;
 	}
-	say_if_simulated(site, out);
-	leases_as_tables(out, screen, site);
+	say_if_simulated(context, out);
+	leases_as_tables(out, screen, context);
 }
 
 int command_ps(const struct settings *settings)
 {
-	SCOPED_SITE site = NO_SITE;
+	SCOPED_CONTEXT context = NO_CONTEXT;
 	struct error error;
 
-	if (survey_site(&site, settings, 0, &error) < 0 || holders_read(&site, &error) < 0)
+	if (discover_context(&context, settings, 0, &error) < 0 || holders_read(&context, &error) < 0)
 		return report_error(&error);
-	return draw_site(&site, settings, draw);
+	return draw_context(&context, settings, draw);
 }

@@ -11,11 +11,11 @@ int command_report(const struct settings *settings)
 	struct error error;
 
 	if (!settings->operands[0] || settings->operands[1]) {
-		remark("report takes one sweep's log folder, as in: allot report allot-logs/NAME");
+		log_message("report takes one sweep's log folder, as in: allot report allot-logs/NAME");
 		return EXIT_USAGE;
 	}
 	if (settings->json && settings->svg) {
-		remark("--json and --svg each choose the output; give one of them");
+		log_message("--json and --svg each choose the output; give one of them");
 		return EXIT_USAGE;
 	}
 	if (report_load(&report, settings->operands[0], &error) < 0)

@@ -12,12 +12,12 @@
 #include "lease/holders.h"
 #include "lease/port.h"
 
-static int refuse(struct site *site, const struct error *error, const char *command_line)
+static int refuse(struct context *context, const struct error *error, const char *command_line)
 {
 	SCOPED_TEXT example = { 0 };
 
 	text_printf(&example, "run --machine a100x4 -- %.200s", command_line);
-	explain_refusal(site, error, text_string(&example));
+	explain_refusal(context, error, text_string(&example));
 	return error->code == ERROR_BUSY ? EXIT_GAVE_UP : EXIT_LAUNCH_FAILED;
 }
 
@@ -30,8 +30,8 @@ static int start_and_wait(const struct settings *settings, const struct inherita
 	if (lease_environment(lease, settings->ids, &changes, error) < 0)
 		return -1;
 	port_assign(lease, &changes, false);
-	if (settings->bind == BIND_NEAR && lease->ticket.count > 0 && bitset_is_empty(&cpus))
-		remark("none of this process's CPUs is near the job's GPUs, so it keeps them all");
+	if (settings->bind == BIND_NEAR && lease->record.count > 0 && bitset_is_empty(&cpus))
+		log_message("none of this process's CPUs is near the job's GPUs, so it keeps them all");
 
 	SCOPED_MEMORY char **environment = env_apply(&changes, environ);
 	struct run run = {
@@ -54,14 +54,15 @@ static int end_like(const struct job *job, const struct settings *settings)
 		SCOPED_TEXT why = { 0 };
 
 		exec_describe_failure(&why, job->exec_error, settings->operands[0]);
-		remark_sentence(text_string(&why));
+		log_line(text_string(&why));
 	}
 	if (job->ending == ENDING_TIMEOUT) {
-		remark("the job was ended after %s (--timeout)", format_duration(settings->timeout).text);
+		log_message("the job was ended after %s (--timeout)",
+			    format_duration(settings->timeout).text);
 		return EXIT_TIMED_OUT;
 	}
 	if (job->ending == ENDING_CANCEL)
-		remark("the job was cancelled");
+		log_message("the job was cancelled");
 	if (WIFSIGNALED(job->status))
 		die_by_signal(WTERMSIG(job->status));
 	return WEXITSTATUS(job->status);
@@ -72,13 +73,13 @@ int command_run(const struct settings *settings)
 	const struct request *request = &settings->request;
 	struct inheritance inheritance = signals_take_over();
 	SCOPED_TEXT command_line = { 0 };
-	SCOPED_SITE site = NO_SITE;
-	SCOPED_ABILITIES abilities = { .site = &site };
+	SCOPED_CONTEXT context = NO_CONTEXT;
+	SCOPED_CAPABILITIES capabilities = { .context = &context };
 	struct error error;
 	struct job job = { 0 };
 
 	if (!settings->operands[0]) {
-		remark("run needs a command, as in: allot run -g 2 -- python train.py");
+		log_message("run needs a command, as in: allot run -g 2 -- python train.py");
 		return EXIT_LAUNCH_FAILED;
 	}
 	escape_command(&command_line, settings->operands);
@@ -88,13 +89,14 @@ int command_run(const struct settings *settings)
 				     .launcher = getpid(),
 				     .may_overtake = true };
 
-	if (survey_site_for_launch(&site, settings, request->count > 1 ? WITH_LINKS : 0, &error) < 0 ||
-	    abilities_find_candidates(&abilities, &settings->needs, &order, &error) < 0)
-		return refuse(&site, &error, order.command);
-	if (escape_remark(order.command))
-		remark_sentence(escape_remark(order.command));
+	if (discover_context_for_launch(&context, settings, request->count > 1 ? WITH_LINKS : 0, &error) <
+		    0 ||
+	    capabilities_find_candidates(&capabilities, &settings->needs, &order, &error) < 0)
+		return refuse(&context, &error, order.command);
+	if (escape_warning(order.command))
+		log_line(escape_warning(order.command));
 
-	SCOPED(lease_close) struct lease lease = lease_new(&site, &order);
+	SCOPED(lease_close) struct lease lease = lease_new(&context, &order);
 	struct acquisition acquisition = { .deadline = deadline_after(settings->wait), .peer = -1 };
 	enum acquired acquired = acquire(&lease, &acquisition, &error);
 
@@ -102,8 +104,8 @@ int command_run(const struct settings *settings)
 		return end_like(&job, settings);
 	lease_release(&lease);
 	if (acquired == ACQUIRE_CANCELLED)
-		remark("the request was cancelled");
+		log_message("the request was cancelled");
 	if (acquired == ACQUIRE_CANCELLED || acquired == ACQUIRE_SIGNALLED)
 		die_by_signal(acquired == ACQUIRE_CANCELLED ? SIGTERM : acquisition.signal);
-	return refuse(&site, &error, order.command);
+	return refuse(&context, &error, order.command);
 }

@@ -18,7 +18,7 @@ enum result {
 };
 
 struct trial {
-	struct site *site;
+	struct context *context;
 	const struct vendor *vendor;
 	struct table table;
 	size_t counts[RESULT_COUNT];
@@ -55,13 +55,13 @@ static enum result result_of(bool holds)
 	return holds ? RESULT_PASS : RESULT_FAIL;
 }
 
-static void sightings_free(struct sightings *sightings)
+static void runtime_devices_free(struct runtime_devices *runtime_devices)
 {
-	free(sightings->items);
+	free(runtime_devices->items);
 }
 
 static void compare_device(struct trial *trial, const struct device *device, const char *subject,
-			   const struct sightings *seen)
+			   const struct runtime_devices *seen)
 {
 	const char *runtime = trial->vendor->runtime->name;
 	uint64_t total = device->memory.total;
@@ -71,9 +71,9 @@ static void compare_device(struct trial *trial, const struct device *device, con
 	if (seen->count == 0)
 		return;
 
-	const struct sighting *first = seen->items;
+	const struct runtime_device *first = seen->items;
 
-	add_row(trial, result_of(sighting_is_of(first, device)), "identity", subject, "%s says %s at %s",
+	add_row(trial, result_of(runtime_device_is(first, device)), "identity", subject, "%s says %s at %s",
 		runtime, first->uuid, first->pci.text);
 	add_row(trial,
 		result_of(total != UNKNOWN && first->total <= total &&
@@ -83,11 +83,11 @@ static void compare_device(struct trial *trial, const struct device *device, con
 }
 
 /* The child has just the environment that 'allot run' would give a job. */
-static int look_as_job(const struct lease *lease, const struct runtime *runtime, struct sightings *seen,
+static int look_as_job(const struct lease *lease, const struct runtime *runtime, struct runtime_devices *seen,
 		       struct error *error)
 {
 	SCOPED(env_free) struct env_changes changes = { 0 };
-	struct machine job = lease->site->machine;
+	struct machine job = lease->context->machine;
 
 	if (lease_environment(lease, IDS_AUTO, &changes, error) < 0)
 		return -1;
@@ -103,14 +103,14 @@ static void check_device(struct trial *trial, const struct device *device)
 	struct lease_order order = { .request = &REQUEST_ONE_DEVICE,
 				     .command = "allot selftest",
 				     .launcher = getpid() };
-	SCOPED(sightings_free) struct sightings seen = { 0 };
+	SCOPED(runtime_devices_free) struct runtime_devices seen = { 0 };
 	struct error error;
 	char subject[32];
 
 	snprintf(subject, sizeof subject, "GPU %d", device->index);
 	bitset_add(&order.candidates, device->index);
 
-	struct lease lease = lease_new(trial->site, &order);
+	struct lease lease = lease_new(trial->context, &order);
 	enum lease_progress progress = lease_try(&lease, &error);
 
 	if (progress == LEASE_GRANTED)
@@ -128,7 +128,7 @@ static void check_device(struct trial *trial, const struct device *device)
 
 static void check_devices(struct trial *trial)
 {
-	FOR_EACH_DEVICE (device, &trial->site->inventory)
+	FOR_EACH_DEVICE (device, &trial->context->inventory)
 		if (device_is_usable(device) && device->vendor == trial->vendor)
 			check_device(trial, device);
 }
@@ -146,7 +146,7 @@ static bool is_seen_together(const struct inventory *inventory, const struct dev
 }
 
 static void compare_mask(struct trial *trial, const char *subject, const struct inventory *inventory,
-			 const struct sightings *seen)
+			 const struct runtime_devices *seen)
 {
 	SCOPED_TEXT ours = { 0 };
 	SCOPED_TEXT theirs = { 0 };
@@ -157,7 +157,7 @@ static void compare_mask(struct trial *trial, const char *subject, const struct 
 		if (!device_is_usable(device) || device->vendor != trial->vendor ||
 		    !is_seen_together(inventory, device))
 			continue;
-		same = same && count < seen->count && sighting_is_of(&seen->items[count], device);
+		same = same && count < seen->count && runtime_device_is(&seen->items[count], device);
 		count++;
 		text_printf(&ours, " %.12s", device->uuid[0] ? device->uuid : device->pci.text);
 	}
@@ -176,9 +176,9 @@ static void compare_mask(struct trial *trial, const char *subject, const struct 
 static bool check_mask(struct trial *trial, const char *value)
 {
 	SCOPED(env_free) struct env_changes changes = { 0 };
-	SCOPED(sightings_free) struct sightings seen = { 0 };
+	SCOPED(runtime_devices_free) struct runtime_devices seen = { 0 };
 	SCOPED_INVENTORY inventory = { 0 };
-	struct machine masked = trial->site->machine;
+	struct machine masked = trial->context->machine;
 	struct error error;
 	char subject[32];
 
@@ -203,26 +203,27 @@ static void check_masks(struct trial *trial)
 {
 	SCOPED_NAMES values = { 0 };
 
-	trial->vendor->runtime->add_odd_masks(&values, &trial->site->inventory);
+	trial->vendor->runtime->add_odd_masks(&values, &trial->context->inventory);
 	for (size_t i = 0; i < values.count && check_mask(trial, values.items[i]); i++)
 		continue;
 }
 
-static void compare_probe(struct trial *trial, struct abilities *abilities, const struct feature *feature,
-			  int device)
+static void compare_probe(struct trial *trial, struct capabilities *capabilities,
+			  const struct feature *feature, int device)
 {
 	struct need need = { .kind = NEED_FEATURE, .feature = feature };
 	char subject[32];
 
-	abilities->probing = PROBING_NONE;
+	capabilities->probing = PROBING_NONE;
 
-	struct ruling by_table = abilities_ask(abilities, &need, device);
+	struct capability_result by_table = capabilities_ask(capabilities, &need, device);
 
-	abilities->probing = PROBING_AFRESH;
+	capabilities->probing = PROBING_AFRESH;
 
-	struct ruling by_probe = abilities_ask(abilities, &need, device);
-	enum probe_outcome outcome =
-		abilities->probed ? abilities->probed[device].of[feature->probe].outcome : PROBE_NOT_RUN;
+	struct capability_result by_probe = capabilities_ask(capabilities, &need, device);
+	enum probe_outcome outcome = capabilities->probed
+					     ? capabilities->probed[device].of[feature->probe].outcome
+					     : PROBE_NOT_RUN;
 	bool agree = outcome != PROBE_BROKE &&
 		     (by_table.answer == by_probe.answer || by_table.answer == ANSWER_UNKNOWN);
 
@@ -233,13 +234,13 @@ static void compare_probe(struct trial *trial, struct abilities *abilities, cons
 
 static void check_probes(struct trial *trial)
 {
-	SCOPED_ABILITIES abilities = { .site = trial->site };
+	SCOPED_CAPABILITIES capabilities = { .context = trial->context };
 
 	FOR_EACH_BIT (device, &trial->leased)
 		FOR_EACH_FEATURE (feature)
 			if (feature->probe && trial->vendor->probe &&
-			    trial->site->inventory.devices[device].vendor == trial->vendor)
-				compare_probe(trial, &abilities, feature, device);
+			    trial->context->inventory.devices[device].vendor == trial->vendor)
+				compare_probe(trial, &capabilities, feature, device);
 }
 
 /* Each is run for every vendor that has a runtime to ask and a usable device. */
@@ -247,7 +248,7 @@ static void (*const checks[])(struct trial *trial) = { check_devices, check_mask
 
 static void run_checks(struct trial *trial)
 {
-	FOR_EACH_DEVICE (device, &trial->site->inventory) {
+	FOR_EACH_DEVICE (device, &trial->context->inventory) {
 		if (!device_is_usable(device) || !device->vendor->runtime || device->vendor == trial->vendor)
 			continue;
 		trial->vendor = device->vendor;
@@ -261,7 +262,7 @@ static int print_trial(struct trial *trial)
 	struct screen screen = screen_of(STDOUT_FILENO);
 	SCOPED_TEXT out = { 0 };
 
-	say_if_simulated(trial->site, &out);
+	say_if_simulated(trial->context, &out);
 	table_render(&trial->table, &screen, &out);
 	text_printf(&out, "\n%zu passed, %zu failed, %zu skipped\n", trial->counts[RESULT_PASS],
 		    trial->counts[RESULT_FAIL], trial->counts[RESULT_SKIP]);
@@ -270,16 +271,16 @@ static int print_trial(struct trial *trial)
 
 int command_selftest(const struct settings *settings)
 {
-	SCOPED_SITE site = NO_SITE;
-	struct trial trial = { .site = &site };
+	SCOPED_CONTEXT context = NO_CONTEXT;
+	struct trial trial = { .context = &context };
 	struct error error;
 
-	if (survey_site_for_launch(&site, settings, WITH_DRIVERLESS, &error) < 0)
+	if (discover_context_for_launch(&context, settings, WITH_DRIVERLESS, &error) < 0)
 		return report_error(&error);
-	if (machine_is_recording(&site.machine)) {
-		remark("selftest asks a real driver, and the simulated machine %s has none; leave out "
-		       "--machine and ALLOT_MACHINE",
-		       site.machine.name);
+	if (machine_is_recording(&context.machine)) {
+		log_message("selftest asks a real driver, and the simulated machine %s has none; leave out "
+			    "--machine and ALLOT_MACHINE",
+			    context.machine.name);
 		return EXIT_USAGE;
 	}
 	table_add_headings(&trial.table, "RESULT,CHECK,OF,DETAIL");
@@ -289,10 +290,11 @@ int command_selftest(const struct settings *settings)
 
 	table_free(&trial.table);
 	if (!trial.vendor)
-		remark("there is no usable NVIDIA GPU here, so nothing was tested; 'allot doctor' says more");
+		log_message("there is no usable NVIDIA GPU here, so nothing was tested; 'allot doctor' says "
+			    "more");
 	else if (bitset_is_empty(&trial.leased))
-		remark("no GPU could be leased, so none was tested; 'allot ps' shows who has them");
+		log_message("no GPU could be leased, so none was tested; 'allot ps' shows who has them");
 	else if (trial.counts[RESULT_FAIL] > 0)
-		remark("please report this table, with the output of 'allot snapshot'");
+		log_message("please report this table, with the output of 'allot snapshot'");
 	return status ?: bitset_is_empty(&trial.leased) || trial.counts[RESULT_FAIL] > 0;
 }

@@ -17,32 +17,32 @@ static int settle_share(struct request *request, const struct request *base, str
 	return 0;
 }
 
-static int find_candidates(const struct terms_context *context, const struct settings *settings,
+static int find_candidates(const struct terms_context *origin, const struct settings *settings,
 			   struct terms *terms, struct error *error)
 {
-	const struct inventory *inventory = &context->site->inventory;
+	const struct inventory *inventory = &origin->context->inventory;
 	const struct request *request = &settings->request;
-	struct request limits = context->settings->request;
+	struct request limits = origin->settings->request;
 
 	/* The command line's limits hold whatever the line says: it can only narrow the choice. */
 	limits.memory = 0;
 	terms->candidates = usable_devices(inventory);
-	if (request_narrow(&limits, inventory, &terms->candidates, error) < 0 ||
-	    request_narrow(request, inventory, &terms->candidates, error) < 0 ||
-	    abilities_narrow(context->abilities, &settings->needs, &terms->candidates, request->count,
-			     error) < 0)
+	if (request_filter(&limits, inventory, &terms->candidates, error) < 0 ||
+	    request_filter(request, inventory, &terms->candidates, error) < 0 ||
+	    capabilities_filter(origin->capabilities, &settings->needs, &terms->candidates, request->count,
+				error) < 0)
 		return -1;
-	return lease_settle(context->site, request, &terms->candidates, &terms->count, error);
+	return lease_resolve(origin->context, request, &terms->candidates, &terms->count, error);
 }
 
 int terms_read(const void *opaque, char **words, struct terms *terms, struct error *error)
 {
-	const struct terms_context *context = opaque;
-	struct settings settings = *context->settings;
+	const struct terms_context *origin = opaque;
+	struct settings settings = *origin->settings;
 
 	settings.after_dashes = false;
 	if (options_parse(&settings, words, IN_LIST, error) < 0 ||
-	    settle_share(&settings.request, &context->settings->request, error) < 0)
+	    settle_share(&settings.request, &origin->settings->request, error) < 0)
 		return -1;
 	if (*settings.operands)
 		return fail(error, ERROR_INPUT,
@@ -58,13 +58,13 @@ int terms_read(const void *opaque, char **words, struct terms *terms, struct err
 		.bind_near = settings.bind != BIND_NONE,
 		.ids = settings.ids,
 	};
-	if (!context->unchecked && find_candidates(context, &settings, terms, error) < 0)
+	if (!origin->unchecked && find_candidates(origin, &settings, terms, error) < 0)
 		return -1;
 	/* The limits have done their work, and their strings do not outlive this call. */
 	terms->request = (struct request){ .count = terms->count,
 					   .share = settings.request.share,
 					   .memory = settings.request.memory,
-					   .is_settled = true,
+					   .is_resolved = true,
 					   .ignore_busy = settings.request.ignore_busy };
 	return 0;
 }

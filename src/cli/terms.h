@@ -8,8 +8,8 @@
 
 struct terms_context {
 	const struct settings *settings;
-	const struct site *site;
-	struct abilities *abilities;
+	const struct context *context;
+	struct capabilities *capabilities;
 	bool unchecked; /* against the machine: the nodes of a cluster do that, and a dry run may have no
 			   device */
 };

@@ -66,14 +66,14 @@ static void as_table(struct text *out, const struct inventory *inventory)
 				    kinds[kind].meaning);
 }
 
-static void as_json(struct text *out, const struct site *site)
+static void as_json(struct text *out, const struct context *context)
 {
-	const struct inventory *inventory = &site->inventory;
+	const struct inventory *inventory = &context->inventory;
 	struct json json = { .out = out };
 
 	json_open(&json, NULL, '{');
 	json_number(&json, "version", 1);
-	json_bool(&json, "simulated", machine_is_simulated(&site->machine));
+	json_bool(&json, "simulated", machine_is_simulated(&context->machine));
 	json_open(&json, "devices", '[');
 	for (size_t a = 0; a < inventory->usable; a++) {
 		SCOPED_TEXT cpus = { 0 };
@@ -102,20 +102,20 @@ static void as_json(struct text *out, const struct site *site)
 
 int command_topo(const struct settings *settings)
 {
-	SCOPED_SITE site = NO_SITE;
+	SCOPED_CONTEXT context = NO_CONTEXT;
 	SCOPED_TEXT out = { 0 };
 	struct error error;
 
-	if (survey_site(&site, settings, WITH_LINKS | WITH_DRIVERLESS, &error) < 0)
+	if (discover_context(&context, settings, WITH_LINKS | WITH_DRIVERLESS, &error) < 0)
 		return report_error(&error);
 	if (settings->json) {
-		as_json(&out, &site);
-	} else if (site.inventory.usable > 0) {
-		say_if_simulated(&site, &out);
-		as_table(&out, &site.inventory);
+		as_json(&out, &context);
+	} else if (context.inventory.usable > 0) {
+		say_if_simulated(&context, &out);
+		as_table(&out, &context.inventory);
 	} else {
-		remark("no GPU can be used here");
-		devices_explain(&site, "topo --machine mi250x");
+		log_message("no GPU can be used here");
+		devices_explain(&context, "topo --machine mi250x");
 	}
 	return print_result(&out);
 }

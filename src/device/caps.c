@@ -34,19 +34,19 @@ static bool hung_in_discovery(const struct inventory *inventory, const struct ve
 	return false;
 }
 
-struct traits *traits_learn(const struct machine *machine, const struct inventory *inventory)
+struct device_caps *device_caps_learn(const struct machine *machine, const struct inventory *inventory)
 {
-	struct traits *traits = calloc(inventory->usable + 1, sizeof *traits);
+	struct device_caps *caps = calloc(inventory->usable + 1, sizeof *caps);
 
 	/* A vendor's devices have consecutive indices. */
-	for (size_t first = 0, end = 0; traits && first < inventory->usable; first = end) {
+	for (size_t first = 0, end = 0; caps && first < inventory->usable; first = end) {
 		const struct vendor *vendor = inventory->devices[first].vendor;
 		bool hung = hung_in_discovery(inventory, vendor);
 
 		while (end < inventory->usable && inventory->devices[end].vendor == vendor)
-			traits[end++].driver_hung = hung;
+			caps[end++].driver_hung = hung;
 		if (vendor->learn)
-			vendor->learn(machine, &inventory->devices[first], &traits[first], end - first);
+			vendor->learn(machine, &inventory->devices[first], &caps[first], end - first);
 	}
-	return traits;
+	return caps;
 }

@@ -35,7 +35,7 @@ enum attribute {
 	ATTRIBUTE_COUNT,
 };
 
-struct traits {
+struct device_caps {
 	bool speaks_cuda;
 	char trouble[256];   /* why its driver could not be asked; empty if it was */
 	bool driver_hung;    /* so that another question would only cost another deadline */
@@ -49,7 +49,7 @@ struct traits {
 };
 
 /* One entry for each usable device, for the caller to free. NULL if memory ran out. */
-struct traits *traits_learn(const struct machine *machine, const struct inventory *inventory);
+struct device_caps *device_caps_learn(const struct machine *machine, const struct inventory *inventory);
 
 /* Features that can really be tried. */
 enum probe {

@@ -6,40 +6,42 @@
 #include "device/vendor.h"
 #include "machine/system.h"
 
-struct device *survey_add(struct survey *survey)
+struct device *discovery_add(struct discovery *discovery)
 {
-	struct device *device = survey->count < MAX_DEVICES ? APPEND(survey->devices, survey->count) : NULL;
+	struct device *device =
+		discovery->count < MAX_DEVICES ? APPEND(discovery->devices, discovery->count) : NULL;
 
 	if (!device) {
-		survey->overflowed = true;
+		discovery->overflowed = true;
 		return NULL;
 	}
-	device->vendor = survey->vendor;
+	device->vendor = discovery->vendor;
 	device->numa = device->index = device->runtime_index = device->vendor_handle = -1;
 	device->memory = (struct memory){ .total = UNKNOWN, .free = UNKNOWN, .reserved = UNKNOWN };
 	device->sensors = NO_SENSORS;
 	return device;
 }
 
-struct device *survey_find_card(const struct survey *survey, const struct pci_address *address)
+struct device *discovery_find_card(const struct discovery *discovery, const struct pci_address *address)
 {
-	FOR_EACH_DEVICE (device, survey)
+	FOR_EACH_DEVICE (device, discovery)
 		if (pci_same(&device->pci, address))
 			return device;
 	return NULL;
 }
 
-bool survey_has_usable(const struct survey *survey)
+bool discovery_has_usable(const struct discovery *discovery)
 {
-	FOR_EACH_DEVICE (device, survey)
+	FOR_EACH_DEVICE (device, discovery)
 		if (device_is_usable(device))
 			return true;
 	return false;
 }
 
-void survey_note(struct survey *survey, enum finding_kind kind, const char *remedy, const char *format, ...)
+void discovery_note(struct discovery *discovery, enum finding_kind kind, const char *remedy,
+		    const char *format, ...)
 {
-	struct inventory *inventory = survey->inventory;
+	struct inventory *inventory = discovery->inventory;
 	struct finding finding = { .kind = kind, .remedy = remedy };
 	va_list args;
 
@@ -157,10 +159,10 @@ struct device_process *device_add_process(struct device *device, pid_t pid, uint
 	return process;
 }
 
-void lineup_usable(struct lineup *lineup, const struct survey *survey)
+void lineup_usable(struct lineup *lineup, const struct discovery *discovery)
 {
 	lineup->count = 0;
-	FOR_EACH_DEVICE (device, survey)
+	FOR_EACH_DEVICE (device, discovery)
 		if (device_is_usable(device))
 			lineup->devices[lineup->count++] = device;
 }
@@ -185,15 +187,15 @@ bool selection_note(struct selection *selection, const char *format, ...)
 	return false;
 }
 
-void survey_mask(struct survey *survey, struct lineup *lineup, const struct selection *selection,
-		 const char *variable, const char *value)
+void discovery_mask(struct discovery *discovery, struct lineup *lineup, const struct selection *selection,
+		    const char *variable, const char *value)
 {
 	const char *cut = strlen(value) > 90 ? "..." : "";
 	const char *oddity = selection->oddity;
 
 	if (oddity[0] && lineup->count > 0)
-		survey_note(survey, FINDING_MISTAKE, "correct that variable, or unset it", "%s='%.90s%s': %s",
-			    variable, value, cut, oddity);
+		discovery_note(discovery, FINDING_MISTAKE, "correct that variable, or unset it",
+			       "%s='%.90s%s': %s", variable, value, cut, oddity);
 	for (size_t i = 0; i < lineup->count; i++)
 		if (!lineup_has(&selection->chosen, lineup->devices[i]))
 			device_hide(lineup->devices[i], REASON_MASKED, "%s='%.90s%s' leaves it out%s%s",

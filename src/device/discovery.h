@@ -4,7 +4,7 @@
 #include "device/inventory.h"
 
 /* One vendor's part of a discovery. */
-struct survey {
+struct discovery {
 	const struct machine *machine;
 	const struct vendor *vendor;
 	unsigned extras;
@@ -16,12 +16,13 @@ struct survey {
 };
 
 /* A usable device of which nothing is known yet, or NULL. Earlier pointers to devices are void afterwards. */
-struct device *survey_add(struct survey *survey);
-struct device *survey_find_card(const struct survey *survey, const struct pci_address *address);
-bool survey_has_usable(const struct survey *survey);
+struct device *discovery_add(struct discovery *discovery);
+struct device *discovery_find_card(const struct discovery *discovery, const struct pci_address *address);
+bool discovery_has_usable(const struct discovery *discovery);
 /* The same text twice is one finding. */
 PRINTF_LIKE(4)
-void survey_note(struct survey *survey, enum finding_kind kind, const char *remedy, const char *format, ...);
+void discovery_note(struct discovery *discovery, enum finding_kind kind, const char *remedy,
+		    const char *format, ...);
 
 /* Gives the device the id "VENDOR-ADDRESS", and then the suffix. */
 PRINTF_LIKE(2) void device_name_by_address(struct device *device, const char *suffix, ...);
@@ -49,7 +50,7 @@ struct lineup {
 };
 
 /* The devices that nothing has hidden so far, in the survey's order. */
-void lineup_usable(struct lineup *lineup, const struct survey *survey);
+void lineup_usable(struct lineup *lineup, const struct discovery *discovery);
 bool lineup_has(const struct lineup *lineup, const struct device *device);
 
 /* What a visibility variable made of a lineup. */
@@ -61,7 +62,7 @@ struct selection {
 /* Keeps the first oddity, and returns false: most of them end the list. */
 PRINTF_LIKE(2) bool selection_note(struct selection *selection, const char *format, ...);
 /* Narrows the lineup to the selection. The rest are hidden in the variable's name. */
-void survey_mask(struct survey *survey, struct lineup *lineup, const struct selection *selection,
-		 const char *variable, const char *value);
+void discovery_mask(struct discovery *discovery, struct lineup *lineup, const struct selection *selection,
+		    const char *variable, const char *value);
 /* Makes the lineup the order in which these devices are listed. */
 void lineup_number(const struct lineup *lineup);

@@ -12,7 +12,7 @@ struct alarm {
 	bool is_critical; /* the vendor advises more than starting the application again */
 };
 
-struct vitals {
+struct device_health {
 	struct alarm *alarms; /* since the last asking */
 	size_t alarm_count;
 	/* The cards of which the driver knows whether they need a reset. */
@@ -31,9 +31,9 @@ static inline bool alarm_concerns(const struct alarm *alarm, const struct device
 	       device->partition <= alarm->last_partition;
 }
 
-static inline void vitals_free(struct vitals *vitals)
+static inline void device_health_free(struct device_health *health)
 {
-	free(vitals->alarms);
-	free(vitals->conditions);
-	*vitals = (struct vitals){ 0 };
+	free(health->alarms);
+	free(health->conditions);
+	*health = (struct device_health){ 0 };
 }

@@ -115,7 +115,7 @@ struct finding {
 	const char *remedy; /* a literal, or NULL */
 };
 
-static inline bool finding_is_remarked_on(const struct finding *finding)
+static inline bool finding_is_logged(const struct finding *finding)
 {
 	return finding->kind == FINDING_FALLBACK || finding->kind == FINDING_MISTAKE;
 }

@@ -1,8 +1,8 @@
 #include "device/vendor.h"
 
-bool sighting_is_of(const struct sighting *sighting, const struct device *device)
+bool runtime_device_is(const struct runtime_device *seen, const struct device *device)
 {
-	if (pci_known(&device->pci) && !pci_same(&device->pci, &sighting->pci))
+	if (pci_known(&device->pci) && !pci_same(&device->pci, &seen->pci))
 		return false;
-	return !device->uuid[0] || equal(device->uuid, sighting->uuid);
+	return !device->uuid[0] || equal(device->uuid, seen->uuid);
 }

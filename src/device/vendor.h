@@ -25,7 +25,7 @@ struct handover {
 };
 
 /* Something that only the vendor's library knows. `answer` runs in the helper process. */
-struct question {
+struct query {
 	const char *name;
 	void (*answer)(void);
 	bool is_harmless; /* it changes nothing and loads no CUDA, so where there is no helper the caller may
@@ -33,17 +33,17 @@ struct question {
 };
 
 /* What a vendor's own runtime says of one device. Strings are empty where it does not say. */
-struct sighting {
+struct runtime_device {
 	char uuid[96];
 	struct pci_address pci;
 	uint64_t total;
 	uint64_t free;
 };
 
-bool sighting_is_of(const struct sighting *sighting, const struct device *device);
+bool runtime_device_is(const struct runtime_device *seen, const struct device *device);
 
-struct sightings {
-	struct sighting *items; /* in the runtime's order, for the caller to free */
+struct runtime_devices {
+	struct runtime_device *items; /* in the runtime's order, for the caller to free */
 	size_t count;
 };
 
@@ -52,7 +52,7 @@ struct runtime {
 	const char *name;
 	/* What a program started in the machine's environment gets. With `use`, it also starts work on each.
 	 */
-	int (*look)(const struct machine *machine, bool use, struct sightings *sightings,
+	int (*look)(const struct machine *machine, bool use, struct runtime_devices *runtime_devices,
 		    struct error *error);
 	/* Whether it has been started in this very process. */
 	bool (*has_started)(void);
@@ -68,11 +68,11 @@ struct vendor {
 	uint16_t pci_vendor;
 
 	/* Adds every device, hides those that the runtime would not get, and numbers the rest from 0. */
-	void (*find)(struct survey *survey);
+	void (*find)(struct discovery *discovery);
 	/* Adds, with its reason, a card of this vendor's that is on the bus and that find() did not meet. */
-	void (*add_stray)(struct survey *survey, const struct pci_card *card);
+	void (*add_stray)(struct discovery *discovery, const struct pci_card *card);
 	/* Improves on the links that the PCI tree gave. May be NULL. */
-	void (*link)(const struct survey *survey, struct inventory *inventory);
+	void (*link)(const struct discovery *discovery, struct inventory *inventory);
 	/* Sets the variables that show a child exactly these devices. */
 	int (*hand_over)(const struct handover *handover, struct env_changes *env, struct error *error);
 	/* Sets the variables that show it none. */
@@ -89,7 +89,7 @@ struct vendor {
 	const char *company_rule;
 
 	/* Asks the driver what these usable devices can do. NULL where discovery has said all there is. */
-	void (*learn)(const struct machine *machine, const struct device *devices, struct traits *traits,
+	void (*learn)(const struct machine *machine, const struct device *devices, struct device_caps *caps,
 		      size_t count);
 	/* Really tries a feature on a device. May be NULL. */
 	struct probe_result (*probe)(const struct machine *machine, const struct device *device,
@@ -113,10 +113,10 @@ struct vendor {
 			  struct error *error);
 
 	/* Adds the new alarms, and replaces the rest. The machine must keep residents. May be NULL. */
-	int (*watch)(const struct machine *machine, struct vitals *vitals, struct error *error);
+	int (*watch)(const struct machine *machine, struct device_health *health, struct error *error);
 	const char *alarm_name; /* what goes before an alarm's code */
 
 	const struct partitioner *partitioner; /* or NULL */
 	const struct runtime *runtime;         /* or NULL */
-	const struct question *questions;      /* ended by one with no name; or NULL */
+	const struct query *queries;           /* ended by one with no name; or NULL */
 };

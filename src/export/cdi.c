@@ -81,7 +81,7 @@ static int write_common(struct json *json, const struct machine *machine, const 
 	if (vendor_add_control_nodes(&nodes, machine, vendor, error) < 0)
 		return -1;
 	if (vendor->add_driver && machine_is_recording(machine))
-		remark("it has no files, so the driver's libraries are left out");
+		log_message("it has no files, so the driver's libraries are left out");
 	else if (vendor->add_driver && vendor->add_driver(&driver, machine, NULL, error) < 0)
 		return -1;
 	json_open(json, "containerEdits", '{');

@@ -26,7 +26,7 @@ static void lines_free(struct lines *lines)
 }
 
 /* As Slurm's own detection spells a name. What would end a word of its syntax is left out. */
-static void spell_type(struct line *line)
+static void format_type(struct line *line)
 {
 	const struct device *device = line->device;
 	SCOPED_TEXT name = { 0 };
@@ -68,9 +68,9 @@ static int gather(struct lines *lines, const struct subject *subject, struct err
 		if (names_unite(&seen, &files) < 0)
 			return fail_memory(error);
 		if (seen.count == before) {
-			remark("%s has no line, since Slurm tells devices apart by their nodes, and it "
-			       "shares %s",
-			       device->id, device->node);
+			log_message("%s has no line, since Slurm tells devices apart by their nodes, and it "
+				    "shares %s",
+				    device->id, device->node);
 			continue;
 		}
 
@@ -81,7 +81,7 @@ static int gather(struct lines *lines, const struct subject *subject, struct err
 		line->device = device;
 		line->files = files;
 		files = (struct names){ 0 };
-		spell_type(line);
+		format_type(line);
 	}
 	SORT(lines->items, lines->count, in_bus_order);
 	return 0;

@@ -5,7 +5,7 @@
 #include "vendor/vendors.h"
 
 /* HyperQueue sets a vendor's first variable alone. Another that the worker inherits must let index 0 pass. */
-static void remark_on_second_filter(const struct machine *machine, const char *entry)
+static void warn_about_second_filter(const struct machine *machine, const char *entry)
 {
 	SCOPED_MEMORY char *name = strndup(entry, strcspn(entry, "="));
 	SCOPED_TEXT assignment = { 0 };
@@ -13,7 +13,7 @@ static void remark_on_second_filter(const struct machine *machine, const char *e
 
 	text_printf(&assignment, "%s=", name ?: "");
 	if (inherited && *inherited != '0' && vendors_is_mask_assignment(text_string(&assignment)))
-		remark("start the worker without %s, or that will hide the tasks' GPUs", name);
+		log_message("start the worker without %s, or that will hide the tasks' GPUs", name);
 }
 
 /* HyperQueue copies a resource's name into the vendor's variable, so the name is what allot would put there.
@@ -35,7 +35,7 @@ static int add_name(struct text *out, const struct subject *subject, const struc
 		if (value)
 			text_add(out, value);
 		else if (is_first)
-			remark_on_second_filter(subject->machine, entry);
+			warn_about_second_filter(subject->machine, entry);
 	}
 	return 0;
 }
@@ -53,10 +53,10 @@ static int add_resource(struct text *out, const struct subject *subject, const s
 	if (bitset_is_empty(&left))
 		return 0;
 	if (!vendor->known_to_hyperqueue)
-		remark("HyperQueue sets no variable for %s devices: a task must copy "
-		       "HQ_RESOURCE_VALUES_gpus_%s "
-		       "to %s",
-		       vendor->title, vendor->name, vendor->masks[0]);
+		log_message("HyperQueue sets no variable for %s devices: a task must copy "
+			    "HQ_RESOURCE_VALUES_gpus_%s "
+			    "to %s",
+			    vendor->title, vendor->name, vendor->masks[0]);
 	text_printf(out, " --resource=gpus/%s=[", vendor->name);
 	FOR_EACH_BIT (leader, &left) {
 		text_add(out, is_first ? "[" : ",[");

@@ -30,8 +30,8 @@ static enum acquired sleep_until_due(struct lease *lease, struct acquisition *ac
 	SCOPED_FD signals = signalfd(-1, &interrupting, SFD_CLOEXEC | SFD_NONBLOCK);
 	struct pollfd sources[] = { { .fd = signals, .events = POLLIN },
 				    { .fd = acquisition->peer, .events = POLLIN },
-				    { .fd = lease->bell, .events = POLLIN } };
-	nanos deadline = MIN(acquisition->deadline, acquisition->remark_at);
+				    { .fd = lease->wake_fd, .events = POLLIN } };
+	nanos deadline = MIN(acquisition->deadline, acquisition->log_at);
 	enum acquired result = ACQUIRED;
 	struct signalfd_siginfo signal;
 	sigset_t before;
@@ -45,7 +45,7 @@ static enum acquired sleep_until_due(struct lease *lease, struct acquisition *ac
 			acquisition->signal = (int)signal.ssi_signo;
 			if (signal.ssi_signo != SIGNAL_CANCEL)
 				result = ACQUIRE_SIGNALLED;
-			else if (signal_cancels(&signal, lease->ticket.id))
+			else if (signal_cancels(&signal, lease->record.id))
 				result = ACQUIRE_CANCELLED;
 		}
 	} while (result == ACQUIRED && !lease_is_due(lease) && clock_now() < deadline);
@@ -77,15 +77,15 @@ enum acquired acquire(struct lease *lease, struct acquisition *acquisition, stru
 			return give_up(lease, error);
 		if (progress == LEASE_STALLED && !named_updater) {
 			named_updater = true;
-			remark("waiting: %s; %s", error->cause, error->remedy);
-		} else if (progress == LEASE_WAITING && clock_now() >= acquisition->remark_at) {
+			log_message("waiting: %s; %s", error->cause, error->remedy);
+		} else if (progress == LEASE_WAITING && clock_now() >= acquisition->log_at) {
 			SCOPED_TEXT wait = { 0 };
 
 			describe_wait(&wait, lease);
-			remark("waiting for %s", text_string(&wait));
-			acquisition->remark_at = FOREVER;
+			log_message("waiting for %s", text_string(&wait));
+			acquisition->log_at = FOREVER;
 		}
-		ledger_forget(&lease->site->ledger);
+		ledger_forget(&lease->context->ledger);
 	}
 	return result;
 }

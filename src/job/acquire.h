@@ -5,9 +5,9 @@
 
 struct acquisition {
 	nanos deadline;
-	int peer;        /* a descriptor whose becoming readable ends the wait, or -1 */
-	nanos remark_at; /* when to say what it waits for; FOREVER once that has been said */
-	int signal;      /* the one that ended the wait */
+	int peer;     /* a descriptor whose becoming readable ends the wait, or -1 */
+	nanos log_at; /* when to say what it waits for; FOREVER once that has been said */
+	int signal;   /* the one that ended the wait */
 };
 
 enum acquired {

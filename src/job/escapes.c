@@ -8,7 +8,7 @@ static const struct escape {
 	const char *program;
 	const char *verbs; /* one of these must follow, each between blanks; NULL if none need */
 	const char *cure;  /* a sign that the recipe has been followed, or NULL */
-	const char *remark;
+	const char *log_message;
 } escapes[] = {
 	{ "docker", " -d --detach -dit -itd ", NULL,
 	  "a detached container outlives this command, and so its lease. Leave out -d, and put allot itself "
@@ -46,7 +46,7 @@ static bool has_verb(const char *rest, const char *verbs)
 	return false;
 }
 
-const char *escape_remark(const char *command_line)
+const char *escape_warning(const char *command_line)
 {
 	const char *word = command_line;
 
@@ -56,7 +56,7 @@ const char *escape_remark(const char *command_line)
 			if (is_program(word, length, escape->program) &&
 			    (!escape->verbs || has_verb(word + length, escape->verbs)) &&
 			    !(escape->cure && strstr(command_line, escape->cure)))
-				return escape->remark;
+				return escape->log_message;
 	}
 	return NULL;
 }

@@ -2,4 +2,4 @@
 #pragma once
 
 /* A remark on the first such command in this command line, or NULL. */
-const char *escape_remark(const char *command_line);
+const char *escape_warning(const char *command_line);

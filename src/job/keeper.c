@@ -37,27 +37,27 @@ nanos keeper_straggler_deadline(const struct watch *watch)
 void keeper_close_inherited(const struct watch *watch)
 {
 	const struct lease *lease = watch->lease;
-	SCOPED_MEMORY int *kept = calloc(lease->guard_count + 5, sizeof *kept);
+	SCOPED_MEMORY int *kept = calloc(lease->sysfs_lock_count + 5, sizeof *kept);
 	size_t count = 0;
 
 	if (!kept)
 		return;
-	ledger_close_file(&lease->site->ledger);
+	ledger_close_file(&lease->context->ledger);
 	kept[count++] = watch->signals;
 	kept[count++] = watch->peer;
 	kept[count++] = lease->lock_fd;
-	kept[count++] = lease->site->ledger.folder.fd;
-	kept[count++] = lease->site->machine.root_fd;
-	for (size_t i = 0; i < lease->guard_count; i++)
-		kept[count++] = lease->guards[i];
+	kept[count++] = lease->context->ledger.folder.fd;
+	kept[count++] = lease->context->machine.root_fd;
+	for (size_t i = 0; i < lease->sysfs_lock_count; i++)
+		kept[count++] = lease->sysfs_locks[i];
 	fds_close_others(kept, count);
 }
 
 void keeper_take_charge(struct watch *watch)
 {
 	watch->in_charge = true;
-	watch->lease->ticket.keeper = getpid();
-	watch->lease->ticket.job = watch->job->pid;
+	watch->lease->record.keeper = getpid();
+	watch->lease->record.job = watch->job->pid;
 }
 
 static void signal_launcher(pid_t launcher, int signal)
@@ -77,7 +77,7 @@ static void keep_until_alone(struct watch *watch, pid_t launcher)
 			keeper_obey(watch, order);
 		} else if (event == EVENT_PEER) {
 			close_fd(&watch->peer);
-			watch->lease->ticket.launcher = getpid();
+			watch->lease->record.launcher = getpid();
 		} else if (event == EVENT_STOPPED) {
 			/* From here, since a SIGCONT could overtake a SIGSTOP that it gave itself. */
 			launcher_stopped = true;
@@ -114,7 +114,7 @@ _Noreturn void keeper_main(const struct run *run, struct shared *shared, struct 
 {
 	bool sees_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 
-	ledger_close_file(&run->lease->site->ledger);
+	ledger_close_file(&run->lease->context->ledger);
 	shared->job.timeout_at = deadline_after(run->timeout);
 
 	struct bitset missed = signals_from_terminal(watch->signals);

@@ -121,9 +121,9 @@ static bool ends_torn(int fd)
 	       pread(fd, &last, 1, status.st_size - 1) == 1 && last != '\n';
 }
 
-int logs_append(const struct logs *logs, const struct text *lines, bool mend, struct error *error)
+int logs_append(const struct logs *logs, const struct text *lines, bool repair, struct error *error)
 {
-	if ((mend && ends_torn(logs->journal_fd) && write(logs->journal_fd, "\n", 1) < 0) ||
+	if ((repair && ends_torn(logs->journal_fd) && write(logs->journal_fd, "\n", 1) < 0) ||
 	    text_write(lines, logs->journal_fd) < 0)
 		return fail_errno(error, MAKE_ROOM, "cannot write the journal in %s",
 				  text_string(&logs->path));

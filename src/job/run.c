@@ -72,17 +72,18 @@ static void stop_with_job(const struct watch *watch, int signal)
 	stop_now(signal);
 }
 
-static void remark_on_leftovers(const struct watch *watch, pid_t keeper)
+static void warn_about_leftovers(const struct watch *watch, pid_t keeper)
 {
 	SCOPED_PROCESSES leftovers = processes_descendants(keeper);
 	SCOPED_TEXT names = { 0 };
-	uint32_t id = watch->lease->ticket.id;
+	uint32_t id = watch->lease->record.id;
 
 	if (leftovers.count == 0)
 		return;
 	processes_describe(&names, &leftovers);
-	remark("the command has ended, but %s still hold%s its lease; 'allot cancel " LEASE_ID "' ends %s",
-	       names.data, leftovers.count == 1 ? "s" : "", id, leftovers.count == 1 ? "it" : "them");
+	log_message("the command has ended, but %s still hold%s its lease; 'allot cancel " LEASE_ID
+		    "' ends %s",
+		    names.data, leftovers.count == 1 ? "s" : "", id, leftovers.count == 1 ? "it" : "them");
 }
 
 /* False when there is nothing more to wait for. */
@@ -99,7 +100,7 @@ static bool hear_keeper(struct launcher *launcher, nanos *deadline)
 		return !watch->job->released;
 	}
 	if (news == NEWS_LEFTOVERS)
-		remark_on_leftovers(watch, launcher->keeper);
+		warn_about_leftovers(watch, launcher->keeper);
 	else if (news > 0)
 		stop_with_job(watch, news);
 	return news != NEWS_LEFTOVERS;
@@ -115,7 +116,7 @@ static void launch(struct launcher *launcher)
 		case EVENT_SIGNAL:
 			if (launcher->lingers && is_request_to_end(&watch->signal))
 				return;
-			if (signal_cancels(&watch->signal, watch->lease->ticket.id))
+			if (signal_cancels(&watch->signal, watch->lease->record.id))
 				give_order(watch, ORDER_CANCEL);
 			else if (should_pass_on(launcher, &watch->signal))
 				give_order(watch, (int)watch->signal.ssi_signo);
@@ -135,8 +136,8 @@ static void launch(struct launcher *launcher)
 			deadline = keeper_straggler_deadline(watch);
 			break;
 		case EVENT_DEADLINE:
-			remark_on_leftovers(watch, getpid());
-			remark("its keeper was killed, so allot stays to hold the lease");
+			warn_about_leftovers(watch, getpid());
+			log_message("its keeper was killed, so allot stays to hold the lease");
 			launcher->lingers = true;
 			deadline = FOREVER;
 			break;

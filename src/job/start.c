@@ -16,7 +16,7 @@ struct bitset cpus_near(const struct lease *lease)
 	struct bitset near = { 0 };
 
 	FOR_EACH_BIT (i, &lease->devices)
-		bitset_unite(&near, &lease->site->inventory.devices[i].cpus);
+		bitset_unite(&near, &lease->context->inventory.devices[i].cpus);
 	bitset_intersect(&near, &inherited);
 	return near;
 }
@@ -67,8 +67,8 @@ __attribute__((noinline)) static _Noreturn void become(struct job *job, const st
 {
 	job->pid = getpid();
 	pass_on(lease->lock_fd);
-	for (size_t i = 0; i < lease->guard_count; i++)
-		pass_on(lease->guards[i]);
+	for (size_t i = 0; i < lease->sysfs_lock_count; i++)
+		pass_on(lease->sysfs_locks[i]);
 	if (command->own_group)
 		setpgid(0, 0);
 	if (command->output_fd >= 0) {

@@ -85,7 +85,7 @@ static nanos keep_time(struct watch *watch)
 	if (watch->tend_at == 0) {
 		watch->tend_at = now + FIRST_TENDING;
 	} else if (now >= watch->tend_at) {
-		lease_tend(watch->lease);
+		lease_refresh(watch->lease);
 		watch->tend_at = now + TENDING_PERIOD;
 	}
 	return MIN(watch->tend_at, job->ending == ENDING_NONE ? job->timeout_at : job->kill_at);
@@ -111,7 +111,7 @@ enum event watch_next(struct watch *watch, nanos deadline)
 			return EVENT_PEER;
 		if (!signals_read(watch->signals, &watch->signal) || watch->signal.ssi_signo == SIGCHLD)
 			continue;
-		if (!watch->in_charge || !signal_cancels(&watch->signal, watch->lease->ticket.id))
+		if (!watch->in_charge || !signal_cancels(&watch->signal, watch->lease->record.id))
 			return EVENT_SIGNAL;
 		watch_end_job(watch, watch->job->exited ? ENDING_CLEANUP : ENDING_CANCEL);
 	}

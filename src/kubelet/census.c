@@ -104,7 +104,7 @@ struct census *census_take(const struct machine *machine, const struct config *c
 		return NULL;
 	}
 	for (size_t i = 0; i < census->inventory.finding_count; i++)
-		if (finding_is_remarked_on(&census->inventory.findings[i]))
+		if (finding_is_logged(&census->inventory.findings[i]))
 			notice(notices, "%s", census->inventory.findings[i].text);
 	add_wares(census, machine, config, notices);
 	FOR_EACH_WARE (ware, census) {

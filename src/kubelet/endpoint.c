@@ -148,7 +148,7 @@ static void go_on_registering(struct endpoint *endpoint)
 	rpc_call_close(&endpoint->registration);
 	endpoint->next_attempt = deadline_after(progress == RPC_SUCCEEDED ? WATCHED_WITHIN : RETRY_AFTER);
 	if (progress == RPC_SUCCEEDED) {
-		remark("%s: registered with the kubelet", endpoint->resource.name);
+		log_message("%s: registered with the kubelet", endpoint->resource.name);
 		notices_turn(&endpoint->notices);
 	} else {
 		fail_within(&error, "cannot register with the kubelet");
@@ -225,7 +225,7 @@ void endpoint_refresh(struct endpoint *endpoint)
 {
 	if (!endpoint->retired_at &&
 	    !names_has(&endpoint->resource.roster->resources, endpoint->resource.name)) {
-		remark("%s: none is left", endpoint->resource.name);
+		log_message("%s: none is left", endpoint->resource.name);
 		endpoint->retired_at = clock_now();
 		stop_listening(endpoint);
 	}

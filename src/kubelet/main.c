@@ -43,7 +43,7 @@ static int configure(struct config *config, const struct settings *settings, str
 static int open_machine(struct machine *machine, const char *sysroot, struct error *error)
 {
 	if (sysroot)
-		remark("simulated machine %s", sysroot);
+		log_message("simulated machine %s", sysroot);
 	return sysroot ? machine_open_sysroot(machine, sysroot, error) : machine_open(machine, NULL, error);
 }
 
@@ -54,8 +54,8 @@ int main(int argc, char **argv)
 	struct settings settings = settings_default();
 	struct error error;
 
-	if (argc == 4 && equal(argv[1], HELPER_FLAG) && vendors_find_question(argv[2]))
-		return helper_serve(vendors_find_question(argv[2])->answer, argv[2], argv[3]);
+	if (argc == 4 && equal(argv[1], HELPER_FLAG) && vendors_find_query(argv[2]))
+		return helper_serve(vendors_find_query(argv[2])->answer, argv[2], argv[3]);
 	if (argc == 2 && equal(argv[1], "--version"))
 		return print_version();
 	if (options_parse(&settings, argv + 1, IN_KUBELET, &error) < 0)

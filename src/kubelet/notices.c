@@ -15,7 +15,7 @@ void notice(struct notices *notices, const char *format, ...)
 	const char *sentence = text_string(&text);
 
 	if (!names_has(&notices->said, sentence) && !names_has(&notices->holding, sentence))
-		remark_sentence(sentence);
+		log_line(sentence);
 	names_add_once(&notices->holding, sentence);
 }
 
@@ -23,7 +23,7 @@ void notice_error(struct notices *notices, const struct error *error)
 {
 	SCOPED_TEXT sentence = { 0 };
 
-	error_spell(&sentence, error);
+	error_format(&sentence, error);
 	notice(notices, "%s", text_string(&sentence));
 }
 

@@ -88,15 +88,16 @@ static bool is_critical(const struct config *config, const struct alarm *alarm)
 	return alarm->code < BITSET_SIZE && bitset_has(&config->critical_xids, alarm->code);
 }
 
-static void take_vitals(struct roster *roster, struct ware *ware, const struct vitals *vitals, nanos now)
+static void take_health(struct roster *roster, struct ware *ware, const struct device_health *health,
+			nanos now)
 {
 	const struct device *device = &ware->device;
 
-	for (size_t i = 0; i < vitals->condition_count; i++)
-		if (pci_same(&vitals->conditions[i].card, &device->pci))
-			quarantine_note_condition(&ware->quarantine, vitals->conditions[i].needs_reset);
-	for (size_t i = 0; i < vitals->alarm_count; i++) {
-		const struct alarm *alarm = &vitals->alarms[i];
+	for (size_t i = 0; i < health->condition_count; i++)
+		if (pci_same(&health->conditions[i].card, &device->pci))
+			quarantine_note_condition(&ware->quarantine, health->conditions[i].needs_reset);
+	for (size_t i = 0; i < health->alarm_count; i++) {
+		const struct alarm *alarm = &health->alarms[i];
 
 		if (!alarm_concerns(alarm, device))
 			continue;
@@ -160,12 +161,12 @@ void roster_update(struct roster *roster, struct news *news, nanos now)
 	if (!roster->census)
 		return;
 	FOR_EACH_VENDOR (v)
-		if (news->vitals[v].deafness[0])
-			notice(&roster->notices, "%s", news->vitals[v].deafness);
+		if (news->health[v].deafness[0])
+			notice(&roster->notices, "%s", news->health[v].deafness);
 	FOR_EACH_WARE (ware, roster->census) {
 		struct error error;
 
-		take_vitals(roster, ware, &news->vitals[vendor_number(ware->device.vendor)], now);
+		take_health(roster, ware, &news->health[vendor_number(ware->device.vendor)], now);
 		ware->is_healthy = examine(roster, ware, news, now, &error) == 0;
 		if (!ware->is_healthy) {
 			fail_within(&error, "%s is unhealthy", ware->device.id);

@@ -85,7 +85,7 @@ static bool listen_to_drivers(struct scout *scout, struct news *news)
 	machine.residents = &scout->listeners;
 	FOR_EACH_VENDOR (v)
 		if (scout->is_offered[v] && vendors[v]->watch &&
-		    vendors[v]->watch(&machine, &news->vitals[v], &news->silence[v]) < 0)
+		    vendors[v]->watch(&machine, &news->health[v], &news->silence[v]) < 0)
 			all_answered = false;
 	if (!all_answered)
 		residents_dismiss(&scout->listeners);
@@ -98,7 +98,7 @@ static bool signs_have_changed(struct scout *scout, const struct news *news)
 
 	scout->signs = 0;
 	FOR_EACH_VENDOR (v)
-		scout->signs = hash_mix(scout->signs, news->vitals[v].digest);
+		scout->signs = hash_mix(scout->signs, news->health[v].digest);
 	for (size_t i = 0; i < scout->nodes.count; i++)
 		scout->signs = hash_mix(scout->signs,
 					1 + machine_read_access(scout->machine, scout->nodes.items[i]));
@@ -190,6 +190,6 @@ void news_free(struct news *news)
 	census_free(news->census);
 	message_free(&news->tenants);
 	FOR_EACH_VENDOR (v)
-		vitals_free(&news->vitals[v]);
+		device_health_free(&news->health[v]);
 	free(news);
 }

@@ -7,7 +7,7 @@
 struct news {
 	struct census *census;             /* NULL if none was due */
 	ListPodResourcesResponse *tenants; /* likewise */
-	struct vitals vitals[VENDOR_COUNT];
+	struct device_health health[VENDOR_COUNT];
 	struct error silence[VENDOR_COUNT]; /* why a driver gave no vitals; the code is 0 if it did */
 };
 

@@ -24,9 +24,9 @@ int device_card(const struct ledger *ledger, const struct device *device)
 
 static bool board_is_leased(const struct ledger *ledger, uint64_t board)
 {
-	FOR_EACH_TICKET (ticket, ledger)
-		if (ticket->state == TICKET_HELD)
-			FOR_EACH_BIT (c, &ticket->cards)
+	FOR_EACH_LEASE (record, ledger)
+		if (record->state == RECORD_HELD)
+			FOR_EACH_BIT (c, &record->cards)
 				if (ledger->cards[c].board == board)
 					return true;
 	return false;
@@ -57,8 +57,8 @@ int cards_enter(struct ledger *ledger, const struct machine *machine, const stru
 	 * Shared guards that a new ledger knows nothing of may be those of a deleted one, and do not say how
 	 * much they hold. Their keepers get time to put them back.
 	 */
-	if (!board_is_leased(ledger, card.board) && guard_is_taken(machine, device, true) &&
-	    !guard_is_taken(machine, device, false))
+	if (!board_is_leased(ledger, card.board) && sysfs_lock_is_taken(machine, device, true) &&
+	    !sysfs_lock_is_taken(machine, device, false))
 		card.doubted_at = clock_now();
 	for (uint32_t c = 0; c < ledger->header.card_count; c++) {
 		const struct card *sibling = &ledger->cards[c];
@@ -75,16 +75,16 @@ int cards_enter(struct ledger *ledger, const struct machine *machine, const stru
 	return ledger_add_card(ledger, &card);
 }
 
-const struct ticket *cards_lease_of(const struct ledger *ledger, pid_t pid, int card)
+const struct lease_record *cards_lease_of(const struct ledger *ledger, pid_t pid, int card)
 {
 	uint64_t namespace = process_namespace();
 
 	for (int depth = 0; pid > 0 && depth < DEEPEST_ANCESTRY; depth++, pid = process_parent(pid))
-		FOR_EACH_TICKET (ticket, ledger)
-			if (ticket->state == TICKET_HELD && ticket->pid_namespace == namespace &&
-			    (ticket->keeper == pid || ticket->job == pid) &&
-			    (card < 0 || bitset_has(&ticket->cards, card)))
-				return ticket;
+		FOR_EACH_LEASE (record, ledger)
+			if (record->state == RECORD_HELD && record->pid_namespace == namespace &&
+			    (record->keeper == pid || record->job == pid) &&
+			    (card < 0 || bitset_has(&record->cards, card)))
+				return record;
 	return NULL;
 }
 
@@ -187,8 +187,8 @@ uint64_t cards_foreign_share(const struct ledger *ledger, const struct machine *
 		return locked - booked;
 	if (board_is_leased(ledger, board_key(device)))
 		return 0;
-	if (guard_is_taken(machine, device, false))
+	if (sysfs_lock_is_taken(machine, device, false))
 		return WHOLE;
 	/* Shares of unknown size: enough to keep the whole card from being had. */
-	return device->kind == KIND_GPU && guard_is_taken(machine, device, true);
+	return device->kind == KIND_GPU && sysfs_lock_is_taken(machine, device, true);
 }

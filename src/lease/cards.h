@@ -12,7 +12,7 @@ int device_card(const struct ledger *ledger, const struct device *device);
 int cards_enter(struct ledger *ledger, const struct machine *machine, const struct device *device);
 
 /* The held ticket that a process runs under, the innermost first; or NULL. With a card, it must hold that. */
-const struct ticket *cards_lease_of(const struct ledger *ledger, pid_t pid, int card);
+const struct lease_record *cards_lease_of(const struct ledger *ledger, pid_t pid, int card);
 /* What goes on outside the leases. `leased` gets the positions of the device's processes that are inside. */
 struct outside_use cards_outside_use(const struct ledger *ledger, const struct device *device,
 				     struct bitset *leased);

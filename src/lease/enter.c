@@ -20,9 +20,9 @@ static uint32_t new_id(const struct ledger *ledger)
 
 static int take_free_slot(const struct ledger *ledger, int fd)
 {
-	for (int slot = 0; slot < MAX_TICKETS; slot++)
-		if (((uint32_t)slot >= ledger->header.ticket_count ||
-		     ledger->tickets[slot].state == TICKET_NONE) &&
+	for (int slot = 0; slot < MAX_LEASES; slot++)
+		if (((uint32_t)slot >= ledger->header.lease_count ||
+		     ledger->leases[slot].state == RECORD_NONE) &&
 		    slot_take(fd, slot))
 			return slot;
 	return -1;
@@ -30,7 +30,7 @@ static int take_free_slot(const struct ledger *ledger, int fd)
 
 static int take_slot(struct lease *lease, struct error *error)
 {
-	struct ledger *ledger = &lease->site->ledger;
+	struct ledger *ledger = &lease->context->ledger;
 	SCOPED_FD fd = ledger_open_for_locks(ledger);
 
 	if (fd < 0)
@@ -46,9 +46,9 @@ static int take_slot(struct lease *lease, struct error *error)
 		return fail(error, ERROR_SYSTEM,
 			    "put the commands in a list for 'allot map', which queues one at a time",
 			    "this machine has %d leases and waiters already, the most that allot handles",
-			    MAX_TICKETS);
+			    MAX_LEASES);
 	close_fd(&lease->lock_fd);
-	close_fd(&lease->bell);
+	close_fd(&lease->wake_fd);
 	lease->lock_fd = move_fd(&fd);
 	lease->locked_inode = ledger->inode;
 	lease->slot = slot;
@@ -57,22 +57,22 @@ static int take_slot(struct lease *lease, struct error *error)
 
 int lease_enter(struct lease *lease, const struct bitset *devices, struct error *error)
 {
-	struct site *site = lease->site;
-	struct ledger *ledger = &site->ledger;
-	bool was_lost = lease->slot >= 0 && !ledger_find_ticket(ledger, lease->ticket.id);
+	struct context *context = lease->context;
+	struct ledger *ledger = &context->ledger;
+	bool was_lost = lease->slot >= 0 && !ledger_find_ticket(ledger, lease->record.id);
 	bool new_file = lease->slot < 0 || lease->locked_inode != ledger->inode;
 
 	if (new_file && take_slot(lease, error) < 0)
 		return -1;
-	if (lease->ticket.id == 0)
-		lease->ticket.id = new_id(ledger);
-	lease->ticket.cards = (struct bitset){ 0 };
+	if (lease->record.id == 0)
+		lease->record.id = new_id(ledger);
+	lease->record.cards = (struct bitset){ 0 };
 	FOR_EACH_BIT (i, devices) {
-		int card = cards_enter(ledger, &site->machine, &site->inventory.devices[i]);
+		int card = cards_enter(ledger, &context->machine, &context->inventory.devices[i]);
 
 		if (card < 0)
 			return fail_memory(error);
-		bitset_add(&lease->ticket.cards, card);
+		bitset_add(&lease->record.cards, card);
 		/* Other leases went with this one, and their keepers need time to put them back. */
 		if (was_lost && new_file && ledger->cards[card].doubted_at == 0) {
 			ledger->cards[card].doubted_at = clock_now();

@@ -106,7 +106,7 @@ static int open_or_make(const struct folder *folder, const char *name, mode_t ty
 {
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
 		int fd = open_sound(folder, name, O_RDWR, type, status);
-		int mended = 0;
+		int repaired = 0;
 
 		if (fd >= 0) {
 			if ((status->st_mode & FILE_MODE) != FILE_MODE)
@@ -114,14 +114,14 @@ static int open_or_make(const struct folder *folder, const char *name, mode_t ty
 			return fd;
 		}
 		if (errno == EEXIST)
-			mended = remove_junk(folder, name, status);
+			repaired = remove_junk(folder, name, status);
 		else if (errno == ENOENT)
-			mended = mknodat(folder->fd, name, type | FILE_MODE, 0);
+			repaired = mknodat(folder->fd, name, type | FILE_MODE, 0);
 		else
-			mended = -1;
-		if (mended < 0 && errno == EACCES && type == S_IFREG && attempt + 1 < ATTEMPTS)
+			repaired = -1;
+		if (repaired < 0 && errno == EACCES && type == S_IFREG && attempt + 1 < ATTEMPTS)
 			clock_sleep(PAUSE);
-		else if (mended < 0 && errno != EEXIST && errno != ENOENT)
+		else if (repaired < 0 && errno != EEXIST && errno != ENOENT)
 			return -1;
 	}
 	return -1;
@@ -144,15 +144,15 @@ int folder_open_existing(const struct folder *folder, const char *name, struct s
 }
 
 /* Both ends open it for reading and writing, so that there is neither an end of file nor a SIGPIPE. */
-int folder_open_bell(const struct folder *folder, const char *name)
+int folder_open_fifo(const struct folder *folder, const char *name)
 {
 	return open_or_make(folder, name, S_IFIFO, &(struct stat){ 0 });
 }
 
-void folder_ring_bell(const struct folder *folder, const char *name)
+void folder_wake_fifo(const struct folder *folder, const char *name)
 {
-	SCOPED_FD bell = open_sound(folder, name, O_RDWR, S_IFIFO, &(struct stat){ 0 });
+	SCOPED_FD wake_fd = open_sound(folder, name, O_RDWR, S_IFIFO, &(struct stat){ 0 });
 
-	if (bell >= 0)
-		TEMP_FAILURE_RETRY(write(bell, "", 1));
+	if (wake_fd >= 0)
+		TEMP_FAILURE_RETRY(write(wake_fd, "", 1));
 }

@@ -26,5 +26,5 @@ int folder_open_shared(const struct folder *folder, const char *name, struct sta
 int folder_open_existing(const struct folder *folder, const char *name, struct stat *status);
 
 /* A FIFO through which a waiter is woken. It is a convenience: -1 only means that the waiter must poll. */
-int folder_open_bell(const struct folder *folder, const char *name);
-void folder_ring_bell(const struct folder *folder, const char *name);
+int folder_open_fifo(const struct folder *folder, const char *name);
+void folder_wake_fifo(const struct folder *folder, const char *name);

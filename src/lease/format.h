@@ -19,10 +19,10 @@
 #define LEDGER_VERSION "1"
 
 #define MAX_CARDS 4096
-#define MAX_TICKETS 4096
+#define MAX_LEASES 4096
 
 #define CARDS_OFFSET 128
-#define TICKETS_OFFSET (1 << 20)
+#define LEASES_OFFSET (1 << 20)
 
 #define LOCKS_OF_SLOTS (INT64_C(1) << 24)
 #define LOCKS_OF_PORTS (INT64_C(1) << 25)
@@ -33,8 +33,8 @@ struct ledger_header {
 	uint64_t checksum;
 	uint64_t round;
 	uint32_t card_count;
-	uint32_t ticket_count; /* one past the last slot in use */
-	nanos reviewed_at[8];  /* the machine's queue, and then those inside leases, which share places */
+	uint32_t lease_count; /* one past the last slot in use */
+	nanos reviewed_at[8]; /* the machine's queue, and then those inside leases, which share places */
 };
 
 enum card_flags {
@@ -66,20 +66,20 @@ struct card {
 };
 
 enum ticket_state {
-	TICKET_NONE,
-	TICKET_WAITING,
-	TICKET_HELD,
+	RECORD_NONE,
+	RECORD_WAITING,
+	RECORD_HELD,
 };
 
 enum ticket_flags {
-	TICKET_IGNORES_BUSY = 1 << 0,
-	TICKET_READING = 1 << 1,   /* it is asking the driver, and cannot look before it is due */
-	TICKET_MUST_READ = 1 << 2, /* its turn has come, and the readings of its cards are too old */
-	TICKET_RESHAPES = 1 << 3,  /* its holder is repartitioning the cards, and runs nothing on them */
+	RECORD_IGNORES_BUSY = 1 << 0,
+	RECORD_READING = 1 << 1,   /* it is asking the driver, and cannot look before it is due */
+	RECORD_MUST_READ = 1 << 2, /* its turn has come, and the readings of its cards are too old */
+	RECORD_RESHAPES = 1 << 3,  /* its holder is repartitioning the cards, and runs nothing on them */
 };
 
 /* A lease, or a request for one. */
-struct ticket {
+struct lease_record {
 	uint64_t checksum;
 	uint32_t id;
 	uint32_t parent; /* the lease that it divides, or 0 */
@@ -107,5 +107,5 @@ struct ticket {
 
 _Static_assert(sizeof(struct ledger_header) == 120, "the format is fixed");
 _Static_assert(sizeof(struct card) == 176, "the format is fixed");
-_Static_assert(sizeof(struct ticket) == 768, "the format is fixed");
-_Static_assert(CARDS_OFFSET + MAX_CARDS * sizeof(struct card) <= TICKETS_OFFSET, "the tables overlap");
+_Static_assert(sizeof(struct lease_record) == 768, "the format is fixed");
+_Static_assert(CARDS_OFFSET + MAX_CARDS * sizeof(struct card) <= LEASES_OFFSET, "the tables overlap");

@@ -17,30 +17,30 @@ uint32_t lease_parse_id(const char *text)
 }
 
 /* The variable leaks through sbatch and tmux, so it counts only while that lease is alive on this node. */
-const struct ticket *lease_enclosing(const struct ledger *ledger)
+const struct lease_record *lease_enclosing(const struct ledger *ledger)
 {
 	uint32_t id = lease_parse_id(getenv("ALLOT_LEASE"));
-	const struct ticket *ticket = id ? ledger_find_ticket(ledger, id) : NULL;
+	const struct lease_record *record = id ? ledger_find_ticket(ledger, id) : NULL;
 
-	return ticket && ticket->state == TICKET_HELD ? ticket : NULL;
+	return record && record->state == RECORD_HELD ? record : NULL;
 }
 
-int lease_settle(const struct site *site, const struct request *request, struct bitset *candidates,
-		 unsigned *count, struct error *error)
+int lease_resolve(const struct context *context, const struct request *request, struct bitset *candidates,
+		  unsigned *count, struct error *error)
 {
-	const struct ledger *ledger = &site->ledger;
-	const struct ticket *enclosing = lease_enclosing(ledger);
+	const struct ledger *ledger = &context->ledger;
+	const struct lease_record *enclosing = lease_enclosing(ledger);
 	SCOPED_TEXT has = { 0 };
 
-	for (size_t i = 0; enclosing && i < site->inventory.usable; i++) {
-		int c = device_card(ledger, &site->inventory.devices[i]);
+	for (size_t i = 0; enclosing && i < context->inventory.usable; i++) {
+		int c = device_card(ledger, &context->inventory.devices[i]);
 
 		if (c < 0 || !bitset_has(&enclosing->cards, c) ||
 		    share_needed(request->share, request->memory, ledger->cards[c].memory) >
 			    ticket_share_of(enclosing, &ledger->cards[c]))
 			bitset_remove(candidates, i);
 	}
-	if (request_settle(request, &site->inventory, candidates, count, error) == 0)
+	if (request_resolve(request, &context->inventory, candidates, count, error) == 0)
 		return 0;
 	if (!enclosing)
 		return -1;
@@ -49,14 +49,16 @@ int lease_settle(const struct site *site, const struct request *request, struct 
 	return fail_within(error, "inside lease " LEASE_ID " of %s", enclosing->id, text_string(&has));
 }
 
-struct lease lease_new(struct site *site, const struct lease_order *order)
+struct lease lease_new(struct context *context, const struct lease_order *order)
 {
 	const struct request *request = order->request;
-	struct lease lease = { .site = site, .order = *order, .slot = -1, .lock_fd = -1, .bell = -1 };
+	struct lease lease = {
+		.context = context, .order = *order, .slot = -1, .lock_fd = -1, .wake_fd = -1
+	};
 
-	lease.ticket = (struct ticket){
-		.flags = (request->ignore_busy ? TICKET_IGNORES_BUSY : 0) |
-			 (order->reshapes ? TICKET_RESHAPES : 0),
+	lease.record = (struct lease_record){
+		.flags = (request->ignore_busy ? RECORD_IGNORES_BUSY : 0) |
+			 (order->reshapes ? RECORD_RESHAPES : 0),
 		.share = request->share,
 		.memory = request->memory,
 		.arrived_at = clock_now(),
@@ -66,7 +68,7 @@ struct lease lease_new(struct site *site, const struct lease_order *order)
 		.launcher = order->launcher,
 		.keeper = getpid(),
 	};
-	COPY(lease.ticket.command, order->command);
+	COPY(lease.record.command, order->command);
 	return lease;
 }
 
@@ -82,20 +84,20 @@ static void anchor_state_folder(const struct folder *folder, struct env_changes 
 int lease_environment(const struct lease *lease, enum id_style ids, struct env_changes *env,
 		      struct error *error)
 {
-	const struct site *site = lease->site;
+	const struct context *context = lease->context;
 	SCOPED_MEMORY const struct device **devices =
-		calloc(lease->ticket.count + 1, sizeof(struct device *));
+		calloc(lease->record.count + 1, sizeof(struct device *));
 	struct handover handover = {
-		.inventory = &site->inventory, .devices = devices, .ids = ids, .share = 1
+		.inventory = &context->inventory, .devices = devices, .ids = ids, .share = 1
 	};
 	SCOPED_TEXT names = { 0 };
 
 	if (!devices)
 		return fail_memory(error);
 	FOR_EACH_BIT (i, &lease->devices) {
-		const struct device *device = &site->inventory.devices[i];
+		const struct device *device = &context->inventory.devices[i];
 		uint64_t share = device->indivisible ? WHOLE
-						     : share_needed(lease->ticket.share, lease->ticket.memory,
+						     : share_needed(lease->record.share, lease->record.memory,
 								    device->memory.total);
 
 		devices[handover.count++] = device;
@@ -104,27 +106,27 @@ int lease_environment(const struct lease *lease, enum id_style ids, struct env_c
 		text_add(&names, device->id);
 	}
 	env_set(env, "ALLOT_DEVICES", "%s", text_string(&names));
-	env_set(env, "ALLOT_LEASE", LEASE_ID, lease->ticket.id);
-	if (machine_is_simulated(&site->machine))
-		env_set(env, "ALLOT_MACHINE", "%s", site->machine.name);
-	anchor_state_folder(&site->ledger.folder, env);
+	env_set(env, "ALLOT_LEASE", LEASE_ID, lease->record.id);
+	if (machine_is_simulated(&context->machine))
+		env_set(env, "ALLOT_MACHINE", "%s", context->machine.name);
+	anchor_state_folder(&context->ledger.folder, env);
 	return vendors_hand_over(&handover, env, error);
 }
 
 static bool is_shown_as_is(const struct lease *lease)
 {
 	struct ledger_header header;
-	struct ticket shown;
+	struct lease_record shown;
 
-	return lease->locked_inode == lease->site->ledger.inode &&
-	       ledger_peek(&lease->site->ledger, lease->slot, &header, &shown) &&
-	       shown.id == lease->ticket.id && shown.keeper == lease->ticket.keeper &&
-	       shown.launcher == lease->ticket.launcher;
+	return lease->locked_inode == lease->context->ledger.inode &&
+	       ledger_peek(&lease->context->ledger, lease->slot, &header, &shown) &&
+	       shown.id == lease->record.id && shown.keeper == lease->record.keeper &&
+	       shown.launcher == lease->record.launcher;
 }
 
-void lease_tend(struct lease *lease)
+void lease_refresh(struct lease *lease)
 {
-	struct ledger *ledger = &lease->site->ledger;
+	struct ledger *ledger = &lease->context->ledger;
 	struct error error; /* there is nobody to tell, and the next call tries again */
 
 	if (is_shown_as_is(lease) || ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
@@ -135,11 +137,11 @@ void lease_tend(struct lease *lease)
 	review_drop_dead(ledger, false);
 	if (lease_enter(lease, &lease->devices, &error) == 0) {
 		/* Should another have got in first, the ticket still keeps any more from doing so. */
-		FOR_EACH_BIT (c, &lease->ticket.cards)
+		FOR_EACH_BIT (c, &lease->record.cards)
 			if (new_file)
-				share_take(lease->lock_fd, lease->ticket.parent, ledger->cards[c].key,
-					   ticket_share_of(&lease->ticket, &ledger->cards[c]));
-		ledger_put_ticket(ledger, lease->slot, &lease->ticket);
+				share_take(lease->lock_fd, lease->record.parent, ledger->cards[c].key,
+					   ticket_share_of(&lease->record, &ledger->cards[c]));
+		ledger_put_ticket(ledger, lease->slot, &lease->record);
 	}
 	ledger_end(ledger, &error);
 	ledger_forget(ledger);
@@ -150,32 +152,32 @@ void lease_release(struct lease *lease)
 	if (lease->lock_fd < 0)
 		return;
 
-	struct ledger *ledger = &lease->site->ledger;
+	struct ledger *ledger = &lease->context->ledger;
 	struct error error;
 
 	/* The locks first: they are the lease, and letting go of them waits for nobody. */
-	for (size_t i = 0; i < lease->guard_count; i++)
-		guard_drop(lease->guards[i]);
+	for (size_t i = 0; i < lease->sysfs_lock_count; i++)
+		sysfs_lock_drop(lease->sysfs_locks[i]);
 	locks_drop_all(lease->lock_fd);
 	lease_close(lease);
 	if (ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
 		return;
 	review_drop_dead(ledger, false);
 
-	const struct ticket *own = ledger_find_ticket(ledger, lease->ticket.id);
+	const struct lease_record *own = ledger_find_ticket(ledger, lease->record.id);
 
-	if (own && own->state == TICKET_WAITING)
+	if (own && own->state == RECORD_WAITING)
 		ledger_drop_ticket(ledger, ledger_slot(ledger, own));
-	review_and_wake(ledger, ledger_find_ticket(ledger, lease->ticket.parent) ? lease->ticket.parent : 0);
+	review_and_wake(ledger, ledger_find_ticket(ledger, lease->record.parent) ? lease->record.parent : 0);
 	ledger_end(ledger, &error);
 }
 
 void lease_close(struct lease *lease)
 {
-	for (size_t i = 0; i < lease->guard_count; i++)
-		close_fd(&lease->guards[i]);
-	free(MOVE(lease->guards));
-	lease->guard_count = 0;
+	for (size_t i = 0; i < lease->sysfs_lock_count; i++)
+		close_fd(&lease->sysfs_locks[i]);
+	free(MOVE(lease->sysfs_locks));
+	lease->sysfs_lock_count = 0;
 	close_fd(&lease->lock_fd);
-	close_fd(&lease->bell);
+	close_fd(&lease->wake_fd);
 }

@@ -10,7 +10,7 @@
 #include "policy/request.h"
 
 /* What all the leases of one process have in common. */
-struct site {
+struct context {
 	struct machine machine;
 	struct inventory inventory;
 	struct ledger ledger;
@@ -18,17 +18,17 @@ struct site {
 	nanos discovery_time;
 };
 
-#define SCOPED_SITE SCOPED(site_close) struct site
-#define NO_SITE ((struct site){ .machine.root_fd = -1, .ledger = { .fd = -1, .folder.fd = -1 } })
+#define SCOPED_CONTEXT SCOPED(context_close) struct context
+#define NO_CONTEXT ((struct context){ .machine.root_fd = -1, .ledger = { .fd = -1, .folder.fd = -1 } })
 
 /* Opens the machine of that name; with NULL, the one that ALLOT_MACHINE names, or else the real one. */
-int site_open(struct site *site, const char *name, struct error *error);
-bool site_is_inside_lease(struct site *site);
+int context_open(struct context *context, const char *name, struct error *error);
+bool context_is_inside_lease(struct context *context);
 /* Refuses to lease on a machine that only ALLOT_MACHINE simulates, where there are real devices. */
-int site_check_simulation(struct site *site, struct error *error);
+int context_check_simulation(struct context *context, struct error *error);
 /* Discovers the devices of an opened machine. */
-int site_discover(struct site *site, unsigned extras, struct error *error);
-void site_close(struct site *site);
+int context_discover(struct context *context, unsigned extras, struct error *error);
+void context_close(struct context *context);
 
 struct lease_order {
 	const struct request *request;
@@ -40,19 +40,19 @@ struct lease_order {
 };
 
 struct lease {
-	struct site *site;
+	struct context *context;
 	struct lease_order order;
-	struct ticket ticket;
+	struct lease_record record;
 	int slot;
 	uint64_t round; /* the ledger's, in case it is lost */
 
 	int lock_fd;
 	ino_t locked_inode;
-	int *guards;
-	size_t guard_count;
+	int *sysfs_locks;
+	size_t sysfs_lock_count;
 	struct bitset devices; /* those that it holds, by index */
 
-	int bell;
+	int wake_fd;
 };
 
 enum lease_progress {
@@ -63,12 +63,12 @@ enum lease_progress {
 };
 
 /* The lease that ALLOT_LEASE names, if the ledger's copy has it as held; else NULL. */
-const struct ticket *lease_enclosing(const struct ledger *ledger);
+const struct lease_record *lease_enclosing(const struct ledger *ledger);
 /* Narrows the candidates to what can be had here, inside the enclosing lease if there is one, and counts. */
-int lease_settle(const struct site *site, const struct request *request, struct bitset *candidates,
-		 unsigned *count, struct error *error);
+int lease_resolve(const struct context *context, const struct request *request, struct bitset *candidates,
+		  unsigned *count, struct error *error);
 
-struct lease lease_new(struct site *site, const struct lease_order *order);
+struct lease lease_new(struct context *context, const struct lease_order *order);
 /* Joins the queue, and takes the devices if its turn has come. The ledger's copy shows why not. */
 enum lease_progress lease_try(struct lease *lease, struct error *error);
 /* Whether lease_try has anything to do. Costs next to nothing, so a waiter asks this each time it wakes. */
@@ -79,7 +79,7 @@ nanos lease_wake_at(const struct lease *lease);
 int lease_environment(const struct lease *lease, enum id_style ids, struct env_changes *env,
 		      struct error *error);
 /* Makes sure that the ledger shows the lease as `ticket` has it. A keeper calls this twice a second. */
-void lease_tend(struct lease *lease);
+void lease_refresh(struct lease *lease);
 /* Ends the lease or leaves the queue, for every process that has a copy, and wakes whoever is next. */
 void lease_release(struct lease *lease);
 /* Closes this process's copy. The lease lasts as long as any other does. */

@@ -24,8 +24,8 @@ struct ledger ledger_for(const struct machine *machine)
 void ledger_forget(struct ledger *ledger)
 {
 	free(MOVE(ledger->cards));
-	free(MOVE(ledger->tickets));
-	ledger->header.card_count = ledger->header.ticket_count = 0;
+	free(MOVE(ledger->leases));
+	ledger->header.card_count = ledger->header.lease_count = 0;
 }
 
 void ledger_close_file(struct ledger *ledger)
@@ -89,9 +89,10 @@ int ledger_read(struct ledger *ledger, struct error *error)
 	return load_unlocked(ledger, error);
 }
 
-bool ledger_peek(const struct ledger *ledger, int slot, struct ledger_header *header, struct ticket *ticket)
+bool ledger_peek(const struct ledger *ledger, int slot, struct ledger_header *header,
+		 struct lease_record *record)
 {
-	return is_current(ledger) && records_peek(ledger->fd, slot, header, ticket);
+	return is_current(ledger) && records_peek(ledger->fd, slot, header, record);
 }
 
 /* Updating. */
@@ -163,7 +164,7 @@ int ledger_begin(struct ledger *ledger, nanos deadline, struct error *error)
 		return -1;
 	ledger->updating = true;
 	ledger->write_error = 0;
-	ledger->to_ring = (struct bitset){ 0 };
+	ledger->to_wake = (struct bitset){ 0 };
 	if (records_load(ledger, error) >= 0)
 		return 0;
 	finish(ledger);
@@ -171,7 +172,7 @@ int ledger_begin(struct ledger *ledger, nanos deadline, struct error *error)
 	return -1;
 }
 
-static void name_bell(const struct ledger *ledger, int slot, char name[NAME_MAX])
+static void name_fifo(const struct ledger *ledger, int slot, char name[NAME_MAX])
 {
 	snprintf(name, NAME_MAX, "%s.bell%d", ledger->name, slot);
 }
@@ -187,19 +188,19 @@ static void discard_signal(int signal)
 
 int ledger_end(struct ledger *ledger, struct error *error)
 {
-	uint32_t count = ledger->header.ticket_count;
-	char bell[NAME_MAX];
+	uint32_t count = ledger->header.lease_count;
+	char wake_fd[NAME_MAX];
 
-	while (count > 0 && ledger->tickets[count - 1].state == TICKET_NONE)
+	while (count > 0 && ledger->leases[count - 1].state == RECORD_NONE)
 		count--;
-	if (count < ledger->header.ticket_count) {
-		ledger->header.ticket_count = count;
+	if (count < ledger->header.lease_count) {
+		ledger->header.lease_count = count;
 		ledger_put_header(ledger);
 	}
 	finish(ledger);
-	FOR_EACH_BIT (slot, &ledger->to_ring) {
-		name_bell(ledger, slot, bell);
-		folder_ring_bell(&ledger->folder, bell);
+	FOR_EACH_BIT (slot, &ledger->to_wake) {
+		name_fifo(ledger, slot, wake_fd);
+		folder_wake_fifo(&ledger->folder, wake_fd);
 	}
 	if (ledger->write_error == EFBIG)
 		discard_signal(SIGXFSZ);
@@ -211,17 +212,17 @@ int ledger_end(struct ledger *ledger, struct error *error)
 			  "cannot record the lease in %s", ledger->folder.path);
 }
 
-void ledger_ring(struct ledger *ledger, int slot)
+void ledger_wake(struct ledger *ledger, int slot)
 {
-	bitset_add(&ledger->to_ring, slot);
+	bitset_add(&ledger->to_wake, slot);
 }
 
-int ledger_open_bell(const struct ledger *ledger, int slot)
+int ledger_open_wake_fd(const struct ledger *ledger, int slot)
 {
-	char bell[NAME_MAX];
+	char wake_fd[NAME_MAX];
 
-	name_bell(ledger, slot, bell);
-	return folder_open_bell(&ledger->folder, bell);
+	name_fifo(ledger, slot, wake_fd);
+	return folder_open_fifo(&ledger->folder, wake_fd);
 }
 
 int ledger_open_for_locks(const struct ledger *ledger)

@@ -18,19 +18,19 @@ struct ledger {
 	/* A copy of the records, as of the last ledger_read or ledger_begin. */
 	struct ledger_header header;
 	struct card *cards;
-	struct ticket *tickets;
+	struct lease_record *leases;
 
 	bool updating;
 	int write_error; /* the errno of the update's first failed write */
-	struct bitset to_ring;
+	struct bitset to_wake;
 	sigset_t earlier_mask;
 };
 
 #define SCOPED_LEDGER SCOPED(ledger_close) struct ledger
-#define FOR_EACH_TICKET(each, ledger)                                                                        \
-	for (struct ticket *each = (ledger)->tickets;                                                        \
-	     (each) && (each) < (ledger)->tickets + (ledger)->header.ticket_count; (each)++)                 \
-		if ((each)->state != TICKET_NONE)
+#define FOR_EACH_LEASE(each, ledger)                                                                         \
+	for (struct lease_record *each = (ledger)->leases;                                                   \
+	     (each) && (each) < (ledger)->leases + (ledger)->header.lease_count; (each)++)                   \
+		if ((each)->state != RECORD_NONE)
 
 /* Opens nothing yet. A simulated machine has a ledger of its own. */
 struct ledger ledger_for(const struct machine *machine);
@@ -44,7 +44,8 @@ void ledger_forget(struct ledger *ledger);
 /* Takes a copy, without making, changing or waiting for anything. No ledger reads as an empty one. */
 int ledger_read(struct ledger *ledger, struct error *error);
 /* Reads one ticket as it is on disk now. False after damage, or if the file is no longer the ledger. */
-bool ledger_peek(const struct ledger *ledger, int slot, struct ledger_header *header, struct ticket *ticket);
+bool ledger_peek(const struct ledger *ledger, int slot, struct ledger_header *header,
+		 struct lease_record *record);
 
 /*
  * An update. Between these two calls catchable signals are blocked and everyone else waits, so there must be
@@ -57,20 +58,20 @@ int ledger_end(struct ledger *ledger, struct error *error);
 /* These change the copy and, during an update, the file. ledger_end reports a failure. */
 void ledger_put_header(struct ledger *ledger);
 void ledger_put_card(struct ledger *ledger, int index);
-void ledger_put_ticket(struct ledger *ledger, int slot, const struct ticket *ticket);
+void ledger_put_ticket(struct ledger *ledger, int slot, const struct lease_record *record);
 void ledger_drop_ticket(struct ledger *ledger, int slot);
 /* Returns the index, or -1. Pointers into the tables are void after this and after ledger_put_ticket. */
 int ledger_add_card(struct ledger *ledger, const struct card *card);
 /* The slot's waiter is woken when the update has ended. */
-void ledger_ring(struct ledger *ledger, int slot);
+void ledger_wake(struct ledger *ledger, int slot);
 
 int ledger_find_card(const struct ledger *ledger, uint64_t key);
-struct ticket *ledger_find_ticket(const struct ledger *ledger, uint32_t id);
-int ledger_open_bell(const struct ledger *ledger, int slot);
+struct lease_record *ledger_find_ticket(const struct ledger *ledger, uint32_t id);
+int ledger_open_wake_fd(const struct ledger *ledger, int slot);
 /* The file opened once more, to carry one lease's locks. */
 int ledger_open_for_locks(const struct ledger *ledger);
 
-static inline int ledger_slot(const struct ledger *ledger, const struct ticket *ticket)
+static inline int ledger_slot(const struct ledger *ledger, const struct lease_record *record)
 {
-	return (int)(ticket - ledger->tickets);
+	return (int)(record - ledger->leases);
 }

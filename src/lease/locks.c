@@ -7,7 +7,7 @@
 #include "base/lock.h"
 #include "policy/request.h"
 
-#define GUARD_PATIENCE (100 * MILLISECOND)
+#define SYSFS_LOCK_PATIENCE (100 * MILLISECOND)
 
 _Static_assert(WHOLE < (UINT64_C(1) << CARD_SPAN_BITS), "a card's shares overlap the next card's");
 
@@ -91,7 +91,7 @@ void locks_drop_all(int fd)
 	lock_drop(fd, (struct span){ 0, 0 });
 }
 
-static int guard_try(const struct machine *machine, const struct device *device, bool exclusive)
+static int sysfs_lock_try(const struct machine *machine, const struct device *device, bool exclusive)
 {
 	char path[64];
 
@@ -100,32 +100,33 @@ static int guard_try(const struct machine *machine, const struct device *device,
 	SCOPED_FD fd = pci_known(&device->pci) ? machine_open_folder(machine, path) : -1;
 
 	if (fd < 0)
-		return NO_GUARD;
+		return NO_SYSFS_LOCK;
 	if (flock(fd, (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0)
 		return move_fd(&fd);
-	return errno == EWOULDBLOCK ? GUARD_TAKEN : NO_GUARD;
+	return errno == EWOULDBLOCK ? SYSFS_LOCK_TAKEN : NO_SYSFS_LOCK;
 }
 
 /* An flock can only be tested by taking it, so an `allot ls` may have it for a moment. */
-int guard_take(const struct machine *machine, const struct device *device, bool exclusive)
+int sysfs_lock_take(const struct machine *machine, const struct device *device, bool exclusive)
 {
-	int fd = guard_try(machine, device, exclusive);
+	int fd = sysfs_lock_try(machine, device, exclusive);
 
-	for (nanos nap = 50 * MICROSECOND; fd == GUARD_TAKEN && nap < GUARD_PATIENCE / 2; nap *= 2) {
+	for (nanos nap = 50 * MICROSECOND; fd == SYSFS_LOCK_TAKEN && nap < SYSFS_LOCK_PATIENCE / 2;
+	     nap *= 2) {
 		clock_sleep(nap);
-		fd = guard_try(machine, device, exclusive);
+		fd = sysfs_lock_try(machine, device, exclusive);
 	}
 	return fd;
 }
 
-bool guard_is_taken(const struct machine *machine, const struct device *device, bool exclusive)
+bool sysfs_lock_is_taken(const struct machine *machine, const struct device *device, bool exclusive)
 {
-	SCOPED_FD fd = guard_try(machine, device, exclusive);
+	SCOPED_FD fd = sysfs_lock_try(machine, device, exclusive);
 
-	return fd == GUARD_TAKEN;
+	return fd == SYSFS_LOCK_TAKEN;
 }
 
-void guard_drop(int fd)
+void sysfs_lock_drop(int fd)
 {
 	if (fd >= 0)
 		flock(fd, LOCK_UN);

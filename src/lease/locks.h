@@ -18,11 +18,11 @@ void locks_drop_all(int fd);
  * Users can end up with different state folders, and a folder can be deleted; but all see one sysfs. A guard
  * is an flock there, exclusive for a whole card and shared for less.
  */
-#define NO_GUARD (-1) /* the device has no folder, or it cannot be locked */
-#define GUARD_TAKEN (-2)
+#define NO_SYSFS_LOCK (-1) /* the device has no folder, or it cannot be locked */
+#define SYSFS_LOCK_TAKEN (-2)
 
 /* A descriptor, or one of those two. */
-int guard_take(const struct machine *machine, const struct device *device, bool exclusive);
-bool guard_is_taken(const struct machine *machine, const struct device *device, bool exclusive);
+int sysfs_lock_take(const struct machine *machine, const struct device *device, bool exclusive);
+bool sysfs_lock_is_taken(const struct machine *machine, const struct device *device, bool exclusive);
 /* Unlocks the copies that other processes have, too. */
-void guard_drop(int fd);
+void sysfs_lock_drop(int fd);

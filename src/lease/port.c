@@ -23,7 +23,7 @@ static bool is_free(uint16_t port)
 void port_assign(const struct lease *lease, struct env_changes *env, bool is_task)
 {
 	for (uint32_t attempt = 0; attempt < ATTEMPTS; attempt++) {
-		uint16_t port = FIRST_PORT + (lease->ticket.id % PORT_COUNT + attempt * 47) % PORT_COUNT;
+		uint16_t port = FIRST_PORT + (lease->record.id % PORT_COUNT + attempt * 47) % PORT_COUNT;
 
 		/* The job may not listen for minutes, so the port is locked along with its devices. */
 		if (!port_take(lease->lock_fd, port) || !is_free(port))

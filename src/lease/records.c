@@ -21,7 +21,7 @@ static uint64_t checksum_of(const uint64_t *checksum, const void *end)
 
 static off_t ticket_offset(int slot)
 {
-	return TICKETS_OFFSET + (off_t)slot * (off_t)sizeof(struct ticket);
+	return LEASES_OFFSET + (off_t)slot * (off_t)sizeof(struct lease_record);
 }
 
 static void store(struct ledger *ledger, const void *record, size_t size, off_t offset)
@@ -67,34 +67,34 @@ int ledger_add_card(struct ledger *ledger, const struct card *card)
 	return index;
 }
 
-void ledger_put_ticket(struct ledger *ledger, int slot, const struct ticket *ticket)
+void ledger_put_ticket(struct ledger *ledger, int slot, const struct lease_record *record)
 {
-	struct ticket copy = *ticket;
-	int count = (int)ledger->header.ticket_count;
+	struct lease_record copy = *record;
+	int count = (int)ledger->header.lease_count;
 
 	if (slot >= count) {
-		struct ticket *tickets = reallocarray(ledger->tickets, slot + 1, sizeof *tickets);
+		struct lease_record *leases = reallocarray(ledger->leases, slot + 1, sizeof *leases);
 
-		if (!tickets) {
+		if (!leases) {
 			ledger->write_error = ENOMEM;
 			return;
 		}
-		memset(tickets + count, 0, (slot - count) * sizeof *tickets);
-		ledger->tickets = tickets;
+		memset(leases + count, 0, (slot - count) * sizeof *leases);
+		ledger->leases = leases;
 	}
 	copy.checksum = CHECKSUM(&copy);
-	ledger->tickets[slot] = copy;
+	ledger->leases[slot] = copy;
 	store(ledger, &copy, sizeof copy, ticket_offset(slot));
 	if (slot >= count) {
-		ledger->header.ticket_count = slot + 1;
+		ledger->header.lease_count = slot + 1;
 		ledger_put_header(ledger);
 	}
 }
 
 void ledger_drop_ticket(struct ledger *ledger, int slot)
 {
-	ledger->tickets[slot] = (struct ticket){ 0 };
-	store(ledger, &ledger->tickets[slot], sizeof(struct ticket), ticket_offset(slot));
+	ledger->leases[slot] = (struct lease_record){ 0 };
+	store(ledger, &ledger->leases[slot], sizeof(struct lease_record), ticket_offset(slot));
 }
 
 int ledger_find_card(const struct ledger *ledger, uint64_t key)
@@ -105,11 +105,11 @@ int ledger_find_card(const struct ledger *ledger, uint64_t key)
 	return -1;
 }
 
-struct ticket *ledger_find_ticket(const struct ledger *ledger, uint32_t id)
+struct lease_record *ledger_find_ticket(const struct ledger *ledger, uint32_t id)
 {
-	FOR_EACH_TICKET (ticket, ledger)
-		if (ticket->id == id)
-			return ticket;
+	FOR_EACH_LEASE (record, ledger)
+		if (record->id == id)
+			return record;
 	return NULL;
 }
 
@@ -137,7 +137,7 @@ static bool header_is_sound(const struct ledger_header *header)
 {
 	return memcmp(header->magic, FULL_MAGIC, sizeof FULL_MAGIC) == 0 &&
 	       header->checksum == CHECKSUM(header) && header->card_count <= MAX_CARDS &&
-	       header->ticket_count <= MAX_TICKETS;
+	       header->lease_count <= MAX_LEASES;
 }
 
 static bool load_cards(int fd, struct card **cards, uint32_t count)
@@ -156,16 +156,16 @@ static bool load_tables(struct ledger *ledger)
 	const struct ledger_header *header = &ledger->header;
 
 	return header_is_sound(header) && load_cards(ledger->fd, &ledger->cards, header->card_count) &&
-	       load_table(ledger->fd, &ledger->tickets, header->ticket_count, sizeof(struct ticket),
-			  TICKETS_OFFSET);
+	       load_table(ledger->fd, &ledger->leases, header->lease_count, sizeof(struct lease_record),
+			  LEASES_OFFSET);
 }
 
-static bool is_sound(const struct ticket *ticket, uint32_t card_count)
+static bool is_sound(const struct lease_record *record, uint32_t card_count)
 {
-	return ticket->checksum == CHECKSUM(ticket) && ticket->state <= TICKET_HELD && ticket->id != 0 &&
-	       ticket->share <= WHOLE && ticket->count <= MAX_CARDS &&
-	       !ticket->command[sizeof ticket->command - 1] &&
-	       (card_count == MAX_CARDS || bitset_next(&ticket->cards, (int)card_count) < 0);
+	return record->checksum == CHECKSUM(record) && record->state <= RECORD_HELD && record->id != 0 &&
+	       record->share <= WHOLE && record->count <= MAX_CARDS &&
+	       !record->command[sizeof record->command - 1] &&
+	       (card_count == MAX_CARDS || bitset_next(&record->cards, (int)card_count) < 0);
 }
 
 static int check_version(const struct ledger *ledger, const char *magic, struct error *error)
@@ -201,10 +201,10 @@ int records_load(struct ledger *ledger, struct error *error)
 			ledger->write_error = errno;
 		ledger_put_header(ledger);
 	}
-	FOR_EACH_TICKET (ticket, ledger) {
-		if (!is_sound(ticket, ledger->header.card_count)) {
+	FOR_EACH_LEASE (record, ledger) {
+		if (!is_sound(record, ledger->header.card_count)) {
 			damaged = true;
-			ledger_drop_ticket(ledger, ledger_slot(ledger, ticket));
+			ledger_drop_ticket(ledger, ledger_slot(ledger, record));
 		}
 	}
 	return damaged;
@@ -217,12 +217,12 @@ static bool frame_is_sound(int fd, struct ledger_header *header)
 
 	return pread(fd, header, sizeof *header, 0) == sizeof *header && header_is_sound(header) &&
 	       load_cards(fd, &cards, header->card_count) &&
-	       lseek(fd, 0, SEEK_END) >= ticket_offset((int)header->ticket_count);
+	       lseek(fd, 0, SEEK_END) >= ticket_offset((int)header->lease_count);
 }
 
-bool records_peek(int fd, int slot, struct ledger_header *header, struct ticket *ticket)
+bool records_peek(int fd, int slot, struct ledger_header *header, struct lease_record *record)
 {
-	return frame_is_sound(fd, header) && (uint32_t)slot < header->ticket_count &&
-	       pread(fd, ticket, sizeof *ticket, ticket_offset(slot)) == sizeof *ticket &&
-	       is_sound(ticket, header->card_count);
+	return frame_is_sound(fd, header) && (uint32_t)slot < header->lease_count &&
+	       pread(fd, record, sizeof *record, ticket_offset(slot)) == sizeof *record &&
+	       is_sound(record, header->card_count);
 }

@@ -9,4 +9,4 @@
  */
 int records_load(struct ledger *ledger, struct error *error);
 /* False if records_load would drop that slot's ticket. */
-bool records_peek(int fd, int slot, struct ledger_header *header, struct ticket *ticket);
+bool records_peek(int fd, int slot, struct ledger_header *header, struct lease_record *record);

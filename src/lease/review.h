@@ -16,10 +16,10 @@ struct outcome {
 /* One scope: the machine itself (0), or the inside of the lease with that id. */
 struct review {
 	uint32_t scope;
-	struct queue_card *cards; /* as in the ledger's table */
-	int *idle_for;            /* for each card, the slot of the waiter that it is kept for, or -1 */
-	struct outcome *outcomes; /* for each slot that holds a waiter of this scope */
-	struct ticket **order;    /* those waiters, first to last */
+	struct queue_card *cards;    /* as in the ledger's table */
+	int *idle_for;               /* for each card, the slot of the waiter that it is kept for, or -1 */
+	struct outcome *outcomes;    /* for each slot that holds a waiter of this scope */
+	struct lease_record **order; /* those waiters, first to last */
 	size_t waiter_count;
 	struct bitset free; /* what the waiter asked about could take now */
 };
@@ -29,7 +29,7 @@ struct review {
 /* Drops the leases whose locks are gone. Waiters are many, and are checked only if that is asked for. */
 void review_drop_dead(struct ledger *ledger, bool waiters_too);
 /* Ends a held ticket, unless leases inside it live on. */
-void review_end_lease(struct ledger *ledger, struct ticket *ticket);
+void review_end_lease(struct ledger *ledger, struct lease_record *record);
 
 /* `asked` is the slot for which `free` is filled in, or -1. False if memory ran out. */
 bool review_scope(struct review *review, struct ledger *ledger, uint32_t scope, int asked);
@@ -46,7 +46,7 @@ bool review_is_overdue(const struct ledger_header *header, uint32_t scope);
 /* Whether leases of a lost ledger may yet be put back on it. */
 bool card_is_doubted(const struct card *card, nanos now);
 /* Negative if waiter a is ahead of b. */
-int ticket_order(const struct ticket *a, const struct ticket *b);
-uint64_t ticket_share_of(const struct ticket *ticket, const struct card *card);
+int ticket_order(const struct lease_record *a, const struct lease_record *b);
+uint64_t ticket_share_of(const struct lease_record *record, const struct card *card);
 /* The share of a card that the leases of a scope hold. */
 uint64_t ledger_booked(const struct ledger *ledger, uint32_t scope, int card);

@@ -18,7 +18,7 @@
 static int start_helper(const struct helper_call *call, int socket, pid_t *pid)
 {
 	const char *program = env_setting("ALLOT_HELPER") ?: call->program;
-	char *arguments[] = { "allot", HELPER_FLAG, (char *)call->question, (char *)call->root, NULL };
+	char *arguments[] = { "allot", HELPER_FLAG, (char *)call->query, (char *)call->root, NULL };
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 
@@ -85,7 +85,7 @@ static int move_in(struct resident *helper, const struct helper_call *call, bool
 
 	int result = start_helper(call, theirs, &helper->pid);
 
-	COPY(helper->question, call->question);
+	COPY(helper->query, call->query);
 	helper->socket = result == 0 ? move_fd(&ours) : -1;
 	return result;
 }
@@ -111,15 +111,15 @@ void residents_dismiss(struct residents *residents)
 }
 
 /* Its socket is -1 if it has yet to be started. NULL if there is no room for it. */
-static struct resident *find_resident(struct residents *residents, const char *question)
+static struct resident *find_resident(struct residents *residents, const char *query)
 {
 	if (residents->owner != getpid())
 		residents_dismiss(residents);
 	for (size_t i = 0; i < residents->count; i++)
-		if (equal(residents->items[i].question, question))
+		if (equal(residents->items[i].query, query))
 			return &residents->items[i];
 	if (residents->count == ARRAY_SIZE(residents->items) ||
-	    strlen(question) >= sizeof residents->items->question)
+	    strlen(query) >= sizeof residents->items->query)
 		return NULL;
 	residents->items[residents->count].socket = -1;
 	return &residents->items[residents->count++];
@@ -136,14 +136,14 @@ static int await_answer(const struct helper_call *call, int socket, struct text 
 	snprintf(sentence, sizeof sentence,
 		 "the driver is slow to answer; waiting up to %s (ALLOT_DRIVER_TIMEOUT)",
 		 format_duration(call->timeout).text);
-	if (call->remark)
-		call->remark(sentence);
+	if (call->log_message)
+		call->log_message(sentence);
 	return collect(socket, deadline, answer);
 }
 
 int helper_ask(const struct helper_call *call, struct text *answer)
 {
-	struct resident *resident = call->residents ? find_resident(call->residents, call->question) : NULL;
+	struct resident *resident = call->residents ? find_resident(call->residents, call->query) : NULL;
 	struct resident *helper = resident ?: &(struct resident){ .socket = -1 };
 
 	if (helper->socket >= 0 && send(helper->socket, "", 1, MSG_NOSIGNAL) < 0)

@@ -17,7 +17,7 @@
 #define HELPER_LAST_LINE "end 0\n"
 
 struct resident {
-	char question[32];
+	char query[32];
 	pid_t pid;
 	int socket;
 };
@@ -34,18 +34,18 @@ void residents_dismiss(struct residents *residents);
 struct helper_call {
 	const char *program;         /* unless ALLOT_HELPER names another */
 	struct residents *residents; /* or NULL */
-	const char *question;
+	const char *query;
 	const char *root; /* the folder that stands for "/" */
 	char *const *environment;
 	nanos timeout;
-	void (*remark)(const char *sentence);
+	void (*log_message)(const char *sentence);
 };
 
 /* Returns as machine_ask does. A helper that outlasts the timeout is abandoned. */
 int helper_ask(const struct helper_call *call, struct text *answer);
 
 /* The helper's own side: brackets a call of the function that answers. */
-int helper_serve(void (*answer)(void), const char *question, const char *root);
+int helper_serve(void (*answer)(void), const char *query, const char *root);
 /* Does the same in this process, for one thread at a time, and with no deadline. */
 void helper_stand_in(void (*answer)(void), const struct helper_call *call, struct text *said);
 bool helper_is_resident(void);

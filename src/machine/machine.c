@@ -87,19 +87,19 @@ void machine_close(struct machine *machine)
 }
 
 /* What is absent needs no fact. errno survives. */
-static void witness(const struct machine *machine, enum fact_kind kind, const char *name, int error,
-		    const char *value)
+static void recorder(const struct machine *machine, enum fact_kind kind, const char *name, int error,
+		     const char *value)
 {
 	int saved = errno;
 
-	if (machine->witness && error != ENOENT && error != ENOTDIR)
-		recording_add(machine->witness, kind, error, value ?: "", "%s", name);
+	if (machine->recorder && error != ENOENT && error != ENOTDIR)
+		recording_add(machine->recorder, kind, error, value ?: "", "%s", name);
 	errno = saved;
 }
 
 void machine_start_recording(struct machine *machine, struct recording *recording)
 {
-	machine->witness = recording;
+	machine->recorder = recording;
 	machine_variable(machine, TIMEOUT_VARIABLE);
 }
 
@@ -132,7 +132,7 @@ static char *read_file(const struct machine *machine, const char *path, void (*k
 
 	if (contents && keep)
 		keep(contents);
-	witness(machine, FACT_FILE, path, contents ? 0 : errno, contents);
+	recorder(machine, FACT_FILE, path, contents ? 0 : errno, contents);
 	return contents;
 }
 
@@ -172,7 +172,7 @@ char *machine_read_link(const struct machine *machine, const char *path, ...)
 	char *target = fetch_link(machine, full);
 
 	if (target)
-		witness(machine, FACT_LINK, full, 0, target);
+		recorder(machine, FACT_LINK, full, 0, target);
 	return target;
 }
 
@@ -207,10 +207,10 @@ static struct names fetch_entries(const struct machine *machine, const char *fol
 	return names;
 }
 
-static void witness_entry(const struct machine *machine, const char *folder, const char *name)
+static void record_entry(const struct machine *machine, const char *folder, const char *name)
 {
-	if (machine->witness)
-		recording_add(machine->witness, FACT_ENTRY, 0, "", "%s/%s", folder, name);
+	if (machine->recorder)
+		recording_add(machine->recorder, FACT_ENTRY, 0, "", "%s/%s", folder, name);
 }
 
 struct names machine_list(const struct machine *machine, const char *path, ...)
@@ -222,7 +222,7 @@ struct names machine_list(const struct machine *machine, const char *path, ...)
 
 	names_sort(&names);
 	for (size_t i = 0; i < names.count; i++)
-		witness_entry(machine, full, names.items[i]);
+		record_entry(machine, full, names.items[i]);
 	return names;
 }
 
@@ -236,7 +236,7 @@ struct bitset machine_numbered(const struct machine *machine, const char *folder
 
 		if (scan_whole(after_prefix(names.items[i], prefix), &number) && number < BITSET_SIZE) {
 			bitset_add(&numbers, number);
-			witness_entry(machine, folder, names.items[i]);
+			record_entry(machine, folder, names.items[i]);
 		}
 	}
 	return numbers;
@@ -250,7 +250,7 @@ static int test_access(const struct machine *machine, const char *node, int mode
 			       : faccessat(machine->root_fd, below_root(node), mode, 0) == 0;
 	int refusal = allowed ? 0 : errno == ENOTDIR ? ENOENT : errno;
 
-	witness(machine, FACT_NODE, node, refusal, NULL);
+	recorder(machine, FACT_NODE, node, refusal, NULL);
 	return refusal;
 }
 
@@ -282,7 +282,7 @@ const char *machine_variable(const struct machine *machine, const char *name)
 		own_variable(machine, name) ?: recording_find(&machine->recording, FACT_VARIABLE, name);
 
 	if (value)
-		witness(machine, FACT_VARIABLE, name, 0, value);
+		recorder(machine, FACT_VARIABLE, name, 0, value);
 	return value;
 }
 
@@ -293,13 +293,13 @@ int machine_open_folder(const struct machine *machine, const char *path)
 	return openat(machine->root_fd, below_root(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int recall_answer(const struct recording *recording, const char *question, struct text *answer)
+static int recall_answer(const struct recording *recording, const char *query, struct text *answer)
 {
 	char fullest[64];
 
-	snprintf(fullest, sizeof fullest, "%.*s+all", (int)strcspn(question, "+"), question);
+	snprintf(fullest, sizeof fullest, "%.*s+all", (int)strcspn(query, "+"), query);
 
-	const struct fact *fact = recording_fact(recording, FACT_ANSWER, question)
+	const struct fact *fact = recording_fact(recording, FACT_ANSWER, query)
 					  ?: recording_fact(recording, FACT_ANSWER, fullest);
 
 	if (!fact)
@@ -308,20 +308,20 @@ static int recall_answer(const struct recording *recording, const char *question
 	return fact->error;
 }
 
-int machine_ask(const struct machine *machine, const char *question, struct text *answer)
+int machine_ask(const struct machine *machine, const char *query, struct text *answer)
 {
 	const struct helper_call call = {
 		.program = machine->helper ?: "/proc/self/exe",
 		.residents = machine->residents,
-		.question = question,
+		.query = query,
 		.root = machine->name ?: "",
 		.environment = machine->environment ?: environ,
 		.timeout = machine->driver_timeout,
-		.remark = machine->remark,
+		.log_message = machine->log_message,
 	};
-	int trouble = machine_is_recording(machine) ? recall_answer(&machine->recording, question, answer)
+	int trouble = machine_is_recording(machine) ? recall_answer(&machine->recording, query, answer)
 						    : (machine->ask_instead ?: helper_ask)(&call, answer);
 
-	witness(machine, FACT_ANSWER, question, trouble, text_string(answer));
+	recorder(machine, FACT_ANSWER, query, trouble, text_string(answer));
 	return trouble;
 }

@@ -18,15 +18,15 @@ struct machine {
 	char *name;  /* a built-in's name, or an absolute path; NULL for the real machine */
 	int root_fd; /* -1 for a recording */
 	struct recording recording;
-	struct recording *witness; /* notes all that is asked and answered; or NULL */
-	char *const *environment;  /* in place of this process's own; or NULL */
+	struct recording *recorder; /* notes all that is asked and answered; or NULL */
+	char *const *environment;   /* in place of this process's own; or NULL */
 	nanos driver_timeout;
 	const char *helper;          /* the allot executable; NULL for this very one */
 	struct residents *residents; /* where helpers stay between questions; or NULL */
 	/* Answers in a helper's place, where there is none. Mostly NULL. */
 	int (*ask_instead)(const struct helper_call *call, struct text *answer);
 	/* Hears what a user should know at once, such as a slow driver. May be NULL. */
-	void (*remark)(const char *sentence);
+	void (*log_message)(const char *sentence);
 };
 
 /* Opens the real machine (NULL), a built-in one by its name, a snapshot, or a folder as a sysroot. */
@@ -75,4 +75,4 @@ int machine_open_folder(const struct machine *machine, const char *path);
  * hung, EPIPE if it crashed, ENOENT if it was not recorded. What it said before that is still in the answer.
  * A recording that lacks "X" or "X+MORE" gives its answer to "X+all".
  */
-int machine_ask(const struct machine *machine, const char *question, struct text *answer);
+int machine_ask(const struct machine *machine, const char *query, struct text *answer);

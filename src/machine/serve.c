@@ -7,7 +7,7 @@
 #include "machine/helper.h"
 
 static struct {
-	const char *question;
+	const char *query;
 	const char *root;
 	struct text *said; /* NULL in a real helper, which writes to its socket */
 } serving;
@@ -20,9 +20,9 @@ static void emit(const char *lines)
 		dprintf(HELPER_FD, "%s", lines);
 }
 
-int helper_serve(void (*answer)(void), const char *question, const char *root)
+int helper_serve(void (*answer)(void), const char *query, const char *root)
 {
-	serving.question = question;
+	serving.query = query;
 	serving.root = root;
 	prctl(PR_SET_NAME, "allot-helper");
 	fds_drop_stdio(); /* NVIDIA's stub library prints a banner */
@@ -36,7 +36,7 @@ int helper_serve(void (*answer)(void), const char *question, const char *root)
 
 void helper_stand_in(void (*answer)(void), const struct helper_call *call, struct text *said)
 {
-	serving.question = call->question;
+	serving.query = call->query;
 	serving.root = call->root;
 	serving.said = said;
 	answer();
@@ -50,7 +50,7 @@ bool helper_is_resident(void)
 
 const char *helper_argument(void)
 {
-	const char *blank = strchr(serving.question, ' ');
+	const char *blank = strchr(serving.query, ' ');
 
 	return blank ? blank + 1 : "";
 }

@@ -105,8 +105,8 @@ static int move_to(const struct mig_changes *changes, struct mig_change *change,
 		changes->announce(change, step, undoing);
 		change->touched = true;
 		mig_describe_step(&what, card, step);
-		if (card->vendor->partitioner->take_step(&holds->site->machine, card, step, &created, error) <
-		    0)
+		if (card->vendor->partitioner->take_step(&holds->context->machine, card, step, &created,
+							 error) < 0)
 			return fail_within(error, "GPU %zu: cannot %s", change->index, text_string(&what));
 		/*
 		 * It has no device yet. Once it has, a job on it would keep a failed apply from being
@@ -128,7 +128,7 @@ static int carry_out(const struct mig_changes *changes, struct mig_change *chang
 	}
 	if (!change->plans_later)
 		return 0;
-	if (mig_card_refresh(&change->card, &holds->site->machine, error) < 0 ||
+	if (mig_card_refresh(&change->card, &holds->context->machine, error) < 0 ||
 	    mig_plan(&change->card, &change->wish, &change->target, error) < 0)
 		return fail_within(error, "GPU %zu", change->index);
 	return move_to(changes, change, &change->target, holds, error);
@@ -140,7 +140,7 @@ static int put_card_back(const struct mig_changes *changes, struct mig_change *c
 {
 	struct mig_card *card = &change->card;
 
-	if (mig_card_refresh(card, &holds->site->machine, error) < 0)
+	if (mig_card_refresh(card, &holds->context->machine, error) < 0)
 		return -1;
 	/* The earlier layout counts by the earlier profiles, and a driver may tell fewer while MIG is off. */
 	if (!card->layout.enabled)
@@ -185,15 +185,15 @@ static int check_unchanged(const struct mig_change *change, const struct machine
 	return 0;
 }
 
-int mig_changes_apply(struct mig_changes *changes, const struct site *site, struct error *error)
+int mig_changes_apply(struct mig_changes *changes, const struct context *context, struct error *error)
 {
-	SCOPED_HOLDS holds = { .site = site };
+	SCOPED_HOLDS holds = { .context = context };
 
 	for (size_t i = 0; i < changes->count; i++) {
 		const struct mig_change *change = &changes->items[i];
 
 		if (mig_change_is_needed(change) && (hold_what_changes(&holds, change, error) < 0 ||
-						     check_unchanged(change, &site->machine, error) < 0))
+						     check_unchanged(change, &context->machine, error) < 0))
 			return fail_within(error, "GPU %zu", change->index);
 	}
 	for (size_t i = 0; i < changes->count; i++)

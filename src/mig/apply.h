@@ -35,5 +35,5 @@ bool mig_change_is_needed(const struct mig_change *change);
 /* Announces the steps, and takes none. */
 void mig_changes_rehearse(struct mig_changes *changes);
 /* If a step fails, every card gets its earlier layout back, and the error says whether that worked. */
-int mig_changes_apply(struct mig_changes *changes, const struct site *site, struct error *error);
+int mig_changes_apply(struct mig_changes *changes, const struct context *context, struct error *error);
 void mig_changes_free(struct mig_changes *changes);

@@ -6,11 +6,11 @@
 #include "lease/holders.h"
 #include "vendor/vendors.h"
 
-static void note_user(char *user, size_t size, const struct site *site, const struct device *device)
+static void note_user(char *user, size_t size, const struct context *context, const struct device *device)
 {
 	SCOPED_TEXT holders = { 0 };
 
-	describe_holders(&holders, site, device, false);
+	describe_holders(&holders, context, device, false);
 	/* A desktop does not make a card busy, but the mode cannot change under it. */
 	if (holders.length == 0 && device->process_count > 0)
 		text_printf(&holders, "pid %d", device->processes[0].pid);
@@ -18,17 +18,17 @@ static void note_user(char *user, size_t size, const struct site *site, const st
 		copy_string(user, size, text_string(&holders));
 }
 
-static void note_users(struct mig_card *card, const struct site *site)
+static void note_users(struct mig_card *card, const struct context *context)
 {
-	FOR_EACH_DEVICE (device, &site->inventory) {
+	FOR_EACH_DEVICE (device, &context->inventory) {
 		if (!pci_same(&device->pci, &card->pci))
 			continue;
 		if (device->partition == 0 && !card->layout.enabled)
-			note_user(card->user, sizeof card->user, site, device);
+			note_user(card->user, sizeof card->user, context, device);
 		for (struct mig_instance *each = card->layout.instances;
 		     each < card->layout.instances + card->layout.count; each++)
 			if (mig_partition_is_in(device->partition, each->id))
-				note_user(each->user, sizeof each->user, site, device);
+				note_user(each->user, sizeof each->user, context, device);
 	}
 }
 
@@ -41,22 +41,22 @@ static bool has_card(const struct inventory *inventory, const struct vendor *ven
 	return false;
 }
 
-int mig_cards_read(struct mig_cards *cards, const struct site *site, struct error *error)
+int mig_cards_read(struct mig_cards *cards, const struct context *context, struct error *error)
 {
 	size_t kept = 0;
 
 	FOR_EACH_VENDOR (v)
-		if (vendors[v]->partitioner && has_card(&site->inventory, vendors[v], NULL) &&
-		    vendors[v]->partitioner->read(&site->machine, cards, error) < 0)
+		if (vendors[v]->partitioner && has_card(&context->inventory, vendors[v], NULL) &&
+		    vendors[v]->partitioner->read(&context->machine, cards, error) < 0)
 			return -1;
 	/* Under a sysroot the library may be the real one, and its cards are not this machine's to change. */
 	for (size_t i = 0; i < cards->count; i++)
 		if (!pci_known(&cards->items[i].pci) ||
-		    has_card(&site->inventory, cards->items[i].vendor, &cards->items[i].pci))
+		    has_card(&context->inventory, cards->items[i].vendor, &cards->items[i].pci))
 			cards->items[kept++] = cards->items[i];
 	cards->count = kept;
 	for (size_t i = 0; i < cards->count; i++)
-		note_users(&cards->items[i], site);
+		note_users(&cards->items[i], context);
 	return 0;
 }
 
@@ -83,9 +83,10 @@ int mig_card_refresh(struct mig_card *card, const struct machine *machine, struc
 	return fail(error, ERROR_SYSTEM, "see 'allot doctor'", "the driver no longer shows the card");
 }
 
-static struct bitset cards_named(const struct mig_cards *cards, const struct site *site, const char *name)
+static struct bitset cards_named(const struct mig_cards *cards, const struct context *context,
+				 const char *name)
 {
-	const struct device *device = inventory_find(&site->inventory, name);
+	const struct device *device = inventory_find(&context->inventory, name);
 	struct pci_address address = device && device->partition == 0 ? device->pci : pci_parse(name);
 	struct bitset named = bitset_from_list(name);
 
@@ -95,7 +96,7 @@ static struct bitset cards_named(const struct mig_cards *cards, const struct sit
 	return named;
 }
 
-int mig_cards_choose(const struct mig_cards *cards, const struct site *site, const char *list,
+int mig_cards_choose(const struct mig_cards *cards, const struct context *context, const char *list,
 		     struct bitset *chosen, struct error *error)
 {
 	*chosen = (struct bitset){ 0 };
@@ -104,7 +105,7 @@ int mig_cards_choose(const struct mig_cards *cards, const struct site *site, con
 
 		snprintf(name, sizeof name, "%.*s", (int)strcspn(rest, ","), rest);
 
-		struct bitset named = cards_named(cards, site, name);
+		struct bitset named = cards_named(cards, context, name);
 
 		if (bitset_is_empty(&named) ||
 		    (cards->count < BITSET_SIZE && bitset_next(&named, (int)cards->count) >= 0))

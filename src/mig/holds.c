@@ -5,7 +5,7 @@
 /* A lease is on devices of an inventory, and these may not exist yet. So each hold has a made-up one. */
 struct hold {
 	struct hold *next;
-	struct site site;
+	struct context context;
 	struct request request;
 	struct lease lease;
 	struct device devices[MIG_MOST_SLICES];
@@ -51,16 +51,16 @@ static int take(struct holds *holds, const struct mig_card *card, unsigned first
 			add_device(hold, card, first + i);
 	if (hold->request.count == 0)
 		return 0;
-	hold->site = (struct site){
-		.machine = holds->site->machine,
+	hold->context = (struct context){
+		.machine = holds->context->machine,
 		.inventory = { .devices = hold->devices,
 			       .count = hold->request.count,
 			       .usable = hold->request.count },
-		.ledger = ledger_for(&holds->site->machine),
+		.ledger = ledger_for(&holds->context->machine),
 	};
-	hold->lease = lease_new(&hold->site,
+	hold->lease = lease_new(&hold->context,
 				&(struct lease_order){ .request = &hold->request,
-						       .candidates = usable_devices(&hold->site.inventory),
+						       .candidates = usable_devices(&hold->context.inventory),
 						       .command = "allot mig",
 						       .launcher = getpid(),
 						       .reshapes = true });
@@ -70,7 +70,7 @@ static int take(struct holds *holds, const struct mig_card *card, unsigned first
 	enum lease_progress progress = lease_try(&holds->first->lease, error);
 
 	/* The lease has a descriptor of its own, and a large node needs hundreds of holds. */
-	ledger_close(&holds->first->site.ledger);
+	ledger_close(&holds->first->context.ledger);
 	if (progress == LEASE_WAITING)
 		return fail(error, ERROR_IMPOSSIBLE, "'allot ps' shows who; try again when it is free",
 			    "a job or another 'allot mig' has, or waits for, what would be changed");
@@ -102,6 +102,6 @@ void holds_release(struct holds *holds)
 
 		holds->first = hold->next;
 		lease_release(&hold->lease);
-		ledger_close(&hold->site.ledger);
+		ledger_close(&hold->context.ledger);
 	}
 }

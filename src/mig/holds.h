@@ -7,7 +7,7 @@
 struct hold;
 
 struct holds {
-	const struct site *site;
+	const struct context *context;
 	struct hold *first;
 };
 

@@ -156,7 +156,7 @@ static void fill_from(struct search *search, const struct tally *tally, unsigned
 		fill_from(search, tally, slot + 1, depth);
 }
 
-static void survey_card(struct search *search)
+static void discovery_card(struct search *search)
 {
 	const struct mig_card *card = search->card;
 
@@ -180,7 +180,7 @@ bool mig_search(const struct mig_card *card, const struct mig_demands *demands, 
 	struct search search = { .card = card, .left = *demands, .slot_count = mig_slot_count(card) };
 	unsigned wanted = 0;
 
-	survey_card(&search);
+	discovery_card(&search);
 	fill_from(&search, &(struct tally){ 0 }, 0, 0);
 	best->enabled = true;
 	best->count = search.best_depth;

@@ -93,7 +93,7 @@ static int add_named(struct bitset *named, const char *entry, const struct inven
 	return 0;
 }
 
-int request_narrow(const struct request *request, const struct inventory *inventory,
+int request_filter(const struct request *request, const struct inventory *inventory,
 		   struct bitset *candidates, struct error *error)
 {
 	struct bitset named = { 0 };
@@ -156,7 +156,7 @@ void request_drop_last_resorts(const struct request *request, const struct inven
 {
 	bool has_others = false;
 
-	if (request->is_settled || request->vendor || request->model || request->devices)
+	if (request->is_resolved || request->vendor || request->model || request->devices)
 		return;
 	FOR_EACH_DEVICE (device, inventory)
 		has_others |= !device->last_resort;
@@ -192,8 +192,8 @@ static int group_of_index(const void *devices, int index, unsigned count)
 	return group_of_device((const struct device *)devices + index, count);
 }
 
-static int settle_groups(const struct inventory *inventory, struct bitset *candidates, unsigned count,
-			 struct error *error)
+static int resolve_groups(const struct inventory *inventory, struct bitset *candidates, unsigned count,
+			  struct error *error)
 {
 	int first = bitset_next(candidates, 0);
 
@@ -204,8 +204,8 @@ static int settle_groups(const struct inventory *inventory, struct bitset *candi
 		    "asked for %u devices, but no %u of those that suit go together", count, count);
 }
 
-int request_settle(const struct request *request, const struct inventory *inventory,
-		   struct bitset *candidates, unsigned *count, struct error *error)
+int request_resolve(const struct request *request, const struct inventory *inventory,
+		    struct bitset *candidates, unsigned *count, struct error *error)
 {
 	size_t total[VENDOR_COUNT] = { 0 };
 	size_t discrete[VENDOR_COUNT] = { 0 };
@@ -233,7 +233,7 @@ int request_settle(const struct request *request, const struct inventory *invent
 		if (*count == 0 || total[vendor] < *count || (request->all && vendor != richest))
 			bitset_remove(candidates, i);
 	}
-	return settle_groups(inventory, candidates, *count, error);
+	return resolve_groups(inventory, candidates, *count, error);
 }
 
 void describe_amount(struct text *out, unsigned count, uint64_t share, uint64_t memory)

@@ -16,7 +16,7 @@ struct request {
 	const char *vendor;
 	const char *devices; /* ids or indices, by commas */
 	bool ignore_busy;
-	bool is_settled; /* its limits were applied to the candidates, and are gone */
+	bool is_resolved; /* its limits were applied to the candidates, and are gone */
 };
 
 #define REQUEST_ONE_DEVICE ((struct request){ .count = 1, .share = WHOLE })
@@ -33,7 +33,7 @@ static inline uint64_t share_needed(uint64_t share, uint64_t memory, uint64_t to
 /* The set of all usable devices. Sets of devices hold their indices. */
 struct bitset usable_devices(const struct inventory *inventory);
 /* Removes from the set the devices that the request rules out. */
-int request_narrow(const struct request *request, const struct inventory *inventory,
+int request_filter(const struct request *request, const struct inventory *inventory,
 		   struct bitset *candidates, struct error *error);
 /* Removes those that few jobs can use, unless they were asked for or there are no others. */
 void request_drop_last_resorts(const struct request *request, const struct inventory *inventory,
@@ -42,8 +42,8 @@ void request_drop_last_resorts(const struct request *request, const struct inven
  * Settles how many devices the request means, and keeps the candidates of vendors that have as many.
  * Fails with ERROR_IMPOSSIBLE, so that whatever passes can be met by waiting.
  */
-int request_settle(const struct request *request, const struct inventory *inventory,
-		   struct bitset *candidates, unsigned *count, struct error *error);
+int request_resolve(const struct request *request, const struct inventory *inventory,
+		    struct bitset *candidates, unsigned *count, struct error *error);
 
 /* "2 GPUs", "0.25 of a GPU", "20.0 GiB on each of 2 GPUs". */
 void describe_amount(struct text *out, unsigned count, uint64_t share, uint64_t memory);

@@ -17,7 +17,7 @@
 #define MOST_EXPLAINED 16
 
 struct row {
-	const struct site *site;
+	const struct context *context;
 	const struct screen *screen;
 	const struct device *device;
 };
@@ -88,7 +88,7 @@ static void add_detail(struct text *out, const struct device *device)
 	X(util, add_sensor(out, device->sensors.utilization, "%"))                                           \
 	X(temp, add_sensor(out, device->sensors.temperature, " C"))                                          \
 	X(power, add_sensor(out, device->sensors.power, " W"))                                               \
-	X(holders, describe_holders(out, row->site, device, false))                                          \
+	X(holders, describe_holders(out, row->context, device, false))                                       \
 	X(usable, text_add(out, device_is_usable(device) ? "yes" : "no"))                                    \
 	X(reason, text_add(out, reason_name(device->reason) ?: ""))                                          \
 	X(detail, add_detail(out, device))
@@ -159,7 +159,7 @@ void devices_describe_columns(struct text *out)
 	text_add_char(out, '\n');
 }
 
-void devices_as_table(struct text *out, const struct screen *screen, const struct site *site,
+void devices_as_table(struct text *out, const struct screen *screen, const struct context *context,
 		      const struct device_listing *listing)
 {
 	struct choice choice = { 0 };
@@ -176,12 +176,12 @@ void devices_as_table(struct text *out, const struct screen *screen, const struc
 			heading[i] = (char)toupper((unsigned char)choice.columns[c]->name[i]);
 		table_add(&table, "%s", heading);
 	}
-	FOR_EACH_DEVICE (device, &site->inventory) {
+	FOR_EACH_DEVICE (device, &context->inventory) {
 		table.style = device_is_usable(device) ? STYLE_PLAIN : STYLE_DIM;
 		for (size_t c = 0; c < choice.count && (listing->all || device_is_usable(device)); c++) {
 			SCOPED_TEXT cell = { 0 };
 
-			choice.columns[c]->write(&cell, &(struct row){ site, screen, device });
+			choice.columns[c]->write(&cell, &(struct row){ context, screen, device });
 			table_add(&table, "%s", cell.length ? cell.data : "-");
 		}
 	}
@@ -196,13 +196,13 @@ static void add_use_json(struct json *json, const struct ledger *ledger, const s
 	json_bool(json, "busy", cards_outside_use(ledger, device, &leased).busy);
 	json_real(json, "booked", card < 0 ? 0 : (double)ledger_booked(ledger, 0, card) / WHOLE);
 	json_open(json, "leases", '[');
-	FOR_EACH_TICKET (ticket, ledger)
-		if (card >= 0 && ticket->state == TICKET_HELD && bitset_has(&ticket->cards, card))
-			json_string(json, NULL, lease_id_label(ticket->id).text);
+	FOR_EACH_LEASE (record, ledger)
+		if (card >= 0 && record->state == RECORD_HELD && bitset_has(&record->cards, card))
+			json_string(json, NULL, lease_id_label(record->id).text);
 	json_close(json, ']');
 }
 
-static void add_device_json(struct json *json, const struct site *site, const struct device *device)
+static void add_device_json(struct json *json, const struct context *context, const struct device *device)
 {
 	SCOPED_TEXT cpus = { 0 };
 
@@ -235,28 +235,28 @@ static void add_device_json(struct json *json, const struct site *site, const st
 	json_number(json, "utilization", device->sensors.utilization);
 	json_number(json, "temperature", device->sensors.temperature);
 	json_number(json, "power", device->sensors.power);
-	add_use_json(json, &site->ledger, device);
+	add_use_json(json, &context->ledger, device);
 	json_close(json, '}');
 }
 
-void devices_as_json(struct text *out, const struct site *site, bool all)
+void devices_as_json(struct text *out, const struct context *context, bool all)
 {
 	struct json json = { .out = out };
 
 	json_open(&json, NULL, '{');
 	json_number(&json, "version", 1);
-	json_bool(&json, "simulated", machine_is_simulated(&site->machine));
+	json_bool(&json, "simulated", machine_is_simulated(&context->machine));
 	json_open(&json, "devices", '[');
-	FOR_EACH_DEVICE (device, &site->inventory)
+	FOR_EACH_DEVICE (device, &context->inventory)
 		if (all || device_is_usable(device))
-			add_device_json(&json, site, device);
+			add_device_json(&json, context, device);
 	json_close(&json, ']');
 	json_close(&json, '}');
 }
 
-void devices_explain(const struct site *site, const char *command)
+void devices_explain(const struct context *context, const char *command)
 {
-	const struct inventory *inventory = &site->inventory;
+	const struct inventory *inventory = &context->inventory;
 
 	for (size_t i = 0; i < MIN(inventory->count, MOST_EXPLAINED); i++) {
 		const struct device *device = &inventory->devices[i];
@@ -265,19 +265,20 @@ void devices_explain(const struct site *site, const char *command)
 
 		add_detail(&detail, device);
 		if (device_is_usable(device))
-			remark("  GPU %d: %s, %s%s%s", device->index, name,
-			       device->memory.total == UNKNOWN ? "memory " : "",
-			       format_size(device->memory.total).text,
-			       device->last_resort && inventory->count > 1
-				       ? " (only with --vendor or --device)"
-				       : "");
+			log_message("  GPU %d: %s, %s%s%s", device->index, name,
+				    device->memory.total == UNKNOWN ? "memory " : "",
+				    format_size(device->memory.total).text,
+				    device->last_resort && inventory->count > 1
+					    ? " (only with --vendor or --device)"
+					    : "");
 		else
-			remark("  hidden: %s at %s (%s): %s", name,
-			       pci_known(&device->pci) ? device->pci.text : device->id,
-			       reason_name(device->reason), text_string(&detail));
+			log_message("  hidden: %s at %s (%s): %s", name,
+				    pci_known(&device->pci) ? device->pci.text : device->id,
+				    reason_name(device->reason), text_string(&detail));
 	}
 	if (inventory->count > MOST_EXPLAINED)
-		remark("  and %zu more, which 'allot ls --all' shows", inventory->count - MOST_EXPLAINED);
+		log_message("  and %zu more, which 'allot ls --all' shows",
+			    inventory->count - MOST_EXPLAINED);
 	if (inventory->count == 0)
-		remark("to try allot on a simulated machine: allot %s", command);
+		log_message("to try allot on a simulated machine: allot %s", command);
 }

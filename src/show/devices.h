@@ -17,9 +17,9 @@ struct device_listing {
 int devices_check_columns(const char *names, struct error *error);
 bool devices_show_sensors(const char *names);
 void devices_describe_columns(struct text *out);
-void devices_as_table(struct text *out, const struct screen *screen, const struct site *site,
+void devices_as_table(struct text *out, const struct screen *screen, const struct context *context,
 		      const struct device_listing *listing);
-void devices_as_json(struct text *out, const struct site *site, bool all);
+void devices_as_json(struct text *out, const struct context *context, bool all);
 
 /* Remarks: what there is, and why the rest is hidden. With no device at all, a command to try instead. */
-void devices_explain(const struct site *site, const char *command);
+void devices_explain(const struct context *context, const char *command);

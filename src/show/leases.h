@@ -5,5 +5,5 @@
 #include "lease/lease.h"
 
 /* Both want the ledger's copy from holders_read. */
-void leases_as_tables(struct text *out, const struct screen *screen, struct site *site);
-void leases_as_json(struct text *out, struct site *site);
+void leases_as_tables(struct text *out, const struct screen *screen, struct context *context);
+void leases_as_json(struct text *out, struct context *context);

@@ -105,7 +105,7 @@ static void add_picture(struct text *out, const struct screen *screen, const str
 	text_add_char(out, '\n');
 }
 
-static void add_partition(struct table *table, const struct site *site, const struct mig_card *card,
+static void add_partition(struct table *table, const struct context *context, const struct mig_card *card,
 			  const struct device *device)
 {
 	SCOPED_TEXT slots = { 0 };
@@ -115,14 +115,14 @@ static void add_partition(struct table *table, const struct site *site, const st
 	     each < card->layout.instances + card->layout.count; each++)
 		if (mig_partition_is_in(device->partition, each->id))
 			mig_describe_slots(&slots, &card->profiles[each->profile], each->start);
-	describe_holders(&holders, site, device, false);
+	describe_holders(&holders, context, device, false);
 	table_add(table, "%s", slots.length ? slots.data : "-");
 	table_add(table, "%s", device->profile[0] ? device->profile : "-");
 	table_add(table, "%s", device->id);
 	table_add(table, "%s", holders.length ? holders.data : "-");
 }
 
-void mig_show_layout(struct text *out, const struct screen *screen, const struct site *site,
+void mig_show_layout(struct text *out, const struct screen *screen, const struct context *context,
 		     const struct mig_card *card, size_t index)
 {
 	SCOPED_TABLE table = { 0 };
@@ -136,11 +136,11 @@ void mig_show_layout(struct text *out, const struct screen *screen, const struct
 		add_picture(out, screen, card);
 	table_add_headings(&table, "PLACE,PROFILE,ID,USED BY");
 	for (size_t i = 0; i < MAX(card->layout.count, 1); i++)
-		FOR_EACH_DEVICE (device, &site->inventory)
+		FOR_EACH_DEVICE (device, &context->inventory)
 			if (device->partition > 0 && pci_same(&device->pci, &card->pci) &&
 			    (card->layout.count == 0 ||
 			     mig_partition_is_in(device->partition, card->layout.instances[i].id)))
-				add_partition(&table, site, card, device);
+				add_partition(&table, context, card, device);
 	if (table.count > table.columns)
 		table_render(&table, screen, out);
 }

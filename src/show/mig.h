@@ -7,5 +7,5 @@
 
 void mig_show_profiles(struct text *out, const struct screen *screen, const struct mig_card *card,
 		       size_t index);
-void mig_show_layout(struct text *out, const struct screen *screen, const struct site *site,
+void mig_show_layout(struct text *out, const struct screen *screen, const struct context *context,
 		     const struct mig_card *card, size_t index);

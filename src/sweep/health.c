@@ -10,7 +10,7 @@ struct bitset health_note(struct health *health, struct track *track, const stru
 	bitset_subtract(&elsewhere, devices);
 	bitset_unite(&involved, devices);
 	FOR_EACH_BIT (i, &involved) {
-		struct device_health *device = &health->devices[i];
+		struct failure_record *device = &health->devices[i];
 
 		device->pending -= bitset_has(&track->last, i);
 		if (bitset_has(&elsewhere, i) && succeeded) {

@@ -11,14 +11,14 @@
 
 #define FAILURES_IN_A_ROW 3
 
-struct device_health {
+struct failure_record {
 	unsigned streak;  /* failures since it last had a success or was cleared */
 	unsigned pending; /* of its failures, those whose retry has not ended */
 	unsigned strikes; /* and those that then succeeded elsewhere */
 };
 
 struct health {
-	struct device_health *devices; /* by index */
+	struct failure_record *devices; /* by index */
 	struct bitset resting;
 	struct bitset set_aside;
 };

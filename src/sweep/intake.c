@@ -148,7 +148,7 @@ static enum next read_one(struct sweep *sweep, struct error *error)
 	}
 
 	struct task *task = new_task(&text, number, past);
-	const char *escape = escape_remark(text.line);
+	const char *escape = escape_warning(text.line);
 
 	if (!task)
 		return fail_memory(error);
@@ -183,7 +183,7 @@ void sweep_read_ahead(struct sweep *sweep)
 		record_dropped(sweep);
 	} else if (result == NEXT_FAILED) {
 		/* What came before a pipe's bad line runs to its end, so that timing does not decide. */
-		remark_error(&error);
+		log_error(&error);
 		sweep->source_ended = true;
 		sweep->failure = sweep->failure ?: error.code;
 	}

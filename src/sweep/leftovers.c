@@ -24,11 +24,12 @@ static bool use_the_devices(const struct lease *lease, const struct processes *p
 {
 	SCOPED_INVENTORY reading = { 0 };
 
-	if (inventory_discover(&reading, &lease->site->machine, 0, &(struct error){ 0 }) < 0)
+	if (inventory_discover(&reading, &lease->context->machine, 0, &(struct error){ 0 }) < 0)
 		return true;
 	FOR_EACH_BIT (i, &lease->devices) {
-		const struct device *device = inventory_find(&reading, lease->site->inventory.devices[i].id);
-		bool wholly_leased = !lease->ticket.memory && lease->ticket.share == WHOLE &&
+		const struct device *device =
+			inventory_find(&reading, lease->context->inventory.devices[i].id);
+		bool wholly_leased = !lease->record.memory && lease->record.share == WHOLE &&
 				     !lease->order.request->ignore_busy;
 
 		if (device && is_used_by(device, processes, wholly_leased))
@@ -53,17 +54,18 @@ nanos leftovers_review(struct leftovers *leftovers, struct watch *watch)
 	leftovers->use_devices = use_the_devices(watch->lease, &processes);
 	if (leftovers->use_devices) {
 		leftovers->last_use = clock_now();
-		if (!leftovers->remarked)
-			remark("task %u has ended, but what it left still uses its GPU, and is waited for: "
-			       "%s",
-			       leftovers->task, text_string(&names));
-		leftovers->remarked = true;
+		if (!leftovers->logged)
+			log_message(
+				"task %u has ended, but what it left still uses its GPU, and is waited for: "
+				"%s",
+				leftovers->task, text_string(&names));
+		leftovers->logged = true;
 	} else if (clock_now() >= leftovers->last_use + leftovers->linger) {
 		if (processes.count > 0)
-			remark("ending what task %u left behind %s ago, which does not use its GPU "
-			       "(--linger): %s",
-			       leftovers->task, format_duration(clock_now() - leftovers->last_use).text,
-			       text_string(&names));
+			log_message("ending what task %u left behind %s ago, which does not use its GPU "
+				    "(--linger): %s",
+				    leftovers->task, format_duration(clock_now() - leftovers->last_use).text,
+				    text_string(&names));
 		watch_end_job(watch, ENDING_CLEANUP);
 		return FOREVER;
 	}

@@ -9,7 +9,7 @@ struct leftovers {
 	nanos last_use; /* at first, when the command ended */
 	bool reviewed;
 	bool use_devices; /* as of the last review */
-	bool remarked;
+	bool logged;
 };
 
 /* Ends them if it is time to. Returns when to be called again. */

@@ -25,7 +25,7 @@ static bool is_new_remark(struct sweep *sweep, const char *sentence)
 void sweep_remark_once(struct sweep *sweep, const char *sentence)
 {
 	if (is_new_remark(sweep, sentence))
-		remark_sentence(sentence);
+		log_line(sentence);
 }
 
 void sweep_pass_remark(struct sweep *sweep, const struct node *node, const char *line)
@@ -35,7 +35,7 @@ void sweep_pass_remark(struct sweep *sweep, const struct node *node, const char 
 	SCOPED_MEMORY char *sentence = strndup(line, strcspn(line, "\n"));
 
 	if (sentence && *sentence && is_new_remark(sweep, sentence))
-		remark("%s%s%s", node->name, node_is_remote(node) ? ": " : "", sentence);
+		log_message("%s%s%s", node->name, node_is_remote(node) ? ": " : "", sentence);
 }
 
 static void tell_workers(const struct sweep *sweep, enum order_kind kind, int signal)
@@ -68,7 +68,7 @@ void sweep_fail_with(struct sweep *sweep, const struct error *error)
 {
 	SCOPED_TEXT why = { 0 };
 
-	error_spell(&why, error);
+	error_format(&why, error);
 	sweep_fail(sweep, error->code, text_string(&why));
 }
 
@@ -100,10 +100,11 @@ static void on_signal(struct sweep *sweep, int signal)
 		return;
 	sweep->stop_signal = signal;
 	if (sweep->running > 0 && gentle)
-		remark("starting nothing new, and waiting for %zu running task%s; Ctrl-C again ends them",
-		       sweep->running, plural(sweep->running));
+		log_message(
+			"starting nothing new, and waiting for %zu running task%s; Ctrl-C again ends them",
+			sweep->running, plural(sweep->running));
 	else if (sweep->running > 0)
-		remark("ending %zu running task%s", sweep->running, plural(sweep->running));
+		log_message("ending %zu running task%s", sweep->running, plural(sweep->running));
 	sweep_stop(sweep, gentle ? PHASE_DRAINING : PHASE_ENDING);
 	/* TERM and KILL have been ordered, so a node that still has tasks is not listening. */
 	if (!gentle && ++sweep->times_told_to_end > 2 && sweep_is_remote(sweep))
@@ -194,12 +195,12 @@ static nanos mind_wait(struct sweep *sweep)
 	if (now < sweep->stalled_at)
 		return sweep->stalled_at;
 	if (now - sweep->stalled_at >= patience) {
-		remark("gave up waiting (--wait) for %s%s%s", node->asking.wait, on, node->name);
+		log_message("gave up waiting (--wait) for %s%s%s", node->asking.wait, on, node->name);
 		sweep_fail(sweep, ERROR_BUSY, NULL);
 		return FOREVER;
 	}
 	if (!sweep->said_wait)
-		remark("waiting for %s%s%s", node->asking.wait, on, node->name);
+		log_message("waiting for %s%s%s", node->asking.wait, on, node->name);
 	sweep->said_wait = true;
 	return patience == FOREVER ? FOREVER : sweep->stalled_at + patience;
 }
@@ -241,7 +242,7 @@ int sweep_stay_here(struct sweep *sweep, struct error *error)
 {
 	struct node *node = APPEND(sweep->nodes, sweep->node_count);
 
-	return node ? node_describe(node, &sweep->workshop.site->inventory, error) : fail_memory(error);
+	return node ? node_describe(node, &sweep->workshop.context->inventory, error) : fail_memory(error);
 }
 
 int sweep_run(struct sweep *sweep, struct error *error)

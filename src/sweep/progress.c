@@ -151,7 +151,7 @@ void progress_begin(const struct sweep *sweep)
 	display.enabled = screen_of(STDERR_FILENO).is_terminal && logs_are_kept(sweep->workshop.logs) &&
 			  !isatty(sweep->source->fd);
 	if (display.enabled)
-		remarks_divert(print_above);
+		log_divert(print_above);
 }
 
 nanos progress_update(const struct sweep *sweep)
@@ -178,5 +178,5 @@ void progress_end(void)
 {
 	if (display.enabled)
 		print_above("");
-	remarks_divert(NULL);
+	log_divert(NULL);
 }

@@ -65,16 +65,16 @@ static void on_started(struct sweep *sweep, struct node *node, struct slot *slot
 	record(sweep, node, slot, (struct status){ STATUS_RUNNING, 0 }, 0);
 }
 
-static void remark_on_setting_aside(const struct sweep *sweep, const struct bitset *condemned)
+static void warn_about_setting_aside(const struct sweep *sweep, const struct bitset *condemned)
 {
 	FOR_EACH_NODE (node, sweep) {
 		struct bitset own = node_own_numbers(node, condemned);
 
 		FOR_EACH_BIT (i, &own)
-			remark("GPU %d (%s)%s%s is set aside: %d tasks failed on it and then succeeded "
-			       "elsewhere",
-			       i, node->devices[i].id, node_is_remote(node) ? " of " : "", node->name,
-			       FAILURES_IN_A_ROW);
+			log_message("GPU %d (%s)%s%s is set aside: %d tasks failed on it and then succeeded "
+				    "elsewhere",
+				    i, node->devices[i].id, node_is_remote(node) ? " of " : "", node->name,
+				    FAILURES_IN_A_ROW);
 	}
 }
 
@@ -84,7 +84,7 @@ static void judge_devices(struct sweep *sweep, struct task *task, const struct b
 	struct bitset condemned = health_note(&sweep->health, &task->track, devices, succeeded, will_retry);
 
 	if (!bitset_is_empty(&condemned))
-		remark_on_setting_aside(sweep, &condemned);
+		warn_about_setting_aside(sweep, &condemned);
 	FOR_EACH_BIT (i, devices)
 		if (!succeeded && task->terms.retries == 0 &&
 		    sweep->health.devices[i].streak == 4 * FAILURES_IN_A_ROW &&
@@ -115,8 +115,8 @@ void sweep_conclude(struct sweep *sweep, struct task *task, struct status status
 	if (failed) {
 		task->last_failure = status;
 		status_describe(&how, status);
-		remark("task %u failed (%s)%s", task->number, text_string(&how),
-		       will_retry ? "; it will be tried again" : "");
+		log_message("task %u failed (%s)%s", task->number, text_string(&how),
+			    will_retry ? "; it will be tried again" : "");
 	}
 	if (will_retry) {
 		task->retries_used++;
@@ -126,7 +126,7 @@ void sweep_conclude(struct sweep *sweep, struct task *task, struct status status
 	if (failed)
 		sweep_count_failure(sweep, task);
 	if (failed && sweep->halt && sweep->phase == PHASE_DEALING) {
-		remark("starting nothing new (--halt)");
+		log_message("starting nothing new (--halt)");
 		sweep_stop(sweep, PHASE_DRAINING);
 	}
 	free(task);
@@ -158,8 +158,8 @@ static void on_finished(struct sweep *sweep, struct node *node, struct slot *slo
 {
 	record(sweep, node, slot, news->status, news->time);
 	if (news->unrecorded) {
-		remark("the result of task %u (%s) is held by process %d until there is room for it",
-		       slot->task->number, status_word(news->status).text, slot->pid);
+		log_message("the result of task %u (%s) is held by process %d until there is room for it",
+			    slot->task->number, status_word(news->status).text, slot->pid);
 		sweep_fail(sweep, ERROR_SYSTEM, news->text);
 		close_fd(&slot->socket);
 	}
@@ -178,7 +178,7 @@ static void on_worker_gone(struct sweep *sweep, struct node *node, struct slot *
 		tasks_append(&sweep->retries, task);
 		return;
 	}
-	remark("the keeper of task %u was killed, so its result will be unknown", task->number);
+	log_message("the keeper of task %u was killed, so its result will be unknown", task->number);
 	if (logs_are_kept(sweep->workshop.logs)) {
 		tasks_append(&sweep->adopted, task);
 		return;
@@ -198,10 +198,10 @@ void sweep_lose_node(struct sweep *sweep, struct node *node)
 
 	node->is_lost = true;
 	if (sweep->phase == PHASE_DEALING && node->running > 0 && !sweep->each)
-		remark("lost node %s; its %zu running task%s will run elsewhere", node->name, node->running,
-		       plural(node->running));
+		log_message("lost node %s; its %zu running task%s will run elsewhere", node->name,
+			    node->running, plural(node->running));
 	else if (sweep->phase != PHASE_ENDING)
-		remark("lost node %s", node->name);
+		log_message("lost node %s", node->name);
 	FOR_EACH_SLOT (slot, node) {
 		if (slot->started) {
 			record(sweep, node, slot, status, clock_calendar());
@@ -224,7 +224,7 @@ static void on_refused(struct sweep *sweep, struct node *node, const struct news
 	if (!node_is_remote(node))
 		sweep_fail(sweep, ERROR_SYSTEM, NULL);
 	else if (!node->is_retired)
-		remark("%s gets no more tasks", node->name);
+		log_message("%s gets no more tasks", node->name);
 	node->is_retired = node_is_remote(node);
 }
 

@@ -13,7 +13,7 @@ const char *shell_find(void)
 	return "/bin/sh";
 }
 
-void shell_spell_out(struct text *out, const char *shell, const char *setup, const char *line,
+void shell_arguments(struct text *out, const char *shell, const char *setup, const char *line,
 		     const struct text *words)
 {
 	bool has_words = words->length > 0;

@@ -58,7 +58,7 @@ static void tell_refusal(const struct error *error)
 {
 	SCOPED_TEXT why = { 0 };
 
-	error_spell(&why, error);
+	error_format(&why, error);
 	tell(&(struct news){ .kind = NEWS_REFUSED }, text_string(&why));
 }
 
@@ -75,7 +75,7 @@ static struct order hear_order(const struct work *work)
 
 static enum acquired wait_for_devices(struct work *work, struct error *error)
 {
-	struct acquisition acquisition = { .deadline = FOREVER, .peer = sweep_socket, .remark_at = FOREVER };
+	struct acquisition acquisition = { .deadline = FOREVER, .peer = sweep_socket, .log_at = FOREVER };
 	const struct bitset *candidates = &work->order->terms.candidates;
 	struct lease *lease = &work->lease;
 	enum lease_progress progress = lease_try(lease, error);
@@ -100,7 +100,7 @@ static enum acquired wait_for_devices(struct work *work, struct error *error)
 	return acquired;
 }
 
-static int record(struct work *work, bool mend, struct error *error)
+static int record(struct work *work, bool repair, struct error *error)
 {
 	const struct logs *logs = work->worker->workshop->logs;
 	SCOPED_TEXT line = { 0 };
@@ -108,7 +108,7 @@ static int record(struct work *work, bool mend, struct error *error)
 	if (!logs_are_kept(logs) || work->worker->workshop->is_remote)
 		return 0;
 	journal_add_attempt(&line, &work->attempt);
-	return logs_append(logs, &line, mend, error);
+	return logs_append(logs, &line, repair, error);
 }
 
 static int record_start(struct work *work, struct error *error)
@@ -118,7 +118,7 @@ static int record_start(struct work *work, struct error *error)
 
 	FOR_EACH_BIT (i, &work->lease.devices) {
 		text_separate(&work->devices, ",");
-		text_add(&work->devices, work->lease.site->inventory.devices[i].id);
+		text_add(&work->devices, work->lease.context->inventory.devices[i].id);
 	}
 	work->attempt = (struct attempt){ .task = order->task,
 					  .number = order->attempt,
@@ -135,17 +135,18 @@ static int record_start(struct work *work, struct error *error)
 }
 
 /* A built-in machine's CPUs are not this one's anyway. */
-static void remark_on_far_devices(const struct lease *lease)
+static void warn_about_far_devices(const struct lease *lease)
 {
-	static bool remarked;
+	static bool logged;
 
 	FOR_EACH_BIT (i, &lease->devices) {
-		if (remarked || lease->site->machine.root_fd < 0 ||
-		    bitset_is_empty(&lease->site->inventory.devices[i].cpus))
+		if (logged || lease->context->machine.root_fd < 0 ||
+		    bitset_is_empty(&lease->context->inventory.devices[i].cpus))
 			continue;
-		remark("some tasks keep all of this process's CPUs, since none is near their GPU; see 'allot "
-		       "topo'");
-		remarked = true;
+		log_message("some tasks keep all of this process's CPUs, since none is near their GPU; see "
+			    "'allot "
+			    "topo'");
+		logged = true;
 	}
 }
 
@@ -161,9 +162,9 @@ static int start(struct work *work, struct error *error)
 	env_set(&changes, "ALLOT_TASK", "%u", work->order->task);
 	env_set(&changes, "ALLOT_ATTEMPT", "%u", work->order->attempt);
 	port_assign(&work->lease, &changes, true);
-	shell_spell_out(&words, work->worker->shell, work->worker->workshop->setup, work->line, &work->words);
+	shell_arguments(&words, work->worker->shell, work->worker->workshop->setup, work->line, &work->words);
 	if (terms->bind_near && bitset_is_empty(&cpus))
-		remark_on_far_devices(&work->lease);
+		warn_about_far_devices(&work->lease);
 
 	SCOPED_MEMORY char **environment = env_apply(&changes, environ);
 	SCOPED_MEMORY char **arguments = words_as_arguments(&words);
@@ -238,7 +239,7 @@ static void supervise(struct work *work)
 	struct leftovers leftovers = { .task = work->order->task, .linger = work->worker->workshop->linger };
 	nanos deadline = FOREVER;
 
-	work->lease.ticket.job = work->job.pid;
+	work->lease.record.job = work->job.pid;
 	for (enum event event; (event = watch_next(&watch, deadline)) != EVENT_ALONE;) {
 		if (event == EVENT_PEER) {
 			obey(work, &watch, hear_order(work));
@@ -336,7 +337,7 @@ static void serve_order(const struct worker *worker, const struct order *order, 
 			     .order = order,
 			     .line = payload,
 			     .words = { .data = payload + line_size, .length = length - line_size },
-			     .lease = lease_new(workshop->site, &lease_order),
+			     .lease = lease_new(workshop->context, &lease_order),
 			     .log_fd = -1 };
 
 	attempt_task(&work);
@@ -357,7 +358,7 @@ static void detach(const struct workshop *workshop)
 	else
 		dup2(null, STDIN_FILENO);
 	close_fd(&workshop->logs->owner_fd);
-	ledger_close(&workshop->site->ledger);
+	ledger_close(&workshop->context->ledger);
 }
 
 static _Noreturn void serve(const struct workshop *workshop, int peer)
@@ -372,7 +373,7 @@ static _Noreturn void serve(const struct workshop *workshop, int peer)
 	ssize_t size;
 
 	sweep_socket = peer;
-	remarks_divert(forward_remark);
+	log_divert(forward_remark);
 	detach(workshop);
 	gethostname(worker.host, sizeof worker.host - 1);
 	while ((size = recv(sweep_socket, &message, sizeof message - 1, 0)) >= (ssize_t)sizeof message.order)
@@ -381,7 +382,7 @@ static _Noreturn void serve(const struct workshop *workshop, int peer)
 	_exit(EXIT_SUCCESS);
 }
 
-int worker_start(const struct workshop *workshop, void (*forget)(void *context), void *context, pid_t *pid)
+int worker_start(const struct workshop *workshop, void (*forget)(void *origin), void *origin, pid_t *pid)
 {
 	int pair[2];
 
@@ -394,7 +395,7 @@ int worker_start(const struct workshop *workshop, void (*forget)(void *context),
 	*pid = fork();
 	if (*pid == 0) {
 		close_fd(&ours);
-		forget(context);
+		forget(origin);
 		serve(workshop, theirs);
 	}
 	return *pid < 0 ? -1 : move_fd(&ours);

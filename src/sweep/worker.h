@@ -13,7 +13,7 @@
 
 /* What all the workers of a sweep have in common. Each gets its copy by fork. */
 struct workshop {
-	struct site *site;
+	struct context *context;
 	struct logs *logs;
 	struct inheritance inheritance;
 	const char *setup;
@@ -72,4 +72,4 @@ struct news {
  * Forks a worker, which serves orders until the sweep is gone. It first calls `forget` to close what it must
  * not keep. Returns its socket, or -1.
  */
-int worker_start(const struct workshop *workshop, void (*forget)(void *context), void *context, pid_t *pid);
+int worker_start(const struct workshop *workshop, void (*forget)(void *origin), void *origin, pid_t *pid);

@@ -71,20 +71,20 @@ static void check_device(const struct inventory *inventory, const struct device 
 				  &(struct error){ 0 });
 }
 
-void fuzz_site(struct site *site)
+void fuzz_context(struct context *context)
 {
 	static char *const no_variables[] = { NULL };
 	SCOPED_TEXT out = { 0 };
 	struct error error;
 
-	site->machine.environment = no_variables;
-	site->ledger = (struct ledger){ .fd = -1, .folder.fd = -1 };
-	if (site_discover(site, WITH_EVERYTHING, &error) < 0)
+	context->machine.environment = no_variables;
+	context->ledger = (struct ledger){ .fd = -1, .folder.fd = -1 };
+	if (context_discover(context, WITH_EVERYTHING, &error) < 0)
 		return;
-	FOR_EACH_DEVICE (device, &site->inventory)
-		check_device(&site->inventory, device);
-	devices_as_json(&out, site, true);
-	devices_as_table(&out, &(struct screen){ .columns = 80 }, site,
+	FOR_EACH_DEVICE (device, &context->inventory)
+		check_device(&context->inventory, device);
+	devices_as_json(&out, context, true);
+	devices_as_table(&out, &(struct screen){ .columns = 80 }, context,
 			 &(struct device_listing){ .columns = DEFAULT_COLUMNS_OF_ALL, .all = true });
 	REQUIRE(!strchr(text_string(&out), '\033'));
 }

@@ -17,4 +17,4 @@ const char *fuzz_folder(void);
 const char *fuzz_file(const char *name, const void *bytes, size_t size);
 
 /* Discovers the site's devices, shows them and hands each over, requiring what every inventory promises. */
-void fuzz_site(struct site *site);
+void fuzz_context(struct context *context);

@@ -28,7 +28,7 @@ static const struct resource *four_shared_cards(void)
 
 	if (roster.census)
 		return &resource;
-	remarks_divert(drop_remark);
+	log_divert(drop_remark);
 	REQUIRE(machine_open(&machine, "a100x4", &(struct error){ 0 }) == 0);
 	roster_update(&roster, &(struct news){ .census = census_take(&machine, &config, &notices) }, 1);
 	machine_close(&machine);

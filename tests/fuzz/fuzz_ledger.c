@@ -15,9 +15,9 @@
 static void change_record(int fd, const uint8_t *change)
 {
 	bool is_card = change[0] % 2;
-	size_t size = is_card ? sizeof(struct card) : sizeof(struct ticket);
-	off_t offset = (is_card ? CARDS_OFFSET : TICKETS_OFFSET) + (off_t)(change[0] / 2 % 4 * size);
-	uint8_t record[sizeof(struct ticket)] = { 0 };
+	size_t size = is_card ? sizeof(struct card) : sizeof(struct lease_record);
+	off_t offset = (is_card ? CARDS_OFFSET : LEASES_OFFSET) + (off_t)(change[0] / 2 % 4 * size);
+	uint8_t record[sizeof(struct lease_record)] = { 0 };
 	uint64_t checksum;
 
 	REQUIRE(pread(fd, record, size, offset) >= 0);
@@ -27,13 +27,13 @@ static void change_record(int fd, const uint8_t *change)
 	REQUIRE(pwrite(fd, record, size, offset) == (ssize_t)size);
 }
 
-static void show(struct site *site)
+static void show(struct context *context)
 {
 	SCOPED_TEXT out = { 0 };
 
-	REQUIRE(holders_read(site, &(struct error){ 0 }) == 0);
-	leases_as_json(&out, site);
-	leases_as_tables(&out, &(struct screen){ .columns = 80 }, site);
+	REQUIRE(holders_read(context, &(struct error){ 0 }) == 0);
+	leases_as_json(&out, context);
+	leases_as_tables(&out, &(struct screen){ .columns = 80 }, context);
 	REQUIRE(!strchr(text_string(&out), '\033'));
 }
 
@@ -42,32 +42,32 @@ void fuzz(const char *bytes, size_t size)
 	static const struct request requests[LEASES] = { { .count = 2, .share = WHOLE },
 							 { .count = 1, .share = WHOLE / 2 },
 							 { .count = 2, .share = WHOLE } };
-	static struct site site;
+	static struct context context;
 	struct lease leases[LEASES];
 	struct error error;
 
-	if (!site.inventory.devices)
-		REQUIRE(machine_open(&site.machine, "a100x4", &error) == 0 &&
-			site_discover(&site, 0, &error) == 0);
-	site.ledger =
+	if (!context.inventory.devices)
+		REQUIRE(machine_open(&context.machine, "a100x4", &error) == 0 &&
+			context_discover(&context, 0, &error) == 0);
+	context.ledger =
 		(struct ledger){ .folder = { .path = fuzz_folder(), .fd = -1 }, .name = "ledger", .fd = -1 };
-	site.discovered_at = clock_now();
+	context.discovered_at = clock_now();
 
 	SCOPED_FD fd = open(fuzz_file("ledger", "", 0), O_RDWR | O_CLOEXEC);
 
 	for (size_t i = 0; i < LEASES; i++) {
-		leases[i] =
-			lease_new(&site, &(struct lease_order){ .request = &requests[i],
-								.candidates = usable_devices(&site.inventory),
-								.command = "fuzz" });
+		leases[i] = lease_new(&context,
+				      &(struct lease_order){ .request = &requests[i],
+							     .candidates = usable_devices(&context.inventory),
+							     .command = "fuzz" });
 		REQUIRE(lease_try(&leases[i], &error) == (i + 1 < LEASES ? LEASE_GRANTED : LEASE_WAITING));
 	}
 	for (size_t at = 0; at + 4 <= size; at += 4)
 		change_record(fd, (const uint8_t *)bytes + at);
-	show(&site);
+	show(&context);
 	/* Whatever the records say, the locks keep two whole cards from being free. */
 	REQUIRE(lease_try(&leases[LEASES - 1], &error) != LEASE_GRANTED);
 	for (size_t i = 0; i < LEASES; i++)
 		lease_release(&leases[i]);
-	ledger_close(&site.ledger);
+	ledger_close(&context.ledger);
 }

@@ -4,18 +4,18 @@
 
 void fuzz(const char *bytes, size_t size)
 {
-	SCOPED(site_close)
-	struct site site = { .machine.root_fd = -1, .ledger = { .fd = -1, .folder.fd = -1 } };
+	SCOPED(context_close)
+	struct context context = { .machine.root_fd = -1, .ledger = { .fd = -1, .folder.fd = -1 } };
 	SCOPED(recording_free) struct recording again = { 0 };
 	SCOPED_TEXT written = { 0 };
 	struct error error;
 
-	if (snapshot_parse(&site.machine.recording, bytes, size, &error) < 0) {
+	if (snapshot_parse(&context.machine.recording, bytes, size, &error) < 0) {
 		REQUIRE(error.code == ERROR_INPUT && error.remedy);
 		return;
 	}
-	snapshot_write(&written, &site.machine.recording);
+	snapshot_write(&written, &context.machine.recording);
 	REQUIRE(snapshot_parse(&again, written.data, written.length, &error) == 0);
-	REQUIRE(again.count == site.machine.recording.count);
-	fuzz_site(&site);
+	REQUIRE(again.count == context.machine.recording.count);
+	fuzz_context(&context);
 }

@@ -19,8 +19,8 @@ static void splice_value(struct fact *fact, size_t start, size_t length, const c
 
 void fuzz(const char *bytes, size_t size)
 {
-	SCOPED(site_close) struct site site = { .machine.root_fd = -1 };
-	struct recording *recording = &site.machine.recording;
+	SCOPED(context_close) struct context context = { .machine.root_fd = -1 };
+	struct recording *recording = &context.machine.recording;
 
 	REQUIRE(snapshot_load(recording, FIXTURES "/snapshot-1", &(struct error){ 0 }) == 0);
 	for (size_t at = 0, length; at + 3 <= size; at += 3 + length + 1) {
@@ -33,5 +33,5 @@ void fuzz(const char *bytes, size_t size)
 		if (length == 0)
 			fact->error = where[2] % 128;
 	}
-	fuzz_site(&site);
+	fuzz_context(&context);
 }

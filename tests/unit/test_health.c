@@ -9,7 +9,7 @@
 struct trial {
 	uint64_t bad_devices;
 	uint64_t bad_tasks;
-	struct device_health devices[DEVICES];
+	struct failure_record devices[DEVICES];
 	struct health health;
 	struct track tracks[TASKS];
 	unsigned attempts[TASKS];

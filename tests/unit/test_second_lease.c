@@ -1,21 +1,21 @@
 /* A program that holds a lease and asks for another. */
-#include "site.h"
+#include "context.h"
 
 #define SCOPED_LEASE SCOPED(lease_release) struct lease
 
-static struct lease ask(struct site *site, unsigned count, bool may_overtake)
+static struct lease ask(struct context *context, unsigned count, bool may_overtake)
 {
 	static struct request requests[5];
 
 	requests[count] = (struct request){ .count = count, .share = WHOLE };
-	return lease_for(site, &requests[count], may_overtake);
+	return lease_for(context, &requests[count], may_overtake);
 }
 
-static struct lease ask_as_stranger(struct site *site, unsigned count)
+static struct lease ask_as_stranger(struct context *context, unsigned count)
 {
-	struct lease lease = ask(site, count, false);
+	struct lease lease = ask(context, count, false);
 
-	lease.ticket.keeper = INT32_MAX;
+	lease.record.keeper = INT32_MAX;
 	return lease;
 }
 
@@ -77,10 +77,10 @@ TEST(a_sweep_passes_nobody)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST_ON_A_SITE(passes_a_waiter_that_needs_its_first),
-		TEST_ON_A_SITE(passes_those_that_such_a_waiter_holds_up),
-		TEST_ON_A_SITE(does_not_pass_a_waiter_that_can_do_without_its_first),
-		TEST_ON_A_SITE(a_sweep_passes_nobody),
+		TEST_IN_A_CONTEXT(passes_a_waiter_that_needs_its_first),
+		TEST_IN_A_CONTEXT(passes_those_that_such_a_waiter_holds_up),
+		TEST_IN_A_CONTEXT(does_not_pass_a_waiter_that_can_do_without_its_first),
+		TEST_IN_A_CONTEXT(a_sweep_passes_nobody),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,7 @@
 
 #include "base/escape.h"
 #include "sweep/input/tokens.h"
-#include "sweep/input/vet.h"
+#include "sweep/input/validate.h"
 
 #include "unit.h"
 
@@ -32,7 +32,7 @@ static bool bash_parses(char *line)
 
 static bool is_accepted(const char *line)
 {
-	return vet_line(line, &(struct error){ 0 }) == 0;
+	return validate_line(line, &(struct error){ 0 }) == 0;
 }
 
 static void add_pieces(struct text *out, const char *const *pieces, size_t count)

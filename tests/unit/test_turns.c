@@ -1,5 +1,5 @@
 /* The queue over time: real leases in one process, arriving and leaving at random, with books kept here. */
-#include "site.h"
+#include "context.h"
 
 #define CARDS 4
 #define USERS 3
@@ -19,7 +19,7 @@ struct client {
 };
 
 struct crowd {
-	struct site *site;
+	struct context *context;
 	struct client clients[CLIENTS];
 	unsigned arrivals;
 	unsigned grants;
@@ -38,7 +38,7 @@ static void note_grant(struct crowd *crowd, struct client *client)
 	for (struct client *other = crowd->clients; other < crowd->clients + CLIENTS; other++)
 		other->passed_by += other->stage == WAITING && other->arrival < client->arrival;
 	if (crowd->grants < sizeof crowd->served - 1)
-		crowd->served[crowd->grants] = (char)client->lease.ticket.uid;
+		crowd->served[crowd->grants] = (char)client->lease.record.uid;
 	crowd->grants++;
 }
 
@@ -73,8 +73,8 @@ static void arrive(struct crowd *crowd, char user, unsigned count, uint64_t shar
 	*client = (struct client){ .request = { .count = count, .share = share },
 				   .stage = WAITING,
 				   .arrival = crowd->arrivals++ };
-	client->lease = lease_for(crowd->site, &client->request, false);
-	client->lease.ticket.uid = (unsigned char)user;
+	client->lease = lease_for(crowd->context, &client->request, false);
+	client->lease.record.uid = (unsigned char)user;
 	if (is_granted(&client->lease))
 		note_grant(crowd, client);
 }
@@ -100,7 +100,7 @@ static void drain(struct crowd *crowd)
 
 TEST(nobody_is_overbooked_or_starved_in_a_crowd_that_never_thins)
 {
-	struct crowd crowd = { .site = *state };
+	struct crowd crowd = { .context = *state };
 
 	for (int step = 0; step < STEPS; step++) {
 		if (roll(3) > 0)
@@ -118,7 +118,7 @@ TEST(nobody_is_overbooked_or_starved_in_a_crowd_that_never_thins)
 TEST(large_request_waits_only_for_those_that_were_running)
 {
 	for (int trial = 0; trial < 20; trial++) {
-		struct crowd crowd = { .site = *state };
+		struct crowd crowd = { .context = *state };
 
 		for (int i = 0; i < CARDS; i++)
 			arrive(&crowd, 'a', 1, PICK(WHOLE, WHOLE / 2));
@@ -136,7 +136,7 @@ TEST(large_request_waits_only_for_those_that_were_running)
 TEST(users_take_turns_and_each_ones_requests_go_in_order)
 {
 	for (int trial = 0; trial < 40; trial++) {
-		struct crowd crowd = { .site = *state };
+		struct crowd crowd = { .context = *state };
 		char arrived[CLIENTS] = "";
 		unsigned rounds[CLIENTS];
 		unsigned queued[USERS] = { 0 };
@@ -162,9 +162,9 @@ TEST(users_take_turns_and_each_ones_requests_go_in_order)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST_ON_A_SITE(nobody_is_overbooked_or_starved_in_a_crowd_that_never_thins),
-		TEST_ON_A_SITE(large_request_waits_only_for_those_that_were_running),
-		TEST_ON_A_SITE(users_take_turns_and_each_ones_requests_go_in_order),
+		TEST_IN_A_CONTEXT(nobody_is_overbooked_or_starved_in_a_crowd_that_never_thins),
+		TEST_IN_A_CONTEXT(large_request_waits_only_for_those_that_were_running),
+		TEST_IN_A_CONTEXT(users_take_turns_and_each_ones_requests_go_in_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

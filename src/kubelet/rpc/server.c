@@ -49,7 +49,7 @@ static int refuse(nghttp2_session *session, struct served_call *call, enum rpc_s
 	char number[16];
 
 	snprintf(number, sizeof number, "%d", status);
-	error_spell(&sentence, error);
+	error_format(&sentence, error);
 	percent_encode(&words, text_string(&sentence));
 
 	const nghttp2_nv headers[] = {

@@ -50,28 +50,28 @@ int agent_connect(struct error *error)
 	task_output = output[0];
 	fcntl(task_output, F_SETFL, O_NONBLOCK);
 	prctl(PR_SET_NAME, "allot-agent");
-	remarks_divert(send_remark);
+	log_divert(send_remark);
 	return 0;
 }
 
-static void answer(const struct agent *agent, const struct message *question)
+static void answer(const struct agent *agent, const struct message *query)
 {
-	const struct text words = { .data = (char *)question->body, .length = question->size };
+	const struct text words = { .data = (char *)query->body, .length = query->size };
 	SCOPED_MEMORY char **arguments = words_as_arguments(&words);
 	struct reply reply = { 0 };
 	SCOPED_TEXT why = { 0 };
 	struct terms terms = { 0 };
 	struct error error;
 
-	if ((arguments ? agent->reader.read(agent->reader.context, arguments, &terms, &error)
+	if ((arguments ? agent->reader.read(agent->reader.origin, arguments, &terms, &error)
 		       : fail_memory(&error)) == 0) {
 		reply.count = terms.count;
 		reply.candidates = terms.candidates;
 	} else {
 		reply.refusal = error.code;
-		error_spell(&why, &error);
+		error_format(&why, &error);
 	}
-	wire_put(&sweep, MESSAGE_REPLY, question->number, &reply, sizeof reply, why.data, why.length);
+	wire_put(&sweep, MESSAGE_REPLY, query->number, &reply, sizeof reply, why.data, why.length);
 }
 
 /* Each worker must see this process's end, and so must Slurm. */
@@ -214,7 +214,8 @@ int agent_serve(struct workshop *workshop, struct terms_reader reader, struct er
 	struct agent agent = { .workshop = workshop, .reader = reader };
 	struct node *node = &agent.node;
 	SCOPED_FD signals = signals_block_all();
-	int result = node_describe(node, &workshop->site->inventory, error) ?: workshop_open(workshop, error);
+	int result =
+		node_describe(node, &workshop->context->inventory, error) ?: workshop_open(workshop, error);
 
 	workshop->is_remote = true;
 	if (result == 0)

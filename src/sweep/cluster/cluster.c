@@ -46,7 +46,7 @@ static bool hear_hello(struct node *node, const struct message *message)
 
 	if (message->number != AGENT_PROTOCOL || message->size < sizeof(struct hello) ||
 	    size % sizeof *node->devices != 0 || node->devices) {
-		remark("%s has another version of allot; install the same on every node", node->name);
+		log_message("%s has another version of allot; install the same on every node", node->name);
 		return false;
 	}
 	node->devices = malloc(size + 1);
@@ -183,7 +183,7 @@ static const struct node *first_awaited(const struct sweep *sweep, bool *some_ha
 static int await_answers(struct sweep *sweep, struct error *error)
 {
 	SCOPED_MEMORY struct pollfd *sources = calloc(sweep->node_count + 2, sizeof *sources);
-	nanos remark_at = deadline_after(SILENCE_WORTH_A_REMARK);
+	nanos log_at = deadline_after(SILENCE_WORTH_A_REMARK);
 	nanos deadline = FOREVER;
 	bool some_have_answered = false;
 
@@ -195,16 +195,16 @@ static int await_answers(struct sweep *sweep, struct error *error)
 	     (awaited = first_awaited(sweep, &some_have_answered)) && clock_now() < deadline;) {
 		if (some_have_answered && deadline == FOREVER)
 			deadline = deadline_after(ANSWER_TIME);
-		if (clock_now() >= remark_at) {
-			remark("waiting for %s to answer", awaited->name);
-			remark_at = FOREVER;
+		if (clock_now() >= log_at) {
+			log_message("waiting for %s to answer", awaited->name);
+			log_at = FOREVER;
 		}
 		if (sweep->phase != PHASE_DEALING)
 			return fail(error, ERROR_SYSTEM, NULL, "stopped while waiting for %s to answer",
 				    awaited->name);
 		sources[0] = (struct pollfd){ .fd = sweep->signals, .events = POLLIN };
 		cluster_prepare_poll(sweep, sources + 1);
-		poll(sources, sweep->node_count + 2, poll_timeout(MIN(deadline, remark_at)));
+		poll(sources, sweep->node_count + 2, poll_timeout(MIN(deadline, log_at)));
 		cluster_hear(sweep, sources + 1);
 		if (sources[0].revents)
 			sweep_hear_signals(sweep);
@@ -250,7 +250,7 @@ static int number_devices(struct sweep *sweep, struct error *error)
 			    MAX_DEVICES);
 	FOR_EACH_NODE (node, sweep)
 		if (total > 0 && node->device_count == 0 && !node->is_lost)
-			remark("%s has no GPU that this job can use", node->name);
+			log_message("%s has no GPU that this job can use", node->name);
 	return 0;
 }
 

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/escape.h"
+#include "sweep/input/validate.h"
 #include "sweep/input/values.h"
-#include "sweep/input/vet.h"
 
 struct combinations {
 	struct source source;
@@ -253,7 +253,7 @@ static int prepare(struct combinations *combinations, char **words, struct error
 	memcpy(combinations->command, words, length * sizeof *words);
 	escape_command(&combinations->source.identity, combinations->command);
 	COPY(combinations->source.title, basename(words[0]));
-	if (vet_arguments(combinations->command, error) < 0 ||
+	if (validate_arguments(combinations->command, error) < 0 ||
 	    read_lists(combinations, words + length, error) < 0)
 		return -1;
 	return check(combinations, error);

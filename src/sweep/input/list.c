@@ -12,7 +12,7 @@
 #include "base/screen.h"
 #include "sweep/input/lines.h"
 #include "sweep/input/tokens.h"
-#include "sweep/input/vet.h"
+#include "sweep/input/validate.h"
 
 #define DIRECTIVE "#allot"
 #define BLANKS " \t\f\v"
@@ -33,7 +33,7 @@ struct list {
 	size_t lines_remarked_on; /* so that the second pass repeats nothing */
 	bool remarked_on_encoding;
 	bool is_private; /* nobody can change it */
-	bool vetted;     /* by an earlier pass */
+	bool validated;  /* by an earlier pass */
 };
 
 static struct list *list_of(struct source *source)
@@ -53,7 +53,7 @@ static int read_terms(struct list *list, const char *options, struct error *erro
 	SCOPED_MEMORY char **arguments = words_as_arguments(&words);
 
 	list->has_terms = true;
-	return arguments ? list->reader.read(list->reader.context, arguments, &list->terms, error)
+	return arguments ? list->reader.read(list->reader.origin, arguments, &list->terms, error)
 			 : fail_memory(error);
 }
 
@@ -108,8 +108,8 @@ static void add_line(struct list *list, const char *line)
 		text_add(command, line);
 	} else if (!list->remarked_on_encoding) {
 		list->remarked_on_encoding = true;
-		remark("%s, line %zu: this is not UTF-8, and is read as Windows-1252", list->name,
-		       list->lines.number);
+		log_message("%s, line %zu: this is not UTF-8, and is read as Windows-1252", list->name,
+			    list->lines.number);
 	}
 
 	size_t length = without_last_blanks(command->data, command->length);
@@ -119,16 +119,17 @@ static void add_line(struct list *list, const char *line)
 }
 
 /* "# allot -g 2" may be a slip, or switched off on purpose as Slurm users do with "# SBATCH". */
-static void remark_on_near_directive(struct list *list, const char *comment)
+static void warn_about_near_directive(struct list *list, const char *comment)
 {
 	const char *rest = after_prefix(comment + 1 + strspn(comment + 1, BLANKS), "allot");
 
 	if (!rest || rest[strspn(rest, BLANKS ":")] != '-' || list->lines.number <= list->lines_remarked_on)
 		return;
 	list->lines_remarked_on = list->lines.number;
-	remark("%s, line %zu: this is only a comment; for its options to count, start it with '" DIRECTIVE
-	       " '",
-	       list->name, list->lines.number);
+	log_message(
+		"%s, line %zu: this is only a comment; for its options to count, start it with '" DIRECTIVE
+		" '",
+		list->name, list->lines.number);
 }
 
 /* NEXT_NOT_YET if the line completes no task. */
@@ -150,7 +151,7 @@ static enum next take_line(struct list *list, const char *line, struct error *er
 										     : NEXT_NOT_YET;
 		}
 		if (*line == '#')
-			remark_on_near_directive(list, line);
+			warn_about_near_directive(list, line);
 		else
 			add_line(list, line);
 	}
@@ -192,7 +193,7 @@ static enum next next(struct source *source, struct task_text *task, struct erro
 	if (result == NEXT_READY && !list->has_terms && read_terms(list, "", error) < 0)
 		return NEXT_FAILED;
 	if (result == NEXT_FAILED ||
-	    (result == NEXT_READY && !list->vetted && vet_line(list->command.data, error) < 0))
+	    (result == NEXT_READY && !list->validated && validate_line(list->command.data, error) < 0))
 		return fail_within(error, "%s, line %zu", list->name, list->first_line);
 	*task = (struct task_text){ .line = list->command.data,
 				    .terms = &list->terms,
@@ -207,7 +208,7 @@ static void rewind_list(struct source *source)
 	lines_rewind(&list->lines);
 	text_truncate(&list->directive, 0);
 	list->has_terms = false;
-	list->vetted = list->is_private;
+	list->validated = list->is_private;
 }
 
 static void close_list(struct source *source)

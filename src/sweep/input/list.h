@@ -5,8 +5,8 @@
 
 /* Turns the words of an #allot line, which may be none, into terms. */
 struct terms_reader {
-	int (*read)(const void *context, char **words, struct terms *terms, struct error *error);
-	const void *context;
+	int (*read)(const void *origin, char **words, struct terms *terms, struct error *error);
+	const void *origin;
 };
 
 /* `path` may be "-". Tasks before any #allot line have the terms of one with no words. NULL on failure. */

@@ -71,7 +71,7 @@ static enum role role_after(enum role role, struct token word)
 	return token_is(name, " sh bash dash zsh ") ? ROLE_SHELL_OPTION : ROLE_ARGUMENT;
 }
 
-int masks_vet_word(enum role *role, struct token word, struct error *error)
+int masks_validate_word(enum role *role, struct token word, struct error *error)
 {
 	size_t quote = word.start[0] == '"' || word.start[0] == '\'';
 

@@ -15,4 +15,4 @@ enum role {
 };
 
 /* Takes a command's words one by one, with or without their quotes. */
-int masks_vet_word(enum role *role, struct token word, struct error *error);
+int masks_validate_word(enum role *role, struct token word, struct error *error);

@@ -31,7 +31,7 @@ int values_read(struct values *values, const char *path, struct error *error)
 	SCOPED_FD fd = fds_open_input(path, error);
 	SCOPED(lines_free) struct lines lines = { .fd = fd };
 	SCOPED_TEXT value = { 0 };
-	bool remarked = false;
+	bool logged = false;
 	enum next result;
 	char *line;
 
@@ -50,10 +50,10 @@ int values_read(struct values *values, const char *path, struct error *error)
 			continue;
 		}
 		values_add(values, value.data);
-		if (recoded && !remarked)
-			remark("%s, line %zu: this is not UTF-8, and is read as Windows-1252", path,
-			       lines.number);
-		remarked |= recoded;
+		if (recoded && !logged)
+			log_message("%s, line %zu: this is not UTF-8, and is read as Windows-1252", path,
+				    lines.number);
+		logged |= recoded;
 	}
 	if (value.failed)
 		return fail_memory(error);

@@ -1,4 +1,4 @@
-#include "sweep/input/vet.h"
+#include "sweep/input/validate.h"
 
 #include "sweep/input/masks.h"
 
@@ -79,7 +79,7 @@ static int take_command(struct walk *walk, struct token word, struct error *erro
 	else if (!(token_is(word, " exit true : ") && token_is(walk->last, " || ")))
 		walk->does_work |= !walk->function_body;
 	walk->at_command = prepares;
-	return masks_vet_word(&walk->role, word, error);
+	return masks_validate_word(&walk->role, word, error);
 }
 
 static int take_token(struct walk *walk, struct token token, struct error *error)
@@ -105,7 +105,7 @@ static int take_token(struct walk *walk, struct token token, struct error *error
 	if (token.kind != TOKEN_WORD || walk->last.kind == TOKEN_REDIRECTION)
 		return 0;
 	return walk->at_command ? take_command(walk, token, error)
-				: masks_vet_word(&walk->role, token, error);
+				: masks_validate_word(&walk->role, token, error);
 }
 
 static int walk_line(struct walk *walk, const char *line, struct error *error)
@@ -139,7 +139,7 @@ static int refuse_fragment(const struct walk *walk, const char *line, struct err
 		    first.start);
 }
 
-int vet_line(const char *line, struct error *error)
+int validate_line(const char *line, struct error *error)
 {
 	struct walk walk;
 
@@ -158,14 +158,14 @@ int vet_line(const char *line, struct error *error)
 		    "'%.60s' would do nothing, since each line has a shell of its own", line);
 }
 
-int vet_setup(const char *commands, struct error *error)
+int validate_setup(const char *commands, struct error *error)
 {
 	struct walk walk;
 
 	return walk_line(&walk, commands, error);
 }
 
-int vet_arguments(char *const *arguments, struct error *error)
+int validate_arguments(char *const *arguments, struct error *error)
 {
 	const char *program = arguments[0];
 	enum role role = ROLE_ASSIGNMENT;
@@ -175,8 +175,8 @@ int vet_arguments(char *const *arguments, struct error *error)
 			    "give its words apart; for a shell, write: sh -c 'COMMAND \"$1\"' sh {}",
 			    "'%.60s' is not a program, and no shell is there to split it", program);
 	for (char *const *word = arguments; *word; word++)
-		if (masks_vet_word(&role, (struct token){ TOKEN_WORD, *word, strlen(*word), '\0' }, error) <
-		    0)
+		if (masks_validate_word(&role, (struct token){ TOKEN_WORD, *word, strlen(*word), '\0' },
+					error) < 0)
 			return -1;
 	return 0;
 }

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 
-int vet_line(const char *line, struct error *error);
+int validate_line(const char *line, struct error *error);
 /* For --setup, whose very purpose is to change the shell. */
-int vet_setup(const char *commands, struct error *error);
+int validate_setup(const char *commands, struct error *error);
 /* For a command that is given as separate arguments. */
-int vet_arguments(char *const *arguments, struct error *error);
+int validate_arguments(char *const *arguments, struct error *error);

@@ -1,0 +1,74 @@
+/* Opening the machine that a command works on, and telling the user what is odd about it. */
+#include "base/escape.h"
+#include "cli/commands.h"
+#include "lease/holders.h"
+#include "show/devices.h"
+
+int report_error(const struct error *error)
+{
+	log_error(error);
+	return error->code == ERROR_INPUT || error->code == ERROR_IMPOSSIBLE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int open_context(struct context *context, const struct settings *settings, struct error *error)
+{
+	if (!settings->sysroot && context_open(context, settings->machine, error) < 0)
+		return -1;
+	if (settings->sysroot) {
+		if (machine_open_sysroot(&context->machine, settings->sysroot, error) < 0)
+			return -1;
+		context->ledger = ledger_for(&context->machine);
+	}
+	context->machine.log_message = log_line;
+	return 0;
+}
+
+int discover_context(struct context *context, const struct settings *settings, unsigned extras,
+		     struct error *error)
+{
+	if (open_context(context, settings, error) < 0 || context_discover(context, extras, error) < 0)
+		return -1;
+	for (size_t i = 0; i < context->inventory.finding_count; i++) {
+		const struct finding *finding = &context->inventory.findings[i];
+
+		if (finding_is_logged(finding))
+			log_line(finding->text);
+	}
+	return 0;
+}
+
+int discover_context_for_launch(struct context *context, const struct settings *settings, unsigned extras,
+				struct error *error)
+{
+	bool by_variable = !settings->machine && !settings->sysroot;
+
+	if (discover_context(context, settings, extras, error) < 0 ||
+	    (by_variable && context_check_simulation(context, error) < 0))
+		return -1;
+	/* The outer allot has said it. */
+	if (!by_variable || !machine_is_simulated(&context->machine) || !context_is_inside_lease(context))
+		say_if_simulated(context, NULL);
+	return 0;
+}
+
+void say_if_simulated(const struct context *context, struct text *out)
+{
+	if (!machine_is_simulated(&context->machine))
+		return;
+	if (!out) {
+		log_message("simulated machine %s", context->machine.name);
+		return;
+	}
+	text_add(out, "simulated machine ");
+	escape_terminal(out, context->machine.name);
+	text_add_char(out, '\n');
+}
+
+void explain_refusal(struct context *context, const struct error *error, const char *example)
+{
+	if (error->code == ERROR_IMPOSSIBLE && context->inventory.count == 0)
+		context_discover(context, WITH_DRIVERLESS, &(struct error){ 0 });
+	log_error(error);
+	if (error->code == ERROR_IMPOSSIBLE)
+		devices_explain(context, example);
+}
