@@ -24,11 +24,11 @@ static inline nanos clock_read(clockid_t clock)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-/* For deadlines: it never jumps. */
-static inline nanos clock_now(void)
-{
-	return clock_read(CLOCK_MONOTONIC);
-}
+/*
+ * For deadlines: it never jumps. It is the machine's own monotonic clock even inside a time namespace, so
+ * that processes can compare their times.
+ */
+nanos clock_now(void);
 
 /* For people: since 1970. */
 static inline nanos clock_calendar(void)

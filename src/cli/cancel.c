@@ -37,7 +37,7 @@ static const struct lease_record *find_by_prefix(const struct ledger *ledger, co
 static bool ask(const struct ledger *ledger, const struct lease_record *record, pid_t pid)
 {
 	if (record->pid_namespace != process_namespace() || pid <= 0 || pid == getpid() ||
-	    process_owner(pid) != record->uid || !process_has_open(pid, ledger->device, ledger->inode))
+	    !process_has_open(pid, ledger->device, ledger->inode))
 		return false;
 	signal_send_cancel(pid, record->id);
 	return true;
@@ -85,7 +85,7 @@ static int cancel_named(struct context *context, const char *name, struct error 
 
 	if (!record)
 		return -1;
-	if (record->uid != getuid() && getuid() != 0)
+	if (record->uid != user_id() && user_id() != 0)
 		return fail(error, ERROR_SYSTEM, "only they or root can cancel it",
 			    "lease " LEASE_ID " belongs to %s", record->id, user_name(record->uid).text);
 	return cancel(context, record->id, error);

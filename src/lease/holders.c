@@ -1,6 +1,5 @@
 #include "lease/holders.h"
 
-#include <pwd.h>
 #include <stdio.h>
 
 #include "base/process.h"
@@ -15,30 +14,6 @@ int holders_read(struct context *context, struct error *error)
 		return -1;
 	review_drop_dead(&context->ledger, true);
 	return 0;
-}
-
-struct label user_name(uid_t uid)
-{
-	/* A look-up may go to LDAP, and the same user is asked for again and again. */
-	static _Thread_local uid_t last_uid = (uid_t)-1;
-	static _Thread_local struct label last_name;
-
-	if (uid == last_uid)
-		return last_name;
-
-	struct passwd *user = NULL;
-	struct passwd entry;
-	char strings[4096];
-
-	if (uid != (uid_t)-1)
-		getpwuid_r(uid, &entry, strings, sizeof strings, &user);
-	last_uid = uid;
-	last_name = (struct label){ "" };
-	if (user)
-		COPY(last_name.text, user->pw_name);
-	else if (uid != (uid_t)-1)
-		snprintf(last_name.text, sizeof last_name.text, "%u", uid);
-	return last_name;
 }
 
 pid_t local_pid(const struct context *context, pid_t pid)

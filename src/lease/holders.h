@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/quantity.h"
+#include "base/user.h"
 #include "lease/lease.h"
 
 /* Takes a copy of the ledger in which every ticket is alive. */
@@ -9,8 +10,6 @@ int holders_read(struct context *context, struct error *error);
 
 /* Empty for 0. */
 struct label lease_id_label(uint32_t id);
-/* The login name, or else the number. Empty for (uid_t)-1. */
-struct label user_name(uid_t uid);
 /* What an outside process's pid is on this machine: itself, or 0 if it was recorded on another. */
 pid_t local_pid(const struct context *context, pid_t pid);
 /* This process's name for one of the ledger's cards: its index if it is usable here, and else its id. */

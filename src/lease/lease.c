@@ -2,6 +2,7 @@
 #include "lease/lease.h"
 
 #include "base/process.h"
+#include "base/user.h"
 #include "lease/cards.h"
 #include "lease/enter.h"
 #include "lease/locks.h"
@@ -64,7 +65,7 @@ struct lease lease_new(struct context *context, const struct lease_order *order)
 		.arrived_at = clock_now(),
 		.since = clock_calendar(),
 		.pid_namespace = process_namespace(),
-		.uid = getuid(),
+		.uid = user_id(),
 		.launcher = order->launcher,
 		.keeper = getpid(),
 	};

@@ -1,0 +1,16 @@
+/* Users, as the machine knows them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/quantity.h"
+
+#define NO_USER ((uid_t)-1)
+
+/*
+ * The user who runs this process. That is getuid(), except in a user namespace that one user has made for
+ * themselves, as `unshare -Ur` and rootless containers do: there it is that user, and not the root inside.
+ */
+uid_t user_id(void);
+/* The login name, or else the number. Empty for NO_USER. */
+struct label user_name(uid_t uid);
