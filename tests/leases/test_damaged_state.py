@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import wait_until
-from support.jobs import Job, can_start, kill, leases, process_state, ps
+from support.jobs import Job, can_start, kill, leases, ledger_of, process_state, ps
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -25,11 +25,6 @@ LOCKS_OF_SLOTS = 1 << 24
 @pytest.fixture(autouse=True)
 def card(node):
     return node.add_nvidia()[0]
-
-
-def ledger_of(node):
-    (path,) = (path for path in node.state.iterdir() if path.is_file())
-    return path
 
 
 def overwrite(path, offset, data):

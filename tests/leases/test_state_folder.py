@@ -7,7 +7,7 @@ import stat
 
 import pytest
 
-from support.jobs import ALICE, BOB, Job, as_user, can_start, devices_given, leases
+from support.jobs import ALICE, BOB, Job, as_user, can_start, devices_given, leases, ledger_of
 from support.needs import needs_namespaces, needs_two_users
 
 
@@ -19,8 +19,7 @@ def card(node):
 @pytest.fixture
 def ledger(node):
     assert can_start(node)
-    (path,) = node.state.iterdir()
-    return path
+    return ledger_of(node)
 
 
 def in_own_mounts(node, script, **options):
@@ -108,8 +107,8 @@ JUNK = {
 def test_junk_in_place_of_the_state_does_no_harm(node, ledger, junk):
     victim = node.dir / "thesis"
     victim.write_text("four years")
-    ledger.unlink()
-    for name in (ledger.name, f"{ledger.name}.bell1"):
+    for name in (ledger.name, f"{ledger.name}.details", f"{ledger.name}.bell1"):
+        (node.state / name).unlink(missing_ok=True)
         JUNK[junk](node.state / name, victim)
     listing = node.allot("ps")
     assert listing.returncode == 0
@@ -185,7 +184,7 @@ def test_default_folder_is_the_same_for_everyone(node, preparation, chosen):
         mount -n -t tmpfs none /tmp; mkdir -p {base}; mount -n --move /run/node {base}
         {preparation}
         run -- sh -c 'flock -n {chosen} true || echo spared by the cleaner'
-        find /run /tmp -name 'simulated-*' -printf '%h\\n'
+        find /run /tmp -name 'simulated-*' ! -name '*.*' -printf '%h\\n'
         stat -c %a {chosen}
     """
     result = in_own_mounts(node, script, env={"ALLOT_STATE_DIR": None})

@@ -70,10 +70,15 @@ def kill(*pids: int) -> None:
     wait_until(lambda: not any(map(is_running, pids)))
 
 
+def ledger_of(node: Node) -> Path:
+    """The other entries of the state folder have the ledger's name and a suffix."""
+    (path,) = (path for path in node.state.iterdir() if not path.suffix)
+    return path
+
+
 def stop_between_updates(node: Node, *pids: int) -> None:
     """Stopping one in the middle of an update would hold up everyone, which is another matter."""
-    (ledger,) = (path for path in node.state.iterdir() if path.is_file())
-    with ledger.open("r+b") as file:
+    with ledger_of(node).open("r+b") as file:
         fcntl.lockf(file, fcntl.LOCK_EX, os.getpid() + 1)
         for pid in pids:
             os.kill(pid, signal.SIGSTOP)

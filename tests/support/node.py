@@ -1,6 +1,7 @@
 """A made-up machine in a folder of its own, and the means to run allot on it."""
 
 import contextlib
+import copy
 import ctypes.util
 import functools
 import itertools
@@ -87,6 +88,12 @@ class Node:
         self.add_tpu = functools.partial(add_tpu, self.sysroot)
         self._mark = f"STANDIN_MACHINE={description}"
         self._started: list[subprocess.Popen[Any]] = []
+
+    def with_allot(self, binary: Path) -> "Node":
+        """The same machine, state and processes, but its commands are run by another build of allot."""
+        other = copy.copy(self)
+        other.binary = _install(binary, self.dir.parent / "other-bin")
+        return other
 
     def pcie_switch(self, cards: Sequence[Card]) -> None:
         switch = self.sysroot.add_pcie_switch([card.pci for card in cards])
