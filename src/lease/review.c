@@ -94,7 +94,7 @@ bool card_is_doubted(const struct card *card, nanos now)
 	return card->doubted_at != 0 && card->doubted_at <= now && card->doubted_at > now - DOUBT_TIME;
 }
 
-static void lay_out_cards(struct queue_card *cards, const struct ledger *ledger, uint32_t scope)
+static void lay_out_cards(struct queue_device *cards, const struct ledger *ledger, uint32_t scope)
 {
 	const struct lease_record *enclosing = scope ? ledger_find_ticket(ledger, scope) : NULL;
 	nanos now = clock_now();
@@ -102,7 +102,7 @@ static void lay_out_cards(struct queue_card *cards, const struct ledger *ledger,
 	for (uint32_t c = 0; c < ledger->header.card_count; c++) {
 		const struct card *card = &ledger->cards[c];
 
-		cards[c] = (struct queue_card){
+		cards[c] = (struct queue_device){
 			.barred = card_is_doubted(card, now) ? WHOLE : 0,
 			.memory = card->memory,
 			.vendor = MIN(card->vendor, UINT8_MAX),
@@ -157,7 +157,7 @@ static void judge_overtaking(struct judgement *judgement, const struct review *r
 {
 	const struct lease_record *own = review->order[position];
 	size_t card_count = ledger->header.card_count;
-	SCOPED_MEMORY struct queue_card *cards = calloc(card_count + 1, sizeof *cards);
+	SCOPED_MEMORY struct queue_device *cards = calloc(card_count + 1, sizeof *cards);
 	SCOPED_MEMORY uint64_t *held = calloc(card_count + 1, sizeof *held);
 
 	if (!cards || !held)
@@ -186,7 +186,7 @@ static void judge_overtaking(struct judgement *judgement, const struct review *r
 	}
 }
 
-static bool takes_room(const struct queue_card *cards, const struct bitset *counts_on)
+static bool takes_room(const struct queue_device *cards, const struct bitset *counts_on)
 {
 	FOR_EACH_BIT (c, counts_on)
 		if (queue_room(&cards[c]) > 0)

@@ -16,7 +16,7 @@ struct outcome {
 /* One scope: the machine itself (0), or the inside of the lease with that id. */
 struct review {
 	uint32_t scope;
-	struct queue_card *cards;    /* as in the ledger's table */
+	struct queue_device *cards;  /* as in the ledger's table */
 	int *idle_for;               /* for each card, the slot of the waiter that it is kept for, or -1 */
 	struct outcome *outcomes;    /* for each slot that holds a waiter of this scope */
 	struct lease_record **order; /* those waiters, first to last */

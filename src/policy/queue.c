@@ -2,44 +2,51 @@
 
 #include "policy/groups.h"
 
-int64_t queue_room(const struct queue_card *card)
+int64_t queue_room(const struct queue_device *device)
 {
-	return (int64_t)card->capacity - (int64_t)card->booked - (int64_t)card->promised;
+	return (int64_t)device->capacity - (int64_t)device->booked - (int64_t)device->promised;
 }
 
-static int64_t need(const struct queue_card *card, const struct queue_waiter *waiter)
+uint64_t queue_share(const struct queue_device *device, const struct queue_waiter *waiter)
 {
-	uint64_t share = share_needed(waiter->share, waiter->memory, card->memory);
+	uint64_t share = share_needed(waiter->share, waiter->memory, device->memory);
 
-	return (int64_t)(card->indivisible ? MAX(share, WHOLE) : share);
+	return device->indivisible ? MAX(share, WHOLE) : share;
+}
+
+static int64_t need(const struct queue_device *device, const struct queue_waiter *waiter)
+{
+	return (int64_t)queue_share(device, waiter);
 }
 
 /* What the ending of leases would not bring this waiter. */
-static int64_t out_of_reach(const struct queue_card *card, const struct queue_waiter *waiter)
+static int64_t out_of_reach(const struct queue_device *device, const struct queue_waiter *waiter)
 {
-	if (card->host_use > 0 && waiter->memory && !waiter->ignore_busy && !card->indivisible)
-		return (int64_t)(card->barred + card->host_use);
-	/* A stray process on a card that is wholly leased is most likely that lease's own, in a container. */
-	if (card->outside == 0 || waiter->ignore_busy || card->booked >= card->capacity)
-		return (int64_t)card->barred;
-	return (int64_t)(card->barred + (waiter->memory ? card->outside : card->capacity));
+	if (device->host_use > 0 && waiter->memory && !waiter->ignore_busy && !device->indivisible)
+		return (int64_t)(device->barred + device->host_use);
+	/* A stray process on a device that is wholly leased is most likely that lease's own, in a container.
+	 */
+	if (device->outside == 0 || waiter->ignore_busy || device->booked >= device->capacity)
+		return (int64_t)device->barred;
+	return (int64_t)(device->barred + (waiter->memory ? device->outside : device->capacity));
 }
 
-static int64_t within_reach(const struct queue_card *card, const struct queue_waiter *waiter)
+static int64_t within_reach(const struct queue_device *device, const struct queue_waiter *waiter)
 {
-	return (int64_t)card->capacity - out_of_reach(card, waiter);
+	return (int64_t)device->capacity - out_of_reach(device, waiter);
 }
 
-static int64_t room_to_spare(const struct queue_card *card, const struct queue_waiter *waiter)
+static int64_t room_to_spare(const struct queue_device *device, const struct queue_waiter *waiter)
 {
-	return queue_room(card) - out_of_reach(card, waiter) - need(card, waiter);
+	return queue_room(device) - out_of_reach(device, waiter) - need(device, waiter);
 }
 
 /*
- * Positive if the waiter would rather count on a than on b. Of free cards that is the tightest fit. Of the
+ * Positive if the waiter would rather count on a than on b. Of free devices that is the tightest fit. Of the
  * others it is the one nearest to fitting: nobody may join it afterwards, so it only gets nearer.
  */
-static int prefer(const struct queue_card *a, const struct queue_card *b, const struct queue_waiter *waiter)
+static int prefer(const struct queue_device *a, const struct queue_device *b,
+		  const struct queue_waiter *waiter)
 {
 	int64_t spare_a = room_to_spare(a, waiter);
 	int64_t spare_b = room_to_spare(b, waiter);
@@ -49,32 +56,32 @@ static int prefer(const struct queue_card *a, const struct queue_card *b, const 
 	return COMPARE(b->integrated, a->integrated) ?: COMPARE(spare_b, spare_a);
 }
 
-static int group_of_card(const void *cards, int c, unsigned count)
+static int group_of_candidate(const void *devices, int c, unsigned count)
 {
-	const struct queue_card *card = (const struct queue_card *)cards + c;
+	const struct queue_device *device = (const struct queue_device *)devices + c;
 
-	return group_at(card->vendor, card->runtime_index, count);
+	return group_at(device->vendor, device->runtime_index, count);
 }
 
 /* Of a vendor that has groups, a waiter counts on the one that is nearest to being free. */
-static void keep_nearest_group(struct bitset *possible, const struct queue_card *cards,
+static void keep_nearest_group(struct bitset *possible, const struct queue_device *devices,
 			       const struct queue_waiter *waiter, uint8_t vendor)
 {
 	struct bitset nearest = { 0 };
 	int64_t least_lack = INT64_MAX;
 
 	FOR_EACH_BIT (c, possible) {
-		int group = group_of_card(cards, c, waiter->count);
+		int group = group_of_candidate(devices, c, waiter->count);
 		struct bitset members = { 0 };
 		int64_t lack = 0;
 
 		FOR_EACH_BIT (other, possible) {
-			if (group_of_card(cards, other, waiter->count) == group) {
+			if (group_of_candidate(devices, other, waiter->count) == group) {
 				bitset_add(&members, other);
-				lack -= MIN(room_to_spare(&cards[other], waiter), 0);
+				lack -= MIN(room_to_spare(&devices[other], waiter), 0);
 			}
 		}
-		if (cards[c].vendor == vendor && lack <= least_lack) {
+		if (devices[c].vendor == vendor && lack <= least_lack) {
 			nearest = members;
 			least_lack = lack;
 		}
@@ -82,15 +89,15 @@ static void keep_nearest_group(struct bitset *possible, const struct queue_card 
 	*possible = nearest;
 }
 
-static void choose(struct bitset *chosen, struct bitset possible, const struct queue_card *cards,
+static void choose(struct bitset *chosen, struct bitset possible, const struct queue_device *devices,
 		   const struct queue_waiter *waiter, uint8_t vendor)
 {
 	for (unsigned n = 0; n < waiter->count; n++) {
 		int best = -1;
 
 		FOR_EACH_BIT (c, &possible)
-			if (cards[c].vendor == vendor &&
-			    (best < 0 || prefer(&cards[c], &cards[best], waiter) >= 0))
+			if (devices[c].vendor == vendor &&
+			    (best < 0 || prefer(&devices[c], &devices[best], waiter) >= 0))
 				best = c;
 		if (best < 0)
 			return;
@@ -99,16 +106,16 @@ static void choose(struct bitset *chosen, struct bitset possible, const struct q
 	}
 }
 
-/* Cards that are of no use without the rest of their group are not counted, and leave the set. */
-static void count_by_vendor(unsigned *counts, struct bitset *set, const struct queue_card *cards,
+/* Devices that are of no use without the rest of their group are not counted, and leave the set. */
+static void count_by_vendor(unsigned *counts, struct bitset *set, const struct queue_device *devices,
 			    const struct queue_waiter *waiter)
 {
-	keep_whole_groups(set, waiter->count, group_of_card, cards);
+	keep_whole_groups(set, waiter->count, group_of_candidate, devices);
 	FOR_EACH_BIT (c, set)
-		counts[cards[c].vendor]++;
+		counts[devices[c].vendor]++;
 }
 
-void queue_judge(struct judgement *judgement, const struct queue_card *cards,
+void queue_judge(struct judgement *judgement, const struct queue_device *devices,
 		 const struct queue_waiter *waiter)
 {
 	unsigned possible_of[VENDOR_COUNT] = { 0 };
@@ -118,16 +125,16 @@ void queue_judge(struct judgement *judgement, const struct queue_card *cards,
 
 	*judgement = (struct judgement){ .verdict = VERDICT_BLOCKED };
 	FOR_EACH_BIT (c, waiter->candidates) {
-		const struct queue_card *card = &cards[c];
+		const struct queue_device *device = &devices[c];
 
-		if (card->vendor >= VENDOR_COUNT || need(card, waiter) > within_reach(card, waiter))
+		if (device->vendor >= VENDOR_COUNT || need(device, waiter) > within_reach(device, waiter))
 			continue;
 		bitset_add(&possible, c);
-		if (room_to_spare(card, waiter) >= 0)
+		if (room_to_spare(device, waiter) >= 0)
 			bitset_add(&judgement->free, c);
 	}
-	count_by_vendor(possible_of, &possible, cards, waiter);
-	count_by_vendor(free_of, &judgement->free, cards, waiter);
+	count_by_vendor(possible_of, &possible, devices, waiter);
+	count_by_vendor(free_of, &judgement->free, devices, waiter);
 	FOR_EACH_VENDOR (v)
 		if (possible_of[v] >= waiter->count &&
 		    (vendor < 0 || MIN(free_of[v], waiter->count) > MIN(free_of[vendor], waiter->count)))
@@ -136,27 +143,27 @@ void queue_judge(struct judgement *judgement, const struct queue_card *cards,
 		return;
 	judgement->verdict = free_of[vendor] >= waiter->count ? VERDICT_GO : VERDICT_WAIT;
 	if (vendors[vendor]->group)
-		keep_nearest_group(&possible, cards, waiter, vendor);
-	choose(&judgement->counts_on, possible, cards, waiter, vendor);
+		keep_nearest_group(&possible, devices, waiter, vendor);
+	choose(&judgement->counts_on, possible, devices, waiter, vendor);
 }
 
-void queue_promise(struct queue_card *cards, const struct queue_waiter *waiter,
+void queue_promise(struct queue_device *devices, const struct queue_waiter *waiter,
 		   const struct bitset *counts_on)
 {
 	FOR_EACH_BIT (c, counts_on)
-		cards[c].promised += need(&cards[c], waiter);
+		devices[c].promised += need(&devices[c], waiter);
 }
 
-bool queue_needs(const struct queue_card *cards, const struct queue_waiter *waiter, const uint64_t *held)
+bool queue_needs(const struct queue_device *devices, const struct queue_waiter *waiter, const uint64_t *held)
 {
 	unsigned without[VENDOR_COUNT] = { 0 };
 	struct bitset possible = { 0 };
 
 	FOR_EACH_BIT (c, waiter->candidates)
-		if (cards[c].vendor < VENDOR_COUNT &&
-		    need(&cards[c], waiter) + (int64_t)held[c] <= within_reach(&cards[c], waiter))
+		if (devices[c].vendor < VENDOR_COUNT &&
+		    need(&devices[c], waiter) + (int64_t)held[c] <= within_reach(&devices[c], waiter))
 			bitset_add(&possible, c);
-	count_by_vendor(without, &possible, cards, waiter);
+	count_by_vendor(without, &possible, devices, waiter);
 	FOR_EACH_VENDOR (v)
 		if (without[v] >= waiter->count)
 			return false;

@@ -1,22 +1,22 @@
 /*
  * Whose turn it is. Pure.
  *
- * Waiters are judged in order. Each either goes, or counts on exactly as many cards as it needs, and what it
- * takes or counts on is promised to it before the next is judged. So a large request cannot be starved, and
- * later ones may still have the rest.
+ * Waiters are judged in order. Each either goes, or counts on exactly as many devices as it needs, and what
+ * it takes or counts on is promised to it before the next is judged. So a large request cannot be starved,
+ * and later ones may still have the rest.
  */
 #pragma once
 
 #include "policy/request.h"
 
 /* Amounts are shares. */
-struct queue_card {
+struct queue_device {
 	uint64_t capacity; /* WHOLE, or what the enclosing lease has */
 	uint64_t booked;
 	uint64_t promised;
 	uint64_t barred;   /* not to be had whatever the request: held under another ledger, or failed */
-	uint64_t outside;  /* what outside processes take; 0 unless they make the card busy */
-	uint64_t host_use; /* what the host takes of unified memory, on a card that is not busy */
+	uint64_t outside;  /* what outside processes take; 0 unless they make the device busy */
+	uint64_t host_use; /* what the host takes of unified memory, on a device that is not busy */
 	uint64_t memory;   /* its total in bytes, or UNKNOWN */
 	uint8_t vendor;
 	uint16_t runtime_index; /* where its vendor has groups */
@@ -45,14 +45,17 @@ struct judgement {
 	struct bitset counts_on; /* as many as it needs, free ones first; none if it is blocked */
 };
 
-void queue_judge(struct judgement *judgement, const struct queue_card *cards,
+void queue_judge(struct judgement *judgement, const struct queue_device *devices,
 		 const struct queue_waiter *waiter);
-void queue_promise(struct queue_card *cards, const struct queue_waiter *waiter,
+void queue_promise(struct queue_device *devices, const struct queue_waiter *waiter,
 		   const struct bitset *counts_on);
+/* The share of the device that the request takes. More than WHOLE if it does not fit on it. */
+uint64_t queue_share(const struct queue_device *device, const struct queue_waiter *waiter);
 /* What is neither booked nor promised. Negative when more is promised than is free. */
-int64_t queue_room(const struct queue_card *card);
-/* Whether the ending of all other leases would not do for the waiter, if these shares of the cards stayed. */
-bool queue_needs(const struct queue_card *cards, const struct queue_waiter *waiter, const uint64_t *held);
+int64_t queue_room(const struct queue_device *device);
+/* Whether the ending of all other leases would not do for the waiter, if these shares of the devices stayed.
+ */
+bool queue_needs(const struct queue_device *devices, const struct queue_waiter *waiter, const uint64_t *held);
 
 /*
  * Users take turns in rounds. A waiter's turn never moves back, so only so many can ever get ahead of it;
@@ -60,10 +63,10 @@ bool queue_needs(const struct queue_card *cards, const struct queue_waiter *wait
  */
 struct standing {
 	uint64_t round;     /* the round being served */
-	uint64_t last_turn; /* the user's latest, among its waiters for the same cards; or 0 */
-	bool holding;       /* the user holds one of those cards now */
+	uint64_t last_turn; /* the user's latest, among its waiters for the same devices; or 0 */
+	bool holding;       /* the user holds one of those devices now */
 };
 
 uint64_t queue_turn(struct standing standing);
-/* The round being served after a waiter with this turn took a card that another one wanted. */
+/* The round being served after a waiter with this turn took a device that another one wanted. */
 uint64_t queue_advance(uint64_t round, uint64_t turn);

@@ -8,7 +8,7 @@
 #define ALL_SETS (1U << CARDS)
 
 struct scene {
-	struct queue_card cards[CARDS];
+	struct queue_device cards[CARDS];
 	struct bitset candidates;
 	struct queue_waiter waiter;
 };
@@ -18,7 +18,7 @@ static void make_scene(struct scene *scene)
 	for (size_t c = 0; c < CARDS; c++) {
 		uint64_t capacity = PICK(WHOLE, WHOLE, WHOLE, WHOLE / 2);
 
-		scene->cards[c] = (struct queue_card){
+		scene->cards[c] = (struct queue_device){
 			.capacity = capacity,
 			.booked = PICK(0, 0, capacity / 4, capacity / 2, capacity),
 			.promised = PICK(0, 0, 0, WHOLE / 4, WHOLE),
@@ -40,7 +40,7 @@ static void make_scene(struct scene *scene)
 }
 
 /* Whether the card would do, if this much of it were given to others. */
-static bool would_do(const struct queue_card *card, const struct queue_waiter *waiter, uint64_t taken)
+static bool would_do(const struct queue_device *card, const struct queue_waiter *waiter, uint64_t taken)
 {
 	bool busy = card->outside > 0 && !waiter->ignore_busy && card->booked < card->capacity;
 	uint64_t need = waiter->share;

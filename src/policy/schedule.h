@@ -1,0 +1,64 @@
+/*
+ * One pass over a queue: who may start, which devices idle for whom, and who must look again when.
+ * Pure: the caller gives the time.
+ */
+#pragma once
+
+#include "policy/queue.h"
+
+#define CLAIM_TIME SECOND /* a waiter that is this late for its look is passed over */
+#define NO_PROGRAM 0
+
+struct waiter {
+	struct queue_waiter request;
+	uint32_t id;
+	uint64_t turn;
+	nanos arrived_at;
+	nanos due_at;     /* when it is to look at the queue next */
+	bool is_reading;  /* it is asking the driver, so it cannot look any sooner */
+	uint64_t program; /* the program that asks, if that holds other leases; or NO_PROGRAM */
+	int slot;         /* the caller's own number for it */
+
+	/* What schedule_judge finds. */
+	enum verdict verdict;
+	unsigned depth;    /* how many wait ahead of it for the least wanted of its devices */
+	bool affects_rest; /* others would fare differently without it, so the caller checks that it lives */
+};
+
+/* A lease that has been granted. */
+struct holding {
+	struct queue_waiter request; /* its candidates are the devices that it has */
+	uint64_t program;
+	nanos granted_at;
+};
+
+/* The caller fills in the devices, with nothing booked, and the holdings and waiters in any order. */
+struct schedule {
+	struct queue_device *devices;
+	size_t device_count;
+	struct holding *holdings;
+	size_t holding_count;
+	struct waiter *waiters; /* schedule_judge puts them in order */
+	size_t waiter_count;
+
+	int *idle_for;      /* for each device, the slot of the waiter that it is kept for, or -1 */
+	struct bitset free; /* what the waiter that asks could take now */
+};
+
+/* `asking` is the slot of the waiter that is looking now, or -1. False if memory ran out. */
+bool schedule_judge(struct schedule *schedule, int asking, nanos now);
+void schedule_free(struct schedule *schedule);
+/* NULL if no waiter has that slot. */
+const struct waiter *schedule_find(const struct schedule *schedule, int slot);
+
+/* Only those near the front look often: together, any number of waiters look under ten times a second. */
+nanos schedule_look_period(unsigned depth);
+/* Whether the waiters at the front have ceased to look, being stopped or dead. Those behind must then. */
+bool schedule_is_overdue(nanos last_pass, nanos now);
+/* The longest time that any waiter may now let pass before it looks. */
+nanos schedule_longest_period(const struct schedule *schedule, nanos last_pass, nanos now);
+/* How soon the waiter must look, if that is much sooner than it has planned; or else FOREVER. */
+nanos schedule_earlier_look(const struct waiter *waiter, nanos longest_period, nanos now);
+
+/* Negative if a is ahead of b. */
+int waiter_compare(const struct waiter *a, const struct waiter *b);
