@@ -53,17 +53,17 @@ static bool slurm_has_bound_gpus(uint64_t on_node)
 	       strstr(getenv("SLURM_TRES_PER_TASK") ?: "", "gpu");
 }
 
-static enum sight slurm_sight(size_t visible, size_t ranks)
+static enum visibility slurm_visibility(size_t visible, size_t ranks)
 {
 	uint64_t on_node = whole_number(getenv("SLURM_GPUS_ON_NODE"));
 	const char *per_task = getenv("SLURM_GPUS_PER_TASK") ?: "";
 	const char *after_type = strrchr(per_task, ':');
 
 	if (whole_number(after_type ? after_type + 1 : per_task) == visible)
-		return SIGHT_OWN;
+		return VISIBLE_OWN;
 	if (on_node == UNKNOWN || on_node <= visible)
-		return SIGHT_NODE;
-	return visible * ranks <= on_node && slurm_has_bound_gpus(on_node) ? SIGHT_OWN : SIGHT_PART;
+		return VISIBLE_NODE;
+	return visible * ranks <= on_node && slurm_has_bound_gpus(on_node) ? VISIBLE_OWN : VISIBLE_PART;
 }
 
 /* On a shared node, even --cpu-bind=none becomes one mask, of the job's CPUs. */
@@ -85,7 +85,7 @@ static const struct launcher launchers[] = {
 	{ "PALS", "PMI_LOCAL_RANK", "PMI_LOCAL_SIZE", .unbound = "--cpu-bind none" },
 	{ "jsrun", "JSM_NAMESPACE_LOCAL_RANK", "JSM_NAMESPACE_LOCAL_SIZE", .unbound = "--bind none" },
 	{ "Flux", "FLUX_TASK_LOCAL_ID", "FLUX_JOB_SIZE", flux_size, .unbound = "-o cpu-affinity=off" },
-	{ "srun", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE", slurm_size, slurm_sight,
+	{ "srun", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE", slurm_size, slurm_visibility,
 	  slurm_binds_all_alike, .unbound = "--cpu-bind=none" },
 };
 

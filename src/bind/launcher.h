@@ -7,10 +7,10 @@
 #define MOST_RANKS 10000
 
 /* What the devices are that a rank can use. */
-enum sight {
-	SIGHT_NODE, /* those of all the node's ranks */
-	SIGHT_PART, /* some of them, which other ranks may or may not see too */
-	SIGHT_OWN,  /* those that the launcher dealt to this rank alone */
+enum visibility {
+	VISIBLE_NODE, /* those of all the node's ranks */
+	VISIBLE_PART, /* some of them, which other ranks may or may not see too */
+	VISIBLE_OWN,  /* those that the launcher dealt to this rank alone */
 };
 
 struct launcher {
@@ -20,7 +20,7 @@ struct launcher {
 	/* Where the size takes more than reading that variable. UNKNOWN if it cannot be had. */
 	uint64_t (*read_size)(const char *value);
 	/* NULL where there is no telling, and SIGHT_NODE is assumed. */
-	enum sight (*sight)(size_t visible, size_t ranks);
+	enum visibility (*visibility)(size_t visible, size_t ranks);
 	/* Whether it has given every rank the same CPUs. May be NULL. */
 	bool (*binds_all_alike)(void);
 	const char *unbound; /* its option for leaving the CPUs alone, or NULL */

@@ -1,6 +1,6 @@
 /* allot bind */
 #include "base/affinity.h"
-#include "bind/lot.h"
+#include "bind/rank_binding.h"
 #include "cli/commands.h"
 #include "job/job.h"
 #include "machine/system.h"
@@ -10,7 +10,7 @@
 
 static void binding_free(struct binding *binding)
 {
-	free(binding->deck.devices);
+	free(binding->layout.devices);
 }
 
 static struct bitset threads_of(const void *machine, int cpu)
@@ -23,7 +23,7 @@ static int gather_devices(struct binding *binding, struct context *context, cons
 {
 	const struct inventory *inventory = &context->inventory;
 	bool may_need_uuids = settings->ids == IDS_UUID || settings->request.devices;
-	struct deck *deck = &binding->deck;
+	struct rank_layout *layout = &binding->layout;
 	unsigned count;
 
 	if (discover_context_for_launch(context, settings, may_need_uuids ? 0 : FILES_WILL_DO, error) < 0)
@@ -34,32 +34,33 @@ static int gather_devices(struct binding *binding, struct context *context, cons
 	if (request_filter(&settings->request, inventory, &chosen, error) < 0 ||
 	    request_resolve(&settings->request, inventory, &chosen, &count, error) < 0)
 		return -1;
-	deck->devices = calloc(inventory->usable, sizeof(struct device *));
-	if (!deck->devices)
+	layout->devices = calloc(inventory->usable, sizeof(struct device *));
+	if (!layout->devices)
 		return fail_memory(error);
 	FOR_EACH_BIT (i, &chosen)
-		deck->devices[deck->count++] = &inventory->devices[i];
+		layout->devices[layout->count++] = &inventory->devices[i];
 	if (!binding->cpus_only)
-		deck_sort(deck);
-	binding->cores = (struct cores){ .threads_of = threads_of, .context = &context->machine };
+		rank_layout_sort(layout);
+	binding->cores = (struct cores){ .threads_of = threads_of, .data = &context->machine };
 	return 0;
 }
 
-static void add_row(struct table *table, const struct deck *deck, size_t rank, const struct lot *lot)
+static void add_row(struct table *table, const struct rank_layout *layout, size_t rank,
+		    const struct rank_binding *assigned)
 {
 	SCOPED_TEXT devices = { 0 };
 	SCOPED_TEXT numa = { 0 };
 	SCOPED_TEXT cpus = { 0 };
 	struct bitset nodes = { 0 };
 
-	for (size_t i = lot->hand.first; i < lot->hand.first + lot->hand.count; i++) {
+	for (size_t i = assigned->range.first; i < assigned->range.first + assigned->range.count; i++) {
 		text_separate(&devices, ",");
-		text_printf(&devices, "%d", deck->devices[i]->index);
-		if (deck->devices[i]->numa >= 0)
-			bitset_add(&nodes, deck->devices[i]->numa);
+		text_printf(&devices, "%d", layout->devices[i]->index);
+		if (layout->devices[i]->numa >= 0)
+			bitset_add(&nodes, layout->devices[i]->numa);
 	}
 	bitset_format(&numa, &nodes);
-	bitset_format(&cpus, &lot->cpus);
+	bitset_format(&cpus, &assigned->cpus);
 	table_add(table, "%zu", rank);
 	table_add(table, "%s", text_string(&devices));
 	table_add(table, "%s", numa.length ? numa.data : "-");
@@ -81,18 +82,18 @@ static int print_node(struct binding *binding, const struct machine *machine)
 
 	binding->cores.cpus = machine_is_simulated(machine) ? system_online_cpus(machine) : affinity_of(0);
 	table_add_headings(&table, HEADINGS);
-	for (size_t rank = 0; rank < binding->deck.ranks; rank++) {
-		struct lot lot = { .hand = deck_hand(&binding->deck, rank) };
+	for (size_t rank = 0; rank < binding->layout.ranks; rank++) {
+		struct rank_binding assigned = { .range = rank_layout_devices(&binding->layout, rank) };
 
 		if (!binding->leaves_cpus)
-			lot.cpus = deck_cpus(&binding->deck, rank, &binding->cores);
-		add_row(&table, &binding->deck, rank, &lot);
+			assigned.cpus = rank_layout_cpus(&binding->layout, rank, &binding->cores);
+		add_row(&table, &binding->layout, rank, &assigned);
 	}
 	return print_table(&table);
 }
 
-static int become_rank(const struct binding *binding, const struct lot *lot, const struct machine *machine,
-		       char **command)
+static int become_rank(const struct binding *binding, const struct rank_binding *assigned,
+		       const struct machine *machine, char **command)
 {
 	SCOPED(env_free) struct env_changes changes = { 0 };
 	SCOPED_TEXT why = { 0 };
@@ -100,15 +101,16 @@ static int become_rank(const struct binding *binding, const struct lot *lot, con
 
 	if (machine_is_simulated(machine))
 		env_set(&changes, "ALLOT_MACHINE", "%s", machine->name);
-	if (!binding->cpus_only && lot_set_variables(&changes, binding, lot->hand, &error) < 0) {
+	if (!binding->cpus_only &&
+	    rank_binding_set_variables(&changes, binding, assigned->range, &error) < 0) {
 		log_error(&error);
 		return EXIT_LAUNCH_FAILED;
 	}
 
 	SCOPED_MEMORY char **environment = env_apply(&changes, environ);
 
-	if (!bitset_is_empty(&lot->cpus))
-		affinity_set(&lot->cpus);
+	if (!bitset_is_empty(&assigned->cpus))
+		affinity_set(&assigned->cpus);
 
 	int failure = environment ? exec_command(command, environment) : ENOMEM;
 
@@ -150,7 +152,7 @@ int command_bind(const struct settings *settings)
 		log_error(&error);
 		return EXIT_LAUNCH_FAILED;
 	}
-	binding.deck.ranks = rank.count;
+	binding.layout.ranks = rank.count;
 	binding.cpus_only = rank.launcher && rank.launcher->picks_by_rank;
 	if (gather_devices(&binding, &context, settings, &error) < 0) {
 		explain_refusal(&context, &error, "bind --machine a100x4 --dry-run --ranks 4");
@@ -159,11 +161,11 @@ int command_bind(const struct settings *settings)
 	if (!rank.launcher)
 		return print_node(&binding, &context.machine);
 
-	struct lot lot = lot_of_rank(&binding, &rank);
+	struct rank_binding assigned = rank_binding_compute(&binding, &rank);
 
 	if (!settings->dry_run)
-		return become_rank(&binding, &lot, &context.machine, settings->operands);
+		return become_rank(&binding, &assigned, &context.machine, settings->operands);
 	table_add_headings(&table, HEADINGS);
-	add_row(&table, &binding.deck, rank.number, &lot);
+	add_row(&table, &binding.layout, rank.number, &assigned);
 	return print_table(&table);
 }

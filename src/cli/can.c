@@ -6,28 +6,28 @@
 
 #define EXIT_UNKNOWN 3
 
-struct hearing {
+struct can_session {
 	struct context context;
 	struct capabilities capabilities;
 	struct bitset devices;
 };
 
-static void hearing_close(struct hearing *hearing)
+static void session_close(struct can_session *session)
 {
-	capabilities_free(&hearing->capabilities);
-	context_close(&hearing->context);
+	capabilities_free(&session->capabilities);
+	context_close(&session->context);
 }
 
-static int hearing_open(struct hearing *hearing, const struct settings *settings, struct error *error)
+static int session_open(struct can_session *session, const struct settings *settings, struct error *error)
 {
-	if (discover_context(&hearing->context, settings, WITH_DRIVERLESS, error) < 0)
+	if (discover_context(&session->context, settings, WITH_DRIVERLESS, error) < 0)
 		return -1;
 	if (!settings->json)
-		say_if_simulated(&hearing->context, NULL);
-	hearing->capabilities =
-		(struct capabilities){ .context = &hearing->context,
+		say_if_simulated(&session->context, NULL);
+	session->capabilities =
+		(struct capabilities){ .context = &session->context,
 				       .probing = settings->probe ? PROBING_CACHED : PROBING_NONE };
-	return capabilities_choose(&hearing->capabilities, settings->request.devices, &hearing->devices,
+	return capabilities_choose(&session->capabilities, settings->request.devices, &session->devices,
 				   error);
 }
 
@@ -39,28 +39,29 @@ static void add_result_json(struct json *json, const struct capability_result *r
 	json_string(json, "source", result->source);
 }
 
-static void as_json(struct text *out, struct hearing *hearing, const struct needs *needs, enum answer answer)
+static void as_json(struct text *out, struct can_session *session, const struct needs *needs,
+		    enum answer answer)
 {
 	struct json json = { .out = out };
 
 	json_open(&json, NULL, '{');
 	json_number(&json, "version", 1);
-	json_bool(&json, "simulated", machine_is_simulated(&hearing->context.machine));
+	json_bool(&json, "simulated", machine_is_simulated(&session->context.machine));
 	json_string(&json, "answer", answer_name(answer));
 	json_open(&json, "features", '[');
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
 		struct capability_result whole =
-			capabilities_ask_all(&hearing->capabilities, need, &hearing->devices);
+			capabilities_ask_all(&session->capabilities, need, &session->devices);
 
 		json_open(&json, NULL, '{');
 		json_string(&json, "feature", need->text);
 		add_result_json(&json, &whole);
 		json_open(&json, "devices", '[');
-		FOR_EACH_BIT (i, &hearing->devices) {
-			struct capability_result result = capabilities_ask(&hearing->capabilities, need, i);
+		FOR_EACH_BIT (i, &session->devices) {
+			struct capability_result result = capabilities_ask(&session->capabilities, need, i);
 
 			json_open(&json, NULL, '{');
-			json_string(&json, "id", hearing->context.inventory.devices[i].id);
+			json_string(&json, "id", session->context.inventory.devices[i].id);
 			json_index(&json, "index", i);
 			add_result_json(&json, &result);
 			json_close(&json, '}');
@@ -72,7 +73,7 @@ static void as_json(struct text *out, struct hearing *hearing, const struct need
 	json_close(&json, '}');
 }
 
-static void as_table(struct text *out, struct hearing *hearing, const struct needs *needs)
+static void as_table(struct text *out, struct can_session *session, const struct needs *needs)
 {
 	static const enum style styles[] = {
 		[ANSWER_UNKNOWN] = STYLE_WARNING, [ANSWER_NO] = STYLE_BAD, [ANSWER_YES] = STYLE_GOOD
@@ -82,7 +83,7 @@ static void as_table(struct text *out, struct hearing *hearing, const struct nee
 
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
 		struct capability_result result =
-			capabilities_ask_all(&hearing->capabilities, need, &hearing->devices);
+			capabilities_ask_all(&session->capabilities, need, &session->devices);
 		SCOPED_TEXT why = { 0 };
 
 		capability_result_describe(&why, &result);
@@ -111,23 +112,23 @@ int command_can(const struct settings *settings)
 	static const int statuses[] = {
 		[ANSWER_UNKNOWN] = EXIT_UNKNOWN, [ANSWER_NO] = EXIT_FAILURE, [ANSWER_YES] = EXIT_SUCCESS
 	};
-	SCOPED(hearing_close) struct hearing hearing = { .context = NO_CONTEXT };
+	SCOPED(session_close) struct can_session session = { .context = NO_CONTEXT };
 	struct needs needs = { .count = 0 };
 	enum answer answer = ANSWER_YES;
 	SCOPED_TEXT out = { 0 };
 	struct error error;
 
 	if (read_needs(&needs, settings->operands, &error) < 0 ||
-	    hearing_open(&hearing, settings, &error) < 0)
+	    session_open(&session, settings, &error) < 0)
 		return report_error(&error);
 	for (size_t i = 0; i < needs.count; i++)
 		answer = answer_of_both(
-			answer, capabilities_ask_all(&hearing.capabilities, &needs.items[i], &hearing.devices)
+			answer, capabilities_ask_all(&session.capabilities, &needs.items[i], &session.devices)
 					.answer);
 	if (settings->json)
-		as_json(&out, &hearing, &needs, answer);
+		as_json(&out, &session, &needs, answer);
 	else
-		as_table(&out, &hearing, &needs);
+		as_table(&out, &session, &needs);
 	/* The whole table is a listing, not a question. */
 	return print_result(&out) ?: *settings->operands ? statuses[answer] : EXIT_SUCCESS;
 }
@@ -146,11 +147,11 @@ static int read_rung(struct needs *needs, const char *word, struct error *error)
 	return (int)label;
 }
 
-static bool rung_holds(struct hearing *hearing, const struct needs *needs, const char *word, int label)
+static bool rung_holds(struct can_session *session, const struct needs *needs, const char *word, int label)
 {
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
 		struct capability_result result =
-			capabilities_ask_all(&hearing->capabilities, need, &hearing->devices);
+			capabilities_ask_all(&session->capabilities, need, &session->devices);
 		SCOPED_TEXT why = { 0 };
 
 		if (result.answer == ANSWER_YES)
@@ -165,7 +166,7 @@ static bool rung_holds(struct hearing *hearing, const struct needs *needs, const
 
 int command_pick(const struct settings *settings)
 {
-	SCOPED(hearing_close) struct hearing hearing = { .context = NO_CONTEXT };
+	SCOPED(session_close) struct can_session session = { .context = NO_CONTEXT };
 	SCOPED_TEXT out = { 0 };
 	struct needs needs;
 	struct error error;
@@ -179,12 +180,12 @@ int command_pick(const struct settings *settings)
 	for (char **word = settings->operands; *word; word++)
 		if (read_rung(&needs, *word, &error) < 0)
 			return report_error(&error);
-	if (hearing_open(&hearing, settings, &error) < 0)
+	if (session_open(&session, settings, &error) < 0)
 		return report_error(&error);
 	for (char **word = settings->operands; *word; word++) {
 		int label = read_rung(&needs, *word, &error);
 
-		if (rung_holds(&hearing, &needs, *word, label)) {
+		if (rung_holds(&session, &needs, *word, label)) {
 			text_printf(&out, "%.*s\n", label, *word);
 			return print_result(&out);
 		}

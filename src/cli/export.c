@@ -12,7 +12,7 @@ static const struct format {
 	const char *name;
 	unsigned extras; /* what it needs of discovery */
 	bool is_kept;    /* in a file for the whole node, where a missing device would go unnoticed */
-	int (*write)(struct text *out, const struct subject *subject, struct error *error);
+	int (*write)(struct text *out, const struct export_input *input, struct error *error);
 } formats[] = {
 	{ "cdi", 0, true, export_cdi },
 	{ "gres", WITH_LINKS, true, export_gres },
@@ -50,17 +50,17 @@ int command_export(const struct settings *settings)
 	const char *vendor = settings->request.vendor;
 	SCOPED_CONTEXT context = NO_CONTEXT;
 	SCOPED_TEXT out = { 0 };
-	struct subject subject = { .machine = &context.machine, .inventory = &context.inventory };
+	struct export_input input = { .machine = &context.machine, .inventory = &context.inventory };
 	struct error error;
 	const struct format *format = find_format(settings->operands, &error);
 
 	if (!format || discover_context(&context, settings, format->extras | WITH_DRIVERLESS, &error) < 0)
 		return report_error(&error);
-	subject.devices = usable_devices(&context.inventory);
-	if (request_filter(&settings->request, &context.inventory, &subject.devices, &error) < 0)
+	input.devices = usable_devices(&context.inventory);
+	if (request_filter(&settings->request, &context.inventory, &input.devices, &error) < 0)
 		return report_error(&error);
-	request_drop_last_resorts(&settings->request, &context.inventory, &subject.devices);
-	if (bitset_is_empty(&subject.devices)) {
+	request_drop_last_resorts(&settings->request, &context.inventory, &input.devices);
+	if (bitset_is_empty(&input.devices)) {
 		char example[64];
 
 		snprintf(example, sizeof example, "export %s --machine a100x4", format->name);
@@ -72,5 +72,5 @@ int command_export(const struct settings *settings)
 	say_if_simulated(&context, NULL);
 	if (format->is_kept)
 		warn_about_hidden(&context.inventory, vendor);
-	return format->write(&out, &subject, &error) < 0 ? report_error(&error) : print_result(&out);
+	return format->write(&out, &input, &error) < 0 ? report_error(&error) : print_result(&out);
 }

@@ -8,65 +8,65 @@
 #include "mig/apply.h"
 
 /* What every verb starts from. */
-struct scene {
+struct mig_session {
 	const struct settings *settings;
 	struct context context;
 	struct mig_cards cards;
 	struct bitset chosen;
 };
 
-static void scene_close(struct scene *scene)
+static void session_close(struct mig_session *session)
 {
-	mig_cards_free(&scene->cards);
-	context_close(&scene->context);
+	mig_cards_free(&session->cards);
+	context_close(&session->context);
 }
 
-static int scene_open(struct scene *scene, struct error *error)
+static int session_open(struct mig_session *session, struct error *error)
 {
-	if (discover_context(&scene->context, scene->settings, WITH_DRIVERLESS, error) < 0 ||
-	    holders_read(&scene->context, error) < 0 ||
-	    mig_cards_read(&scene->cards, &scene->context, error) < 0)
+	if (discover_context(&session->context, session->settings, WITH_DRIVERLESS, error) < 0 ||
+	    holders_read(&session->context, error) < 0 ||
+	    mig_cards_read(&session->cards, &session->context, error) < 0)
 		return -1;
-	say_if_simulated(&scene->context, NULL);
-	if (scene->cards.count == 0)
+	say_if_simulated(&session->context, NULL);
+	if (session->cards.count == 0)
 		return fail(error, ERROR_SYSTEM,
 			    "to try it on a simulated one: allot mig profiles --machine a30",
 			    "there is no card here that could have MIG");
-	return mig_cards_choose(&scene->cards, &scene->context, scene->settings->request.devices,
-				&scene->chosen, error);
+	return mig_cards_choose(&session->cards, &session->context, session->settings->request.devices,
+				&session->chosen, error);
 }
 
-static int list_profiles(struct scene *scene)
+static int list_profiles(struct mig_session *session)
 {
 	struct screen screen = screen_of(STDOUT_FILENO);
 	SCOPED_TEXT out = { 0 };
 
-	FOR_EACH_BIT (c, &scene->chosen) {
+	FOR_EACH_BIT (c, &session->chosen) {
 		text_separate(&out, "\n");
-		mig_show_profiles(&out, &screen, &scene->cards.items[c], c);
+		mig_show_profiles(&out, &screen, &session->cards.items[c], c);
 	}
 	return print_result(&out);
 }
 
-static int show(struct scene *scene)
+static int show(struct mig_session *session)
 {
 	struct screen screen = screen_of(STDOUT_FILENO);
 	SCOPED_TEXT out = { 0 };
 
-	FOR_EACH_BIT (c, &scene->chosen) {
-		const struct mig_card *card = &scene->cards.items[c];
+	FOR_EACH_BIT (c, &session->chosen) {
+		const struct mig_card *card = &session->cards.items[c];
 
-		if (scene->settings->yaml && !mig_layout_is_known(card)) {
+		if (session->settings->yaml && !mig_layout_is_known(card)) {
 			log_message("GPU %d: %s", c, card->trouble);
 			return EXIT_FAILURE;
 		}
-		if (!scene->settings->yaml) {
+		if (!session->settings->yaml) {
 			text_separate(&out, "\n");
-			mig_show_layout(&out, &screen, &scene->context, card, c);
+			mig_show_layout(&out, &screen, &session->context, card, c);
 		}
 	}
-	if (scene->settings->yaml)
-		mig_config_write(&out, &scene->cards, &scene->chosen);
+	if (session->settings->yaml)
+		mig_config_write(&out, &session->cards, &session->chosen);
 	return print_result(&out);
 }
 
@@ -90,43 +90,43 @@ static void announce(const struct mig_change *change, struct mig_step step, bool
 	print_for_card(change->index, &sentence);
 }
 
-static void skip_failed_cards(const struct mig_cards *cards, struct mig_order *orders)
+static void skip_failed_cards(const struct mig_cards *cards, struct mig_request *requests)
 {
 	bool any_sound = false;
 
 	for (size_t c = 0; c < cards->count; c++)
-		any_sound |= orders[c].given && !cards->items[c].trouble[0];
+		any_sound |= requests[c].given && !cards->items[c].trouble[0];
 	for (size_t c = 0; any_sound && c < cards->count; c++) {
-		if (orders[c].given && cards->items[c].trouble[0]) {
+		if (requests[c].given && cards->items[c].trouble[0]) {
 			log_message("GPU %zu is left out: %s", c, cards->items[c].trouble);
-			orders[c].given = false;
+			requests[c].given = false;
 		}
 	}
 }
 
-static int read_orders(const struct scene *scene, struct mig_order *orders, struct error *error)
+static int read_requests(const struct mig_session *session, struct mig_request *requests, struct error *error)
 {
-	const struct settings *settings = scene->settings;
-	struct mig_order order = { .given = true,
-				   .optional = equal(settings->request.devices ?: "", "all"),
-				   .wish.enabled = equal(settings->operands[0], "apply") };
+	const struct settings *settings = session->settings;
+	struct mig_request request = { .given = true,
+				       .optional = equal(settings->request.devices ?: "", "all"),
+				       .wish.enabled = equal(settings->operands[0], "apply") };
 
 	for (char **word = settings->operands + 1; *word; word++)
-		if (mig_wish_parse(&order.wish, *word, error) < 0)
+		if (mig_wish_parse(&request.wish, *word, error) < 0)
 			return -1;
-	for (size_t c = 0; !settings->file && c < scene->cards.count; c++)
-		orders[c] = order;
+	for (size_t c = 0; !settings->file && c < session->cards.count; c++)
+		requests[c] = request;
 	if (settings->file &&
-	    mig_config_read(settings->file, settings->config, &scene->cards, orders, error) < 0)
+	    mig_config_read(settings->file, settings->config, &session->cards, requests, error) < 0)
 		return -1;
-	for (size_t c = 0; c < scene->cards.count; c++)
-		orders[c].given &= bitset_has(&scene->chosen, c);
+	for (size_t c = 0; c < session->cards.count; c++)
+		requests[c].given &= bitset_has(&session->chosen, c);
 	if (settings->skip_failed)
-		skip_failed_cards(&scene->cards, orders);
+		skip_failed_cards(&session->cards, requests);
 	return 0;
 }
 
-static int tell_outcome(const struct mig_changes *changes, bool dry_run)
+static int report_outcome(const struct mig_changes *changes, bool dry_run)
 {
 	int status = EXIT_SUCCESS;
 
@@ -152,31 +152,31 @@ static int tell_outcome(const struct mig_changes *changes, bool dry_run)
 	return status;
 }
 
-static bool any_enables(const struct mig_order *orders, size_t count)
+static bool any_enables(const struct mig_request *requests, size_t count)
 {
-	while (count > 0 && !(orders[count - 1].given && orders[count - 1].wish.enabled))
+	while (count > 0 && !(requests[count - 1].given && requests[count - 1].wish.enabled))
 		count--;
 	return count > 0;
 }
 
-static int change(struct scene *scene)
+static int change(struct mig_session *session)
 {
-	const struct settings *settings = scene->settings;
-	SCOPED_MEMORY struct mig_order *orders = calloc(scene->cards.count, sizeof *orders);
+	const struct settings *settings = session->settings;
+	SCOPED_MEMORY struct mig_request *requests = calloc(session->cards.count, sizeof *requests);
 	SCOPED_MIG_CHANGES changes = { .announce = announce };
 	struct error error;
 
-	if (!orders) {
+	if (!requests) {
 		fail_memory(&error);
 		return report_error(&error);
 	}
-	if (read_orders(scene, orders, &error) < 0 ||
-	    mig_changes_plan(&changes, &scene->cards, orders, settings->file, &error) < 0) {
+	if (read_requests(session, requests, &error) < 0 ||
+	    mig_changes_plan(&changes, &session->cards, requests, settings->file, &error) < 0) {
 		log_error(&error);
 		return error.code == ERROR_INPUT ? EXIT_USAGE : EXIT_FAILURE;
 	}
 	if (changes.count == 0) {
-		bool in_vain = any_enables(orders, scene->cards.count);
+		bool in_vain = any_enables(requests, session->cards.count);
 
 		log_message(in_vain || !settings->file
 				    ? "none of these cards has MIG"
@@ -185,21 +185,21 @@ static int change(struct scene *scene)
 	}
 	signal(SIGPIPE, SIG_IGN);
 	if (settings->dry_run) {
-		mig_changes_rehearse(&changes);
-	} else if (machine_is_recording(&scene->context.machine)) {
+		mig_changes_dry_run(&changes);
+	} else if (machine_is_recording(&session->context.machine)) {
 		log_message(
 			"a built-in or recorded machine cannot be changed; add --dry-run to see the plan");
 		return EXIT_USAGE;
-	} else if (mig_changes_apply(&changes, &scene->context, &error) < 0) {
+	} else if (mig_changes_apply(&changes, &session->context, &error) < 0) {
 		log_error(&error);
 		return EXIT_FAILURE;
 	}
-	return tell_outcome(&changes, settings->dry_run);
+	return report_outcome(&changes, settings->dry_run);
 }
 
 static const struct verb {
 	const char *name;
-	int (*run)(struct scene *scene);
+	int (*run)(struct mig_session *session);
 } verbs[] = { { "profiles", list_profiles }, { "show", show }, { "apply", change }, { "off", change } };
 
 static int check_usage(const struct verb *verb, const struct settings *settings, struct error *error)
@@ -228,7 +228,7 @@ static int check_usage(const struct verb *verb, const struct settings *settings,
 
 int command_mig(const struct settings *settings)
 {
-	SCOPED(scene_close) struct scene scene = { .settings = settings, .context = NO_CONTEXT };
+	SCOPED(session_close) struct mig_session session = { .settings = settings, .context = NO_CONTEXT };
 	struct spelling spelling = { .word = settings->operands[0] };
 	struct error error;
 
@@ -238,9 +238,9 @@ int command_mig(const struct settings *settings)
 	}
 	for (const struct verb *verb = verbs; verb < verbs + ARRAY_SIZE(verbs); verb++)
 		if (spelling_offer(&spelling, verb->name))
-			return check_usage(verb, settings, &error) < 0 || scene_open(&scene, &error) < 0
+			return check_usage(verb, settings, &error) < 0 || session_open(&session, &error) < 0
 				       ? report_error(&error)
-				       : verb->run(&scene);
+				       : verb->run(&session);
 	spelling_fail(&spelling, "mig command", &error);
 	return report_error(&error);
 }

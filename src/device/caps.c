@@ -26,7 +26,7 @@ int version_compare(struct version here, struct version wanted)
 	return 0;
 }
 
-static bool hung_in_discovery(const struct inventory *inventory, const struct vendor *vendor)
+static bool hung_during_discovery(const struct inventory *inventory, const struct vendor *vendor)
 {
 	FOR_EACH_DEVICE (device, inventory)
 		if (device->vendor == vendor && device->hung)
@@ -41,7 +41,7 @@ struct device_caps *device_caps_learn(const struct machine *machine, const struc
 	/* A vendor's devices have consecutive indices. */
 	for (size_t first = 0, end = 0; caps && first < inventory->usable; first = end) {
 		const struct vendor *vendor = inventory->devices[first].vendor;
-		bool hung = hung_in_discovery(inventory, vendor);
+		bool hung = hung_during_discovery(inventory, vendor);
 
 		while (end < inventory->usable && inventory->devices[end].vendor == vendor)
 			caps[end++].driver_hung = hung;

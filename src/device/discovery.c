@@ -159,18 +159,18 @@ struct device_process *device_add_process(struct device *device, pid_t pid, uint
 	return process;
 }
 
-void lineup_usable(struct lineup *lineup, const struct discovery *discovery)
+void device_list_usable(struct device_list *list, const struct discovery *discovery)
 {
-	lineup->count = 0;
+	list->count = 0;
 	FOR_EACH_DEVICE (device, discovery)
 		if (device_is_usable(device))
-			lineup->devices[lineup->count++] = device;
+			list->devices[list->count++] = device;
 }
 
-bool lineup_has(const struct lineup *lineup, const struct device *device)
+bool device_list_has(const struct device_list *list, const struct device *device)
 {
-	for (size_t i = 0; i < lineup->count; i++)
-		if (lineup->devices[i] == device)
+	for (size_t i = 0; i < list->count; i++)
+		if (list->devices[i] == device)
 			return true;
 	return false;
 }
@@ -179,36 +179,36 @@ bool selection_note(struct selection *selection, const char *format, ...)
 {
 	va_list args;
 
-	if (selection->oddity[0])
+	if (selection->warning[0])
 		return false;
 	va_start(args, format);
-	vsnprintf(selection->oddity, sizeof selection->oddity, format, args);
+	vsnprintf(selection->warning, sizeof selection->warning, format, args);
 	va_end(args);
 	return false;
 }
 
-void discovery_mask(struct discovery *discovery, struct lineup *lineup, const struct selection *selection,
+void discovery_mask(struct discovery *discovery, struct device_list *list, const struct selection *selection,
 		    const char *variable, const char *value)
 {
 	const char *cut = strlen(value) > 90 ? "..." : "";
-	const char *oddity = selection->oddity;
+	const char *warning = selection->warning;
 
-	if (oddity[0] && lineup->count > 0)
+	if (warning[0] && list->count > 0)
 		discovery_note(discovery, FINDING_MISTAKE, "correct that variable, or unset it",
-			       "%s='%.90s%s': %s", variable, value, cut, oddity);
-	for (size_t i = 0; i < lineup->count; i++)
-		if (!lineup_has(&selection->chosen, lineup->devices[i]))
-			device_hide(lineup->devices[i], REASON_MASKED, "%s='%.90s%s' leaves it out%s%s",
-				    variable, value, cut, oddity[0] ? ": " : "", oddity);
-	lineup->count = selection->chosen.count;
-	memcpy(lineup->devices, selection->chosen.devices, lineup->count * sizeof(struct device *));
+			       "%s='%.90s%s': %s", variable, value, cut, warning);
+	for (size_t i = 0; i < list->count; i++)
+		if (!device_list_has(&selection->chosen, list->devices[i]))
+			device_hide(list->devices[i], REASON_MASKED, "%s='%.90s%s' leaves it out%s%s",
+				    variable, value, cut, warning[0] ? ": " : "", warning);
+	list->count = selection->chosen.count;
+	memcpy(list->devices, selection->chosen.devices, list->count * sizeof(struct device *));
 }
 
-void lineup_number(const struct lineup *lineup)
+void device_list_number(const struct device_list *list)
 {
 	int index = 0;
 
-	for (size_t i = 0; i < lineup->count; i++)
-		if (device_is_usable(lineup->devices[i]))
-			lineup->devices[i]->index = index++;
+	for (size_t i = 0; i < list->count; i++)
+		if (device_is_usable(list->devices[i]))
+			list->devices[i]->index = index++;
 }

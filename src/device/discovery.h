@@ -44,25 +44,25 @@ struct device_process *device_add_process(struct device *device, pid_t pid, uint
 void device_use_host_memory(struct device *device, const struct machine *machine);
 
 /* Devices in a runtime's order. Each of the runtime's filters turns one lineup into the next. */
-struct lineup {
+struct device_list {
 	struct device *devices[MAX_DEVICES];
 	size_t count;
 };
 
 /* The devices that nothing has hidden so far, in the survey's order. */
-void lineup_usable(struct lineup *lineup, const struct discovery *discovery);
-bool lineup_has(const struct lineup *lineup, const struct device *device);
+void device_list_usable(struct device_list *list, const struct discovery *discovery);
+bool device_list_has(const struct device_list *list, const struct device *device);
 
 /* What a visibility variable made of a lineup. */
 struct selection {
-	struct lineup chosen;
-	char oddity[192]; /* how the value was not read as it looks; empty if it was */
+	struct device_list chosen;
+	char warning[192]; /* how the value was not read as it looks; empty if it was */
 };
 
 /* Keeps the first oddity, and returns false: most of them end the list. */
 PRINTF_LIKE(2) bool selection_note(struct selection *selection, const char *format, ...);
 /* Narrows the lineup to the selection. The rest are hidden in the variable's name. */
-void discovery_mask(struct discovery *discovery, struct lineup *lineup, const struct selection *selection,
+void discovery_mask(struct discovery *discovery, struct device_list *list, const struct selection *selection,
 		    const char *variable, const char *value);
 /* Makes the lineup the order in which these devices are listed. */
-void lineup_number(const struct lineup *lineup);
+void device_list_number(const struct device_list *list);

@@ -52,7 +52,7 @@ struct runtime {
 	const char *name;
 	/* What a program started in the machine's environment gets. With `use`, it also starts work on each.
 	 */
-	int (*look)(const struct machine *machine, bool use, struct runtime_devices *runtime_devices,
+	int (*look)(const struct machine *machine, bool use, struct runtime_devices *devices,
 		    struct error *error);
 	/* Whether it has been started in this very process. */
 	bool (*has_started)(void);
@@ -114,7 +114,7 @@ struct vendor {
 
 	/* Adds the new alarms, and replaces the rest. The machine must keep residents. May be NULL. */
 	int (*watch)(const struct machine *machine, struct device_health *health, struct error *error);
-	const char *alarm_name; /* what goes before an alarm's code */
+	const char *event_name; /* what goes before an alarm's code */
 
 	const struct partitioner *partitioner; /* or NULL */
 	const struct runtime *runtime;         /* or NULL */

@@ -49,17 +49,17 @@ static void write_device(struct json *json, const char *name, const struct names
 	json_close(json, '}');
 }
 
-static int write_devices(struct json *json, const struct subject *subject, struct error *error)
+static int write_devices(struct json *json, const struct export_input *input, struct error *error)
 {
 	SCOPED_NAMES all = { 0 };
 
 	json_open(json, "devices", '[');
-	FOR_EACH_BIT (index, &subject->devices) {
-		const struct device *device = &subject->inventory->devices[index];
+	FOR_EACH_BIT (index, &input->devices) {
+		const struct device *device = &input->inventory->devices[index];
 		SCOPED_NAMES nodes = { 0 };
 		char number[16];
 
-		if (device_add_nodes(&nodes, subject->machine, device, error) < 0)
+		if (device_add_nodes(&nodes, input->machine, device, error) < 0)
 			return -1;
 		if (names_unite(&all, &nodes) < 0)
 			return fail_memory(error);
@@ -91,13 +91,13 @@ static int write_common(struct json *json, const struct machine *machine, const 
 	return 0;
 }
 
-int export_cdi(struct text *out, const struct subject *subject, struct error *error)
+int export_cdi(struct text *out, const struct export_input *input, struct error *error)
 {
-	const struct device *devices = subject->inventory->devices;
-	const struct vendor *vendor = devices[bitset_next(&subject->devices, 0)].vendor;
+	const struct device *devices = input->inventory->devices;
+	const struct vendor *vendor = devices[bitset_next(&input->devices, 0)].vendor;
 	struct json json = { .out = out };
 
-	FOR_EACH_BIT (index, &subject->devices)
+	FOR_EACH_BIT (index, &input->devices)
 		if (devices[index].vendor != vendor)
 			return fail(error, ERROR_INPUT, NULL,
 				    "a CDI spec is of one vendor; make one with --vendor %s, and one with "
@@ -106,8 +106,7 @@ int export_cdi(struct text *out, const struct subject *subject, struct error *er
 	json_open(&json, NULL, '{');
 	json_string(&json, "cdiVersion", CDI_VERSION);
 	json_string(&json, "kind", vendor->resource_name);
-	if (write_devices(&json, subject, error) < 0 ||
-	    write_common(&json, subject->machine, vendor, error) < 0)
+	if (write_devices(&json, input, error) < 0 || write_common(&json, input->machine, vendor, error) < 0)
 		return -1;
 	json_close(&json, '}');
 	return 0;

@@ -3,12 +3,12 @@
 
 #include "device/inventory.h"
 
-struct subject {
+struct export_input {
 	const struct machine *machine;
 	const struct inventory *inventory;
 	struct bitset devices; /* the usable ones that are wanted, by index; never empty */
 };
 
-int export_cdi(struct text *out, const struct subject *subject, struct error *error);
-int export_gres(struct text *out, const struct subject *subject, struct error *error);
-int export_hq(struct text *out, const struct subject *subject, struct error *error);
+int export_cdi(struct text *out, const struct export_input *input, struct error *error);
+int export_gres(struct text *out, const struct export_input *input, struct error *error);
+int export_hq(struct text *out, const struct export_input *input, struct error *error);

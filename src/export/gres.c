@@ -54,16 +54,16 @@ static int in_bus_order(const void *left, const void *right)
 	return COMPARE(vendor_number(a->vendor), vendor_number(b->vendor)) ?: pci_compare(&a->pci, &b->pci) ?: COMPARE(a->partition, b->partition);
 }
 
-static int gather(struct lines *lines, const struct subject *subject, struct error *error)
+static int gather(struct lines *lines, const struct export_input *input, struct error *error)
 {
 	SCOPED_NAMES seen = { 0 };
 
-	FOR_EACH_BIT (i, &subject->devices) {
-		const struct device *device = &subject->inventory->devices[i];
+	FOR_EACH_BIT (i, &input->devices) {
+		const struct device *device = &input->inventory->devices[i];
 		size_t before = seen.count;
 		SCOPED_NAMES files = { 0 };
 
-		if (device_add_nodes(&files, subject->machine, device, error) < 0)
+		if (device_add_nodes(&files, input->machine, device, error) < 0)
 			return -1;
 		if (names_unite(&seen, &files) < 0)
 			return fail_memory(error);
@@ -126,10 +126,10 @@ static void add_links(struct text *out, const struct inventory *inventory, const
 	}
 }
 
-static void add_line(struct text *out, const struct subject *subject, const struct lines *lines,
+static void add_line(struct text *out, const struct export_input *input, const struct lines *lines,
 		     const struct line *line)
 {
-	struct bitset cores = cores_near(subject->machine, line->device);
+	struct bitset cores = cores_near(input->machine, line->device);
 
 	text_printf(out, "Name=gpu Type=%s %s=", line->type,
 		    line->files.count > 1 ? "MultipleFiles" : "File");
@@ -139,7 +139,7 @@ static void add_line(struct text *out, const struct subject *subject, const stru
 		text_add(out, " Cores=");
 		bitset_format(out, &cores);
 	}
-	add_links(out, subject->inventory, lines, line->device);
+	add_links(out, input->inventory, lines, line->device);
 	text_printf(out, " Flags=%s\n", line->device->vendor->slurm_flag ?: "no_gpu_env");
 }
 
@@ -164,14 +164,14 @@ static void add_node_setting(struct text *out, const struct lines *lines)
 	text_add_char(out, '\n');
 }
 
-int export_gres(struct text *out, const struct subject *subject, struct error *error)
+int export_gres(struct text *out, const struct export_input *input, struct error *error)
 {
 	SCOPED(lines_free) struct lines lines = { 0 };
 
-	if (gather(&lines, subject, error) < 0)
+	if (gather(&lines, input, error) < 0)
 		return -1;
 	add_node_setting(out, &lines);
 	for (size_t i = 0; i < lines.count; i++)
-		add_line(out, subject, &lines, &lines.items[i]);
+		add_line(out, input, &lines, &lines.items[i]);
 	return 0;
 }

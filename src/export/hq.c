@@ -18,11 +18,11 @@ static void warn_about_second_filter(const struct machine *machine, const char *
 
 /* HyperQueue copies a resource's name into the vendor's variable, so the name is what allot would put there.
  */
-static int add_name(struct text *out, const struct subject *subject, const struct device *device,
+static int add_name(struct text *out, const struct export_input *input, const struct device *device,
 		    bool is_first, struct error *error)
 {
 	struct handover handover = {
-		.inventory = subject->inventory, .devices = &device, .count = 1, .share = 1
+		.inventory = input->inventory, .devices = &device, .count = 1, .share = 1
 	};
 	SCOPED(env_free) struct env_changes changes = { 0 };
 	const char *entry;
@@ -35,19 +35,19 @@ static int add_name(struct text *out, const struct subject *subject, const struc
 		if (value)
 			text_add(out, value);
 		else if (is_first)
-			warn_about_second_filter(subject->machine, entry);
+			warn_about_second_filter(input->machine, entry);
 	}
 	return 0;
 }
 
-static int add_resource(struct text *out, const struct subject *subject, const struct vendor *vendor,
+static int add_resource(struct text *out, const struct export_input *input, const struct vendor *vendor,
 			struct error *error)
 {
-	const struct device *devices = subject->inventory->devices;
+	const struct device *devices = input->inventory->devices;
 	struct bitset left = { 0 };
 	bool is_first = true;
 
-	FOR_EACH_BIT (i, &subject->devices)
+	FOR_EACH_BIT (i, &input->devices)
 		if (devices[i].vendor == vendor)
 			bitset_add(&left, i);
 	if (bitset_is_empty(&left))
@@ -64,7 +64,7 @@ static int add_resource(struct text *out, const struct subject *subject, const s
 			if (devices[i].numa != devices[leader].numa)
 				continue;
 			text_add(out, i == leader ? "" : ",");
-			if (add_name(out, subject, &devices[i], is_first, error) < 0)
+			if (add_name(out, input, &devices[i], is_first, error) < 0)
 				return -1;
 			bitset_remove(&left, i);
 			is_first = false;
@@ -75,11 +75,11 @@ static int add_resource(struct text *out, const struct subject *subject, const s
 	return 0;
 }
 
-int export_hq(struct text *out, const struct subject *subject, struct error *error)
+int export_hq(struct text *out, const struct export_input *input, struct error *error)
 {
 	text_add(out, "--detect-resources=cpus,mem");
 	FOR_EACH_VENDOR (v)
-		if (add_resource(out, subject, vendors[v], error) < 0)
+		if (add_resource(out, input, vendors[v], error) < 0)
 			return -1;
 	text_add_char(out, '\n');
 	return 0;

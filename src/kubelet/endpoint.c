@@ -7,11 +7,11 @@
 #include "base/screen.h"
 
 #define FOLDER "device-plugins"
-#define TENANTS_WITHIN (30 * SECOND)
+#define POD_RESOURCES_TIMEOUT (30 * SECOND)
 #define RETRY_AFTER SECOND
 /* A kubelet that has accepted a registration starts watching at once. */
 #define WATCHED_WITHIN (3 * SECOND)
-#define FAREWELL (5 * SECOND)
+#define SHUTDOWN_GRACE (5 * SECOND)
 
 #define FOR_EACH_PEER(each, endpoint)                                                                        \
 	for (__typeof__(&(endpoint)->peers[0]) each = (endpoint)->peers;                                     \
@@ -22,18 +22,17 @@ enum {
 	REGISTRATION_FD,
 };
 
-struct endpoint *endpoint_new(const struct roster *roster, const char *resource, struct error *error)
+struct endpoint *endpoint_new(const struct device_state *state, const char *resource, struct error *error)
 {
 	SCOPED_MEMORY struct endpoint *endpoint = malloc(sizeof *endpoint);
-	const char *folder = roster->config->kubelet_folder;
+	const char *folder = state->config->kubelet_folder;
 	char name[RESOURCE_NAME_SIZE + 32];
 
 	if (!endpoint) {
 		fail_memory(error);
 		return NULL;
 	}
-	*endpoint =
-		(struct endpoint){ .resource.roster = roster, .listener = -1, .registration = NO_RPC_CALL };
+	*endpoint = (struct endpoint){ .resource.state = state, .listener = -1, .registration = NO_RPC_CALL };
 	COPY(endpoint->resource.name, resource);
 	snprintf(name, sizeof name, FOLDER "/allot-%s.sock", resource);
 	for (char *slash = name + sizeof FOLDER; (slash = strchr(slash, '/'));)
@@ -45,7 +44,7 @@ struct endpoint *endpoint_new(const struct roster *roster, const char *resource,
 }
 
 /* A new socket often gets the inode of the one that it replaces. */
-static bool is_still(const struct sockaddr_un *address, const struct stat *known)
+static bool is_same_socket(const struct sockaddr_un *address, const struct stat *known)
 {
 	struct stat now;
 
@@ -55,7 +54,7 @@ static bool is_still(const struct sockaddr_un *address, const struct stat *known
 
 static void stop_listening(struct endpoint *endpoint)
 {
-	if (endpoint->listener >= 0 && is_still(&endpoint->address, &endpoint->own_socket))
+	if (endpoint->listener >= 0 && is_same_socket(&endpoint->address, &endpoint->own_socket))
 		unlink(endpoint->address.sun_path);
 	close_fd(&endpoint->listener);
 	rpc_call_close(&endpoint->registration);
@@ -71,16 +70,16 @@ void endpoint_free(struct endpoint *endpoint)
 {
 	stop_listening(endpoint);
 	drop_peers(endpoint);
-	notices_free(&endpoint->notices);
+	status_log_free(&endpoint->log);
 	free(endpoint);
 }
 
 static int start_listening(struct endpoint *endpoint, struct error *error)
 {
 	const char *path = endpoint->address.sun_path;
-	SCOPED_FD rival = http2_connect(&endpoint->address, error);
+	SCOPED_FD other = http2_connect(&endpoint->address, error);
 
-	if (rival >= 0)
+	if (other >= 0)
 		return fail(error, ERROR_BUSY, "waiting for it to stop", "another allot-kubelet serves %s",
 			    path);
 	unlink(path);
@@ -93,15 +92,15 @@ static int start_listening(struct endpoint *endpoint, struct error *error)
 }
 
 /* A starting kubelet takes plugins a moment before it tells of its pods, some of which may have devices. */
-static bool awaits_tenants(struct endpoint *endpoint)
+static bool awaits_pod_resources(struct endpoint *endpoint)
 {
-	const struct roster *roster = endpoint->resource.roster;
+	const struct device_state *state = endpoint->resource.state;
 	char folder[PATH_MAX];
 
 	endpoint->first_reached = endpoint->first_reached ?: clock_now();
-	snprintf(folder, sizeof folder, "%s/" TENANTS_FOLDER, roster->config->kubelet_folder);
-	return !roster->tenants && access(folder, F_OK) == 0 &&
-	       clock_now() - endpoint->first_reached < TENANTS_WITHIN;
+	snprintf(folder, sizeof folder, "%s/" POD_RESOURCES_FOLDER, state->config->kubelet_folder);
+	return !state->pods && access(folder, F_OK) == 0 &&
+	       clock_now() - endpoint->first_reached < POD_RESOURCES_TIMEOUT;
 }
 
 /* The kubelet calls back before it replies, so the reply is awaited along with everything else. */
@@ -122,7 +121,7 @@ static int start_registering(struct endpoint *endpoint, struct error *error)
 		endpoint->next_attempt = 0;
 		return fail_within(error, "waiting for the kubelet");
 	}
-	if (awaits_tenants(endpoint)) {
+	if (awaits_pod_resources(endpoint)) {
 		close(fd);
 		endpoint->next_attempt = 0;
 		return 0;
@@ -131,14 +130,14 @@ static int start_registering(struct endpoint *endpoint, struct error *error)
 			      &request.base, error);
 }
 
-static void complain(struct endpoint *endpoint, struct error *error)
+static void log_failure(struct endpoint *endpoint, struct error *error)
 {
 	fail_within(error, "%s", endpoint->resource.name);
-	notice_error(&endpoint->notices, error);
-	notices_turn(&endpoint->notices);
+	status_log_error(&endpoint->log, error);
+	status_log_end_round(&endpoint->log);
 }
 
-static void go_on_registering(struct endpoint *endpoint)
+static void continue_registering(struct endpoint *endpoint)
 {
 	struct error error;
 	enum rpc_progress progress = rpc_call_advance(&endpoint->registration, &error);
@@ -149,16 +148,17 @@ static void go_on_registering(struct endpoint *endpoint)
 	endpoint->next_attempt = deadline_after(progress == RPC_SUCCEEDED ? WATCHED_WITHIN : RETRY_AFTER);
 	if (progress == RPC_SUCCEEDED) {
 		log_message("%s: registered with the kubelet", endpoint->resource.name);
-		notices_turn(&endpoint->notices);
+		status_log_end_round(&endpoint->log);
 	} else {
 		fail_within(&error, "cannot register with the kubelet");
-		complain(endpoint, &error);
+		log_failure(endpoint, &error);
 	}
 }
 
 static bool needs_registering(const struct endpoint *endpoint)
 {
-	if (endpoint->next_attempt == 0 || !is_still(&endpoint->kubelet_address, &endpoint->kubelet_socket))
+	if (endpoint->next_attempt == 0 ||
+	    !is_same_socket(&endpoint->kubelet_address, &endpoint->kubelet_socket))
 		return true;
 	FOR_EACH_PEER (peer, endpoint)
 		if (*peer && rpc_server_is_watched(*peer))
@@ -166,35 +166,35 @@ static bool needs_registering(const struct endpoint *endpoint)
 	return clock_now() >= endpoint->next_attempt;
 }
 
-void endpoint_look(struct endpoint *endpoint)
+void endpoint_check(struct endpoint *endpoint)
 {
 	struct error error;
 
 	if (endpoint->retired_at)
 		return;
 	/* A kubelet that starts deletes every plugin's socket. */
-	if (endpoint->listener >= 0 && !is_still(&endpoint->address, &endpoint->own_socket)) {
+	if (endpoint->listener >= 0 && !is_same_socket(&endpoint->address, &endpoint->own_socket)) {
 		stop_listening(endpoint);
 		drop_peers(endpoint);
 	}
 	if (rpc_call_is_open(&endpoint->registration))
-		go_on_registering(endpoint);
+		continue_registering(endpoint);
 	else if ((endpoint->listener < 0 && start_listening(endpoint, &error) < 0) ||
 		 (needs_registering(endpoint) && start_registering(endpoint, &error) < 0))
-		complain(endpoint, &error);
+		log_failure(endpoint, &error);
 }
 
-void endpoint_awaits(const struct endpoint *endpoint, struct pollfd fds[ENDPOINT_FDS])
+void endpoint_poll_fds(const struct endpoint *endpoint, struct pollfd fds[ENDPOINT_FDS])
 {
 	for (size_t i = 0; i < MOST_PEERS; i++)
-		fds[i] = endpoint->peers[i] ? http2_awaits(&endpoint->peers[i]->http2)
+		fds[i] = endpoint->peers[i] ? http2_poll_fd(&endpoint->peers[i]->http2)
 					    : (struct pollfd){ .fd = -1 };
 	fds[LISTENER_FD] = (struct pollfd){ .fd = endpoint->listener, .events = POLLIN };
-	fds[REGISTRATION_FD] = http2_awaits(&endpoint->registration.http2);
+	fds[REGISTRATION_FD] = http2_poll_fd(&endpoint->registration.http2);
 }
 
 /* With no room, the oldest peer that is not watching makes way, so idle ones cannot lock the kubelet out. */
-static void admit(struct endpoint *endpoint)
+static void accept_peer(struct endpoint *endpoint)
 {
 	SCOPED_FD fd = accept4(endpoint->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	struct rpc_server **peers = endpoint->peers;
@@ -216,15 +216,15 @@ void endpoint_serve(struct endpoint *endpoint, const struct pollfd fds[ENDPOINT_
 		if (fds[i].revents && !http2_advance(&endpoint->peers[i]->http2))
 			rpc_server_free(MOVE(endpoint->peers[i]));
 	if (fds[LISTENER_FD].revents)
-		admit(endpoint);
+		accept_peer(endpoint);
 	if (fds[REGISTRATION_FD].revents)
-		go_on_registering(endpoint);
+		continue_registering(endpoint);
 }
 
 void endpoint_refresh(struct endpoint *endpoint)
 {
 	if (!endpoint->retired_at &&
-	    !names_has(&endpoint->resource.roster->resources, endpoint->resource.name)) {
+	    !names_has(&endpoint->resource.state->resources, endpoint->resource.name)) {
 		log_message("%s: none is left", endpoint->resource.name);
 		endpoint->retired_at = clock_now();
 		stop_listening(endpoint);
@@ -236,5 +236,5 @@ void endpoint_refresh(struct endpoint *endpoint)
 
 bool endpoint_is_over(const struct endpoint *endpoint)
 {
-	return endpoint->retired_at && clock_now() > endpoint->retired_at + FAREWELL;
+	return endpoint->retired_at && clock_now() > endpoint->retired_at + SHUTDOWN_GRACE;
 }

@@ -26,16 +26,16 @@ struct endpoint {
 	nanos next_attempt;
 	nanos first_reached; /* the kubelet; or 0 */
 	nanos retired_at;    /* or 0 */
-	struct notices notices;
+	struct status_log log;
 };
 
-struct endpoint *endpoint_new(const struct roster *roster, const char *resource, struct error *error);
+struct endpoint *endpoint_new(const struct device_state *state, const char *resource, struct error *error);
 void endpoint_free(struct endpoint *endpoint);
 
-void endpoint_awaits(const struct endpoint *endpoint, struct pollfd fds[ENDPOINT_FDS]);
+void endpoint_poll_fds(const struct endpoint *endpoint, struct pollfd fds[ENDPOINT_FDS]);
 void endpoint_serve(struct endpoint *endpoint, const struct pollfd fds[ENDPOINT_FDS]);
 /* Listens and registers again, if need be. */
-void endpoint_look(struct endpoint *endpoint);
+void endpoint_check(struct endpoint *endpoint);
 /* Tells its watchers of the roster's changes. If the resource has gone, they get an empty list, and it
  * retires. */
 void endpoint_refresh(struct endpoint *endpoint);

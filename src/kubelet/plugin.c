@@ -6,21 +6,21 @@
 #include "kubelet/endpoint.h"
 
 /* Two stats for each resource, which unlike inotify also work on a folder that has yet to be made. */
-#define LOOK_EVERY (250 * MILLISECOND)
+#define CHECK_INTERVAL (250 * MILLISECOND)
 
 enum {
 	SIGNALS_FD,
-	NEWS_FD,
+	UPDATE_FD,
 	FIRST_ENDPOINT_FD,
 };
 
 struct plugin {
-	struct roster roster;
+	struct device_state state;
 	struct endpoint *endpoints;
 	size_t endpoint_count;
 	int signals;
-	int news;
-	nanos next_look;
+	int update_fd;
+	nanos next_check;
 	bool is_stopped;
 };
 
@@ -43,21 +43,21 @@ static int provide_endpoint(struct plugin *plugin, const char *resource, struct 
 	for (; *link; link = &(*link)->next)
 		if (!(*link)->retired_at && equal((*link)->resource.name, resource))
 			return 0;
-	*link = endpoint_new(&plugin->roster, resource, error);
+	*link = endpoint_new(&plugin->state, resource, error);
 	plugin->endpoint_count += *link != NULL;
-	plugin->next_look = 0;
+	plugin->next_check = 0;
 	return *link ? 0 : -1;
 }
 
-static int take_news(struct plugin *plugin, struct error *error)
+static int apply_update(struct plugin *plugin, struct error *error)
 {
-	const struct names *resources = &plugin->roster.resources;
-	struct news *news = scout_receive(plugin->news);
+	const struct names *resources = &plugin->state.resources;
+	struct monitor_update *update = monitor_receive(plugin->update_fd);
 
-	if (!news)
+	if (!update)
 		return fail_errno(error, NULL, "cannot hear of the devices");
-	roster_update(&plugin->roster, news, clock_now());
-	news_free(news);
+	device_state_update(&plugin->state, update, clock_now());
+	monitor_update_free(update);
 	for (struct endpoint *endpoint = plugin->endpoints; endpoint; endpoint = endpoint->next)
 		endpoint_refresh(endpoint);
 	for (size_t i = 0; i < resources->count; i++)
@@ -75,19 +75,19 @@ static void remove_endpoint(struct plugin *plugin, struct endpoint **link)
 	endpoint_free(removed);
 }
 
-static void look_after_endpoints(struct plugin *plugin)
+static void check_endpoints(struct plugin *plugin)
 {
 	for (struct endpoint **link = &plugin->endpoints; *link;) {
-		endpoint_look(*link);
+		endpoint_check(*link);
 		if (endpoint_is_over(*link))
 			remove_endpoint(plugin, link);
 		else
 			link = &(*link)->next;
 	}
-	plugin->next_look = deadline_after(LOOK_EVERY);
+	plugin->next_check = deadline_after(CHECK_INTERVAL);
 }
 
-static int take_turn(struct plugin *plugin, struct error *error)
+static int poll_once(struct plugin *plugin, struct error *error)
 {
 	size_t count = FIRST_ENDPOINT_FD + plugin->endpoint_count * ENDPOINT_FDS;
 	SCOPED_MEMORY struct pollfd *fds = calloc(count, sizeof *fds);
@@ -96,21 +96,21 @@ static int take_turn(struct plugin *plugin, struct error *error)
 	if (!fds)
 		return fail_memory(error);
 	fds[SIGNALS_FD] = (struct pollfd){ .fd = plugin->signals, .events = POLLIN };
-	fds[NEWS_FD] = (struct pollfd){ .fd = plugin->news, .events = POLLIN };
+	fds[UPDATE_FD] = (struct pollfd){ .fd = plugin->update_fd, .events = POLLIN };
 	own = fds + FIRST_ENDPOINT_FD;
 	for (struct endpoint *endpoint = plugin->endpoints; endpoint;
 	     endpoint = endpoint->next, own += ENDPOINT_FDS)
-		endpoint_awaits(endpoint, own);
-	if (poll(fds, count, poll_timeout(plugin->next_look)) < 0 && errno != EINTR)
+		endpoint_poll_fds(endpoint, own);
+	if (poll(fds, count, poll_timeout(plugin->next_check)) < 0 && errno != EINTR)
 		return fail_errno(error, NULL, "cannot wait for the kubelet");
 	own = fds + FIRST_ENDPOINT_FD;
 	for (struct endpoint *endpoint = plugin->endpoints; endpoint;
 	     endpoint = endpoint->next, own += ENDPOINT_FDS)
 		endpoint_serve(endpoint, own);
-	if (fds[NEWS_FD].revents && take_news(plugin, error) < 0)
+	if (fds[UPDATE_FD].revents && apply_update(plugin, error) < 0)
 		return -1;
-	if (clock_now() >= plugin->next_look)
-		look_after_endpoints(plugin);
+	if (clock_now() >= plugin->next_check)
+		check_endpoints(plugin);
 	plugin->is_stopped = fds[SIGNALS_FD].revents;
 	return 0;
 }
@@ -118,18 +118,18 @@ static int take_turn(struct plugin *plugin, struct error *error)
 int plugin_run(const struct machine *machine, const struct config *config, struct error *error)
 {
 	/* The scout's thread inherits the blocked signals. */
-	struct plugin plugin = { .roster.config = config, .signals = watch_for_stop() };
+	struct plugin plugin = { .state.config = config, .signals = watch_for_stop() };
 
 	if (plugin.signals < 0)
 		return fail_errno(error, NULL, "cannot watch for signals");
-	plugin.news = scout_start(machine, config, error);
+	plugin.update_fd = monitor_start(machine, config, error);
 
-	int result = MIN(plugin.news, 0);
+	int result = MIN(plugin.update_fd, 0);
 
 	while (result == 0 && !plugin.is_stopped)
-		result = take_turn(&plugin, error);
+		result = poll_once(&plugin, error);
 	while (plugin.endpoints)
 		remove_endpoint(&plugin, &plugin.endpoints);
-	roster_free(&plugin.roster);
+	device_state_free(&plugin.state);
 	return result;
 }

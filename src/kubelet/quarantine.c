@@ -1,18 +1,18 @@
 #include "kubelet/quarantine.h"
 
 #define MOST_RELAPSES 6
-#define FORGIVEN_AFTER DAY
+#define RELAPSE_WINDOW DAY
 
-void quarantine_note_error(struct quarantine *quarantine, unsigned code, nanos now, nanos term)
+void quarantine_note_error(struct quarantine *quarantine, unsigned code, nanos now, nanos duration)
 {
 	/* One fault raises many errors, so those within a term only start it again. */
 	if (now >= quarantine->until) {
-		bool is_relapse = quarantine->until > 0 && now - quarantine->until < FORGIVEN_AFTER;
+		bool is_relapse = quarantine->until > 0 && now - quarantine->until < RELAPSE_WINDOW;
 
 		quarantine->relapses = is_relapse ? MIN(quarantine->relapses + 1, MOST_RELAPSES) : 0;
 		quarantine->code = code;
 	}
-	quarantine->until = now + (MIN(term, (FOREVER - now) >> MOST_RELAPSES) << quarantine->relapses);
+	quarantine->until = now + (MIN(duration, (FOREVER - now) >> MOST_RELAPSES) << quarantine->relapses);
 }
 
 void quarantine_note_condition(struct quarantine *quarantine, bool needs_reset)

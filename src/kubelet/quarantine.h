@@ -11,7 +11,7 @@ struct quarantine {
 	bool needs_reset;  /* by its driver's word, which outlasts any term */
 };
 
-void quarantine_note_error(struct quarantine *quarantine, unsigned code, nanos now, nanos term);
+void quarantine_note_error(struct quarantine *quarantine, unsigned code, nanos now, nanos duration);
 /* A device that needed a reset and needs none now has had one, and its record is clean. */
 void quarantine_note_condition(struct quarantine *quarantine, bool needs_reset);
 

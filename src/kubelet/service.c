@@ -25,44 +25,48 @@ static int get_options(const void *resource, const void *request, struct text *r
 	return 0;
 }
 
-static void list_share(struct text *reply, const struct ware *ware, unsigned share)
+static void list_share(struct text *reply, const struct plugin_device *plugin_device, unsigned share)
 {
 	ListAndWatchResponse response = LIST_AND_WATCH_RESPONSE__INIT;
 	TopologyInfo topology = TOPOLOGY_INFO__INIT;
 	NUMANode node = NUMANODE__INIT;
 	Device device = DEVICE__INIT;
-	char id[sizeof ware->device.id + 16];
+	char id[sizeof plugin_device->device.id + 16];
 
-	snprintf(id, sizeof id, ware->shares > 1 ? "%s" SHARE_MARK "%u" : "%s", ware->device.id, share);
-	node.id = ware->device.numa;
+	snprintf(id, sizeof id, plugin_device->shares > 1 ? "%s" SHARE_MARK "%u" : "%s",
+		 plugin_device->device.id, share);
+	node.id = plugin_device->device.numa;
 	topology.nodes = (NUMANode *[]){ &node };
 	topology.n_nodes = 1;
 	device.id = id;
-	device.health = ware->is_healthy ? "Healthy" : "Unhealthy";
-	device.topology = ware->device.numa >= 0 ? &topology : NULL;
+	device.health = plugin_device->is_healthy ? "Healthy" : "Unhealthy";
+	device.topology = plugin_device->device.numa >= 0 ? &topology : NULL;
 	response.devices = (Device *[]){ &device };
 	response.n_devices = 1;
 	message_append(reply, &response.base);
 }
 
-static int list(const void *context, const void *request, struct text *reply, struct error *error)
+static int list(const void *data, const void *request, struct text *reply, struct error *error)
 {
-	const struct resource *resource = context;
+	const struct resource *resource = data;
 
 	(void)request, (void)error;
-	FOR_EACH_WARE (ware, resource->roster->census)
-		for (unsigned share = 0; share < ware->shares && equal(ware->resource, resource->name);
-		     share++)
-			list_share(reply, ware, share);
+	FOR_EACH_PLUGIN_DEVICE (plugin_device, resource->state->scan)
+		for (unsigned share = 0;
+		     share < plugin_device->shares && equal(plugin_device->resource, resource->name); share++)
+			list_share(reply, plugin_device, share);
 	return 0;
 }
 
-static const struct ware *find_ware(const struct resource *resource, const char *id, struct error *error)
+static const struct plugin_device *find_device(const struct resource *resource, const char *id,
+					       struct error *error)
 {
-	const struct ware *ware = census_find(resource->roster->census, id, id_length(id));
+	const struct plugin_device *plugin_device =
+		device_scan_find(resource->state->scan, id, id_length(id));
 
-	if (ware && equal(ware->resource, resource->name) && ware_has_id(ware, id))
-		return ware;
+	if (plugin_device && equal(plugin_device->resource, resource->name) &&
+	    plugin_device_has_id(plugin_device, id))
+		return plugin_device;
 	fail(error, ERROR_INPUT, NULL, "%s has no device '%.100s'", resource->name, id);
 	return NULL;
 }
@@ -77,74 +81,77 @@ static int check_container_count(size_t count, struct error *error)
 /* GetPreferredAllocation. */
 
 /* What the kubelet lets a container have of one device. */
-struct chance {
-	const struct ware *ware;
+struct candidate {
+	const struct plugin_device *plugin_device;
 	char *id;
 	unsigned free_shares;
 	bool is_required;
 };
 
 /* The kubelet's list may be a moment behind, so what is unknown or unhealthy is only passed over. */
-static void note_chances(struct chance *by_index, const struct resource *resource, char **ids, size_t count,
-			 bool are_required)
+static void add_candidates(struct candidate *by_index, const struct resource *resource, char **ids,
+			   size_t count, bool are_required)
 {
 	for (size_t i = 0; i < count; i++) {
-		const struct ware *ware = find_ware(resource, ids[i], &(struct error){ 0 });
-		struct chance *chance = ware && ware->is_healthy ? &by_index[ware->device.index] : NULL;
+		const struct plugin_device *plugin_device =
+			find_device(resource, ids[i], &(struct error){ 0 });
+		struct candidate *candidate = plugin_device && plugin_device->is_healthy
+						      ? &by_index[plugin_device->device.index]
+						      : NULL;
 
-		if (!chance)
+		if (!candidate)
 			continue;
-		if (!chance->id || are_required || strverscmp(ids[i], chance->id) < 0)
-			chance->id = ids[i];
-		chance->ware = ware;
-		chance->free_shares += !are_required;
-		chance->is_required |= are_required;
+		if (!candidate->id || are_required || strverscmp(ids[i], candidate->id) < 0)
+			candidate->id = ids[i];
+		candidate->plugin_device = plugin_device;
+		candidate->free_shares += !are_required;
+		candidate->is_required |= are_required;
 	}
 }
 
 /* Pods that share a card slow each other down. So taken shares count as load, and the emptiest cards win. */
-static struct spot spot_for(const struct chance *chance)
+static struct spot spot_for(const struct candidate *candidate)
 {
-	unsigned shares = chance->ware->shares;
+	unsigned shares = candidate->plugin_device->shares;
 
-	return (struct spot){ .device = chance->ware->device.index,
-			      .outside = WHOLE * (shares - MIN(chance->free_shares, shares)) / shares,
-			      .is_required = chance->is_required };
+	return (struct spot){ .device = candidate->plugin_device->device.index,
+			      .outside = WHOLE * (shares - MIN(candidate->free_shares, shares)) / shares,
+			      .is_required = candidate->is_required };
 }
 
 static int prefer_for(const struct resource *resource, const ContainerPreferredAllocationRequest *request,
 		      struct text *reply, struct error *error)
 {
-	const struct inventory *inventory = &resource->roster->census->inventory;
-	SCOPED_MEMORY struct chance *chances = calloc(inventory->usable + 1, sizeof *chances);
+	const struct inventory *inventory = &resource->state->scan->inventory;
+	SCOPED_MEMORY struct candidate *candidates = calloc(inventory->usable + 1, sizeof *candidates);
 	SCOPED_MEMORY struct spot *spots = calloc(inventory->usable + 1, sizeof *spots);
 	SCOPED_MEMORY char **ids = calloc(inventory->usable + 1, sizeof *ids);
 	ContainerPreferredAllocationResponse container = CONTAINER_PREFERRED_ALLOCATION_RESPONSE__INIT;
 	PreferredAllocationResponse response = PREFERRED_ALLOCATION_RESPONSE__INIT;
 	size_t count = 0;
 
-	if (!chances || !spots || !ids)
+	if (!candidates || !spots || !ids)
 		return fail_memory(error);
 	if (request->allocation_size < 0 ||
 	    (size_t)request->allocation_size < request->n_must_include_device_ids)
 		return fail(error, ERROR_INPUT, NULL, "%d devices cannot include the %zu that they must",
 			    request->allocation_size, request->n_must_include_device_ids);
 	for (size_t i = 0; i < request->n_must_include_device_ids; i++)
-		if (!find_ware(resource, request->must_include_device_ids[i], error))
+		if (!find_device(resource, request->must_include_device_ids[i], error))
 			return -1;
-	note_chances(chances, resource, request->available_device_ids, request->n_available_device_ids,
-		     false);
-	note_chances(chances, resource, request->must_include_device_ids, request->n_must_include_device_ids,
-		     true);
+	add_candidates(candidates, resource, request->available_device_ids, request->n_available_device_ids,
+		       false);
+	add_candidates(candidates, resource, request->must_include_device_ids,
+		       request->n_must_include_device_ids, true);
 	for (size_t i = 0; i < inventory->usable; i++)
-		if (chances[i].ware)
-			spots[count++] = spot_for(&chances[i]);
+		if (candidates[i].plugin_device)
+			spots[count++] = spot_for(&candidates[i]);
 
 	/* Given too few, the kubelet adds others, and Allocate judges the result. */
 	struct bitset best = place(inventory, spots, count, MIN((size_t)request->allocation_size, count));
 
 	FOR_EACH_BIT (index, &best)
-		ids[container.n_device_ids++] = chances[index].id;
+		ids[container.n_device_ids++] = candidates[index].id;
 	container.device_ids = ids;
 	response.container_responses = (ContainerPreferredAllocationResponse *[]){ &container };
 	response.n_container_responses = 1;
@@ -164,33 +171,34 @@ static int prefer(const void *resource, const void *message, struct text *reply,
 
 /* Allocate. */
 
-static int choose_wares(const struct resource *resource, const ContainerAllocateRequest *request,
-			struct bitset *chosen, struct error *error)
+static int choose_devices(const struct resource *resource, const ContainerAllocateRequest *request,
+			  struct bitset *chosen, struct error *error)
 {
 	if (request->n_devices_ids == 0)
 		return fail(error, ERROR_INPUT, NULL, "the request names no device");
 	for (size_t i = 0; i < request->n_devices_ids; i++) {
-		const struct ware *ware = find_ware(resource, request->devices_ids[i], error);
+		const struct plugin_device *plugin_device =
+			find_device(resource, request->devices_ids[i], error);
 
-		if (!ware)
+		if (!plugin_device)
 			return -1;
-		if (!ware->is_healthy)
+		if (!plugin_device->is_healthy)
 			return fail(error, ERROR_IMPOSSIBLE, "allot-kubelet's log says why",
-				    "%s is unhealthy", ware->device.id);
-		if (bitset_has(chosen, ware->device.index) && ware->shares == 1)
-			return fail(error, ERROR_INPUT, NULL, "%s is named twice", ware->device.id);
-		if (bitset_has(chosen, ware->device.index))
+				    "%s is unhealthy", plugin_device->device.id);
+		if (bitset_has(chosen, plugin_device->device.index) && plugin_device->shares == 1)
+			return fail(error, ERROR_INPUT, NULL, "%s is named twice", plugin_device->device.id);
+		if (bitset_has(chosen, plugin_device->device.index))
 			return fail(error, ERROR_IMPOSSIBLE,
 				    "a second share of a device adds nothing, so ask for fewer",
 				    "%zu shares were asked for, and fewer devices have one free",
 				    request->n_devices_ids);
-		bitset_add(chosen, ware->device.index);
+		bitset_add(chosen, plugin_device->device.index);
 	}
 	return 0;
 }
 
-static int grant(struct text *reply, const struct names *nodes, const struct mounts *driver,
-		 struct error *error)
+static int append_allocation(struct text *reply, const struct names *nodes, const struct mounts *driver,
+			     struct error *error)
 {
 	SCOPED_MEMORY DeviceSpec *specs = calloc(nodes->count + 1, sizeof *specs);
 	SCOPED_MEMORY Mount *mounts = calloc(driver->count + 1, sizeof *mounts);
@@ -225,24 +233,24 @@ static int grant(struct text *reply, const struct names *nodes, const struct mou
 static int allocate_for(const struct resource *resource, const ContainerAllocateRequest *request,
 			struct text *reply, struct error *error)
 {
-	const struct census *census = resource->roster->census;
+	const struct device_scan *scan = resource->state->scan;
 	struct bitset chosen = { 0 };
 	SCOPED_NAMES nodes = { 0 };
 
-	if (choose_wares(resource, request, &chosen, error) < 0)
+	if (choose_devices(resource, request, &chosen, error) < 0)
 		return -1;
 
-	const struct vendor *vendor = census->inventory.devices[bitset_next(&chosen, 0)].vendor;
-	const struct supplies *supplies = &census->supplies[vendor_number(vendor)];
+	const struct vendor *vendor = scan->inventory.devices[bitset_next(&chosen, 0)].vendor;
+	const struct vendor_files *vendor_files = &scan->vendor_files[vendor_number(vendor)];
 
 	/* In the roster's order, since the kubelet's is random. */
-	FOR_EACH_WARE (ware, census)
-		if (ware->is_healthy && bitset_has(&chosen, ware->device.index) &&
-		    names_unite(&nodes, &ware->nodes) < 0)
+	FOR_EACH_PLUGIN_DEVICE (plugin_device, scan)
+		if (plugin_device->is_healthy && bitset_has(&chosen, plugin_device->device.index) &&
+		    names_unite(&nodes, &plugin_device->nodes) < 0)
 			return fail_memory(error);
-	if (names_unite(&nodes, &supplies->control_nodes) < 0)
+	if (names_unite(&nodes, &vendor_files->control_nodes) < 0)
 		return fail_memory(error);
-	return grant(reply, &nodes, &supplies->driver, error);
+	return append_allocation(reply, &nodes, &vendor_files->driver, error);
 }
 
 static int allocate(const void *resource, const void *message, struct text *reply, struct error *error)

@@ -1,14 +1,14 @@
 /* The device plugin API, v1beta1, for one resource. Its answers are pure functions of the roster. */
 #pragma once
 
-#include "kubelet/roster.h"
+#include "kubelet/device_state.h"
 #include "kubelet/rpc/server.h"
 
 #define API_VERSION "v1beta1"
 
 /* The methods' context. */
 struct resource {
-	const struct roster *roster;
+	const struct device_state *state;
 	char name[RESOURCE_NAME_SIZE];
 };
 

@@ -16,14 +16,14 @@ static int plan_card(struct mig_change *change, struct error *error)
 }
 
 int mig_changes_plan(struct mig_changes *changes, const struct mig_cards *cards,
-		     const struct mig_order *orders, const char *file, struct error *error)
+		     const struct mig_request *requests, const char *file, struct error *error)
 {
 	for (size_t i = 0; i < cards->count; i++) {
 		const struct mig_card *card = &cards->items[i];
-		bool is_moot = !card->capable && !card->trouble[0] &&
-			       (orders[i].optional || !orders[i].wish.enabled);
+		bool is_irrelevant = !card->capable && !card->trouble[0] &&
+				     (requests[i].optional || !requests[i].wish.enabled);
 
-		if (!orders[i].given || is_moot)
+		if (!requests[i].given || is_irrelevant)
 			continue;
 
 		struct mig_change *change = APPEND(changes->items, changes->count);
@@ -32,11 +32,11 @@ int mig_changes_plan(struct mig_changes *changes, const struct mig_cards *cards,
 			return fail_memory(error);
 		change->index = i;
 		change->card = change->before = *card;
-		change->wish = orders[i].wish;
+		change->wish = requests[i].wish;
 		if (plan_card(change, error) == 0)
 			continue;
 		fail_within(error, "GPU %zu", i);
-		return orders[i].line ? fail_within(error, "%s: line %zu", file, orders[i].line) : -1;
+		return requests[i].line ? fail_within(error, "%s: line %zu", file, requests[i].line) : -1;
 	}
 	return 0;
 }
@@ -60,7 +60,7 @@ bool mig_change_is_needed(const struct mig_change *change)
 	return next_step(&change->before, &change->target, &(struct mig_step){ 0 });
 }
 
-void mig_changes_rehearse(struct mig_changes *changes)
+void mig_changes_dry_run(struct mig_changes *changes)
 {
 	for (struct mig_change *change = changes->items; change && change < changes->items + changes->count;
 	     change++) {
@@ -119,8 +119,8 @@ static int move_to(const struct mig_changes *changes, struct mig_change *change,
 	return 0;
 }
 
-static int carry_out(const struct mig_changes *changes, struct mig_change *change, struct holds *holds,
-		     struct error *error)
+static int apply_change(const struct mig_changes *changes, struct mig_change *change, struct holds *holds,
+			struct error *error)
 {
 	if (move_to(changes, change, &change->target, holds, error) < 0) {
 		change->awaits_reset = error->code == ERROR_BUSY ? error->remedy : NULL;
@@ -135,8 +135,8 @@ static int carry_out(const struct mig_changes *changes, struct mig_change *chang
 }
 
 /* The card is read again first: a step that failed or hung may have taken effect all the same. */
-static int put_card_back(const struct mig_changes *changes, struct mig_change *change, struct holds *holds,
-			 struct error *error)
+static int roll_back_card(const struct mig_changes *changes, struct mig_change *change, struct holds *holds,
+			  struct error *error)
 {
 	struct mig_card *card = &change->card;
 
@@ -148,7 +148,7 @@ static int put_card_back(const struct mig_changes *changes, struct mig_change *c
 	return move_to(changes, change, &change->before.layout, holds, error);
 }
 
-static int put_back(const struct mig_changes *changes, struct holds *holds, struct error *error)
+static int roll_back(const struct mig_changes *changes, struct holds *holds, struct error *error)
 {
 	struct error first = *error;
 	struct error trouble;
@@ -156,7 +156,7 @@ static int put_back(const struct mig_changes *changes, struct holds *holds, stru
 
 	for (struct mig_change *change = changes->items + changes->count; change-- > changes->items;) {
 		change->awaits_reset = NULL;
-		if (change->touched && put_card_back(changes, change, holds, &trouble) < 0)
+		if (change->touched && roll_back_card(changes, change, holds, &trouble) < 0)
 			restored = false;
 	}
 	if (restored)
@@ -197,8 +197,8 @@ int mig_changes_apply(struct mig_changes *changes, const struct context *context
 			return fail_within(error, "GPU %zu", change->index);
 	}
 	for (size_t i = 0; i < changes->count; i++)
-		if (carry_out(changes, &changes->items[i], &holds, error) < 0)
-			return put_back(changes, &holds, error);
+		if (apply_change(changes, &changes->items[i], &holds, error) < 0)
+			return roll_back(changes, &holds, error);
 	return 0;
 }
 

@@ -30,10 +30,10 @@ struct mig_changes {
 
 /* Plans for every card that has an order. If any cannot be met, nothing is to be done at all. */
 int mig_changes_plan(struct mig_changes *changes, const struct mig_cards *cards,
-		     const struct mig_order *orders, const char *file, struct error *error);
+		     const struct mig_request *requests, const char *file, struct error *error);
 bool mig_change_is_needed(const struct mig_change *change);
 /* Announces the steps, and takes none. */
-void mig_changes_rehearse(struct mig_changes *changes);
+void mig_changes_dry_run(struct mig_changes *changes);
 /* If a step fails, every card gets its earlier layout back, and the error says whether that worked. */
 int mig_changes_apply(struct mig_changes *changes, const struct context *context, struct error *error);
 void mig_changes_free(struct mig_changes *changes);

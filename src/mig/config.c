@@ -150,7 +150,7 @@ static int read_wish(const struct node *entry, const struct node *enabled, const
 
 /* With no orders, the entry is only checked. */
 static int read_entry(const struct node *entry, const char *within, const struct mig_cards *cards,
-		      struct mig_order *orders, struct error *error)
+		      struct mig_request *requests, struct error *error)
 {
 	enum {
 		DEVICES,
@@ -160,7 +160,7 @@ static int read_entry(const struct node *entry, const char *within, const struct
 	};
 	static const char *const keys[] = { "devices", "mig-enabled", "mig-devices", "device-filter", NULL };
 	const struct node *values[ARRAY_SIZE(keys)] = { 0 };
-	struct mig_order order = { .given = true, .line = entry->line };
+	struct mig_request request = { .given = true, .line = entry->line };
 	struct bitset matched = { 0 };
 
 	if (read_fields(entry, within, keys, values, error) < 0)
@@ -169,18 +169,18 @@ static int read_entry(const struct node *entry, const char *within, const struct
 		return node_fail(error, entry, keys[values[DEVICES] ? ENABLED : DEVICES], "it is missing");
 	if (read_devices(values[DEVICES], cards, &matched, error) < 0 ||
 	    apply_filter(values[FILTER], cards, &matched, error) < 0 ||
-	    read_wish(entry, values[ENABLED], values[COUNTS], &order.wish, error) < 0)
+	    read_wish(entry, values[ENABLED], values[COUNTS], &request.wish, error) < 0)
 		return -1;
-	order.optional = is_word(values[DEVICES], "all");
+	request.optional = is_word(values[DEVICES], "all");
 	/* Entries are applied in order, so the last that matches a card is what it ends up with. */
 	FOR_EACH_BIT (c, &matched)
-		if (orders)
-			orders[c] = order;
+		if (requests)
+			requests[c] = request;
 	return 0;
 }
 
 static int read_configurations(const struct node *all, const char *name, const struct mig_cards *cards,
-			       struct mig_order *orders, struct error *error)
+			       struct mig_request *requests, struct error *error)
 {
 	struct spelling spelling = { .word = name ?: "" };
 	bool found = false;
@@ -199,8 +199,8 @@ static int read_configurations(const struct node *all, const char *name, const s
 			return node_fail(error, all->items[i], own_name, "it is given twice");
 		found |= is_chosen;
 		for (size_t e = 0; e < entries->count; e++)
-			if (read_entry(entries->items[e], own_name, cards, is_chosen ? orders : NULL, error) <
-			    0)
+			if (read_entry(entries->items[e], own_name, cards, is_chosen ? requests : NULL,
+				       error) < 0)
 				return -1;
 	}
 	if (found)
@@ -212,7 +212,7 @@ static int read_configurations(const struct node *all, const char *name, const s
 }
 
 static int read_mig_parted(const struct node *root, const char *name, const struct mig_cards *cards,
-			   struct mig_order *orders, struct error *error)
+			   struct mig_request *requests, struct error *error)
 {
 	static const char *const keys[] = { "version", "mig-configs", NULL };
 	const struct node *values[ARRAY_SIZE(keys)] = { 0 };
@@ -223,7 +223,7 @@ static int read_mig_parted(const struct node *root, const char *name, const stru
 		return node_fail(error, root, keys[values[0] != NULL], "it is missing");
 	if (!is_word(values[0], "v1"))
 		return node_fail(error, values[0], "version", "only v1 is known");
-	return read_configurations(values[1], name, cards, orders, error);
+	return read_configurations(values[1], name, cards, requests, error);
 }
 
 /* GKE. */
@@ -260,10 +260,10 @@ static int check_gke_keys(const struct node *root, struct error *error)
 	return 0;
 }
 
-static int read_gke(const struct node *root, const struct mig_cards *cards, struct mig_order *orders,
+static int read_gke(const struct node *root, const struct mig_cards *cards, struct mig_request *requests,
 		    struct error *error)
 {
-	struct mig_order order = { .given = true, .optional = true, .wish.enabled = true };
+	struct mig_request request = { .given = true, .optional = true, .wish.enabled = true };
 	const struct node *size = NULL;
 
 	for (size_t i = 0; i < root->count; i += 2)
@@ -273,16 +273,16 @@ static int read_gke(const struct node *root, const struct mig_cards *cards, stru
 		return check_gke_keys(root, error);
 	if (size->kind != NODE_SCALAR)
 		return node_fail(error, size, GKE_SIZE, "expected the name of a profile, such as \"1g.5gb\"");
-	if (mig_wish_add(&order.wish, size->text, strlen(size->text), MIG_AS_MANY_AS_FIT, error) < 0)
+	if (mig_wish_add(&request.wish, size->text, strlen(size->text), MIG_AS_MANY_AS_FIT, error) < 0)
 		return fail_within(error, "line %zu: " GKE_SIZE, size->line);
-	order.line = size->line;
+	request.line = size->line;
 	for (size_t c = 0; c < cards->count; c++)
-		orders[c] = order;
+		requests[c] = request;
 	return 0;
 }
 
 int mig_config_read(const char *path, const char *name, const struct mig_cards *cards,
-		    struct mig_order *orders, struct error *error)
+		    struct mig_request *requests, struct error *error)
 {
 	SCOPED_DOCUMENT document = { 0 };
 
@@ -294,8 +294,8 @@ int mig_config_read(const char *path, const char *name, const struct mig_cards *
 	if (gke && name)
 		return fail(error, ERROR_INPUT, "leave out -c",
 			    "%s is GKE's kind of file, which has only one configuration", path);
-	if ((gke ? read_gke(document.root, cards, orders, error)
-		 : read_mig_parted(document.root, name, cards, orders, error)) < 0)
+	if ((gke ? read_gke(document.root, cards, requests, error)
+		 : read_mig_parted(document.root, name, cards, requests, error)) < 0)
 		return fail_within(error, "%s", path);
 	return 0;
 }

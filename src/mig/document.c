@@ -25,14 +25,13 @@ bool node_is_null(const struct node *node)
 
 int node_fail(struct error *error, const struct node *node, const char *key, const char *format, ...)
 {
-	SCOPED_TEXT complaint = { 0 };
+	SCOPED_TEXT message = { 0 };
 	va_list args;
 
 	va_start(args, format);
-	text_vprintf(&complaint, format, args);
+	text_vprintf(&message, format, args);
 	va_end(args);
-	return fail(error, ERROR_INPUT, NULL, "line %zu: %.80s: %s", node->line, key,
-		    text_string(&complaint));
+	return fail(error, ERROR_INPUT, NULL, "line %zu: %.80s: %s", node->line, key, text_string(&message));
 }
 
 #ifndef HAVE_LIBYAML
@@ -53,7 +52,7 @@ int document_read(struct document *document, const char *path, struct error *err
 
 #define LARGEST_FILE MIB
 #define DEEPEST 32
-#define HEAVIEST 1000000
+#define MOST_EXPANDED_NODES 1000000
 #define MOST_ANCHORS 256
 /* Merging is quadratic, and a real entry has four keys. */
 #define LONGEST_MERGED 64
@@ -68,9 +67,9 @@ struct builder {
 	size_t expanded; /* the nodes that aliases have stood for so far */
 };
 
-static int refuse(struct error *error, size_t line, const char *complaint)
+static int refuse(struct error *error, size_t line, const char *message)
 {
-	return fail(error, ERROR_INPUT, NULL, "line %zu: %s", line, complaint);
+	return fail(error, ERROR_INPUT, NULL, "line %zu: %s", line, message);
 }
 
 static bool has_key(const struct node *map, const char *key)
@@ -90,7 +89,7 @@ static bool add_to(struct node ***nodes, size_t *count, struct node *node)
 	return place != NULL;
 }
 
-static bool adopt(struct node *parent, struct node *child)
+static bool add_child(struct node *parent, struct node *child)
 {
 	return add_to(&parent->items, &parent->count, child);
 }
@@ -102,7 +101,7 @@ static int merge(struct node *map, const struct node *from, struct error *error)
 		return refuse(error, from->line, "<<: only a short map can be merged");
 	for (size_t i = 0; i < from->count; i += 2)
 		if (!has_key(map, from->items[i]->text) &&
-		    !(adopt(map, from->items[i]) && adopt(map, from->items[i + 1])))
+		    !(add_child(map, from->items[i]) && add_child(map, from->items[i + 1])))
 			return fail_memory(error);
 	return 0;
 }
@@ -143,18 +142,18 @@ static int attach(struct builder *builder, struct node *node, size_t line, struc
 	}
 	if (parent->kind == NODE_MAP && parent->count % 2 == 0 && node->kind != NODE_SCALAR)
 		return refuse(error, line, "a key must be a plain word");
-	return adopt(parent, node) ? 0 : fail_memory(error);
+	return add_child(parent, node) ? 0 : fail_memory(error);
 }
 
 static int complete(struct builder *builder, struct node *node, struct error *error)
 {
-	size_t weight = 1;
+	size_t expanded_size = 1;
 
 	for (size_t i = 0; i < node->count; i++) {
-		weight += node->items[i]->weight;
+		expanded_size += node->items[i]->expanded_size;
 		node->height = MAX(node->height, node->items[i]->height);
 	}
-	node->weight = weight;
+	node->expanded_size = expanded_size;
 	node->height += node->kind != NODE_SCALAR;
 	if (node->kind == NODE_MAP && resolve_merges(node, error) < 0)
 		return -1;
@@ -181,10 +180,10 @@ static int take_alias(struct builder *builder, const char *name, size_t line, st
 	for (size_t i = builder->anchor_count; i-- > 0;) {
 		struct node *node = builder->anchored[i];
 
-		if (!equal(node->anchor, name) || node->weight == 0)
+		if (!equal(node->anchor, name) || node->expanded_size == 0)
 			continue;
-		builder->expanded += node->weight;
-		if (builder->expanded > HEAVIEST)
+		builder->expanded += node->expanded_size;
+		if (builder->expanded > MOST_EXPANDED_NODES)
 			return refuse(error, line, "its aliases expand to more than a million values");
 		return attach(builder, node, line, error);
 	}

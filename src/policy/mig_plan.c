@@ -251,14 +251,14 @@ static int plan_off(const struct mig_card *card, struct mig_layout *target, stru
 static void raise_counts(const struct mig_card *card, struct amounts *amounts, unsigned *const *open,
 			 size_t count)
 {
-	struct mig_layout trial;
+	struct mig_layout scratch;
 
 	for (size_t i = 0; i < count; i++) {
 		unsigned least = *open[i];
 
 		/* From the top, since instances in use can rule out a count while a higher one fits. */
 		for (*open[i] = least + MIG_MOST_SLICES;
-		     *open[i] > least && !search_for(card, *amounts, &trial);)
+		     *open[i] > least && !search_for(card, *amounts, &scratch);)
 			--*open[i];
 	}
 }

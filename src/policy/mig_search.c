@@ -1,18 +1,18 @@
 #include "policy/mig_search.h"
 
 /* In order of weight. More is better in each. */
-enum merit {
+enum criterion {
 	BUSY_WANTED, /* instances in use stay in any case, and had better meet a demand */
 	SLICES_MET,
 	INSTANCES_MET,
 	KEPT_AS_THEY_ARE,
 	KEPT_IN_PART, /* the GPU instance stays, and its compute instances change */
-	MERIT_COUNT,
+	CRITERION_COUNT,
 };
 
 /* What is used up and what is gained, by the instances placed so far. */
 struct tally {
-	unsigned merits[MERIT_COUNT];
+	unsigned scores[CRITERION_COUNT];
 	unsigned slices;
 	unsigned engines[MIG_ENGINE_KINDS];
 };
@@ -44,16 +44,16 @@ static bool is_busy(const struct mig_instance *instance)
 	return instance && instance->user[0];
 }
 
-static bool beats_best(const struct search *search, const unsigned *merits)
+static bool beats_best(const struct search *search, const unsigned *scores)
 {
-	for (size_t i = 0; search->has_best && i < MERIT_COUNT; i++)
-		if (merits[i] != search->best.merits[i])
-			return merits[i] > search->best.merits[i];
+	for (size_t i = 0; search->has_best && i < CRITERION_COUNT; i++)
+		if (scores[i] != search->best.scores[i])
+			return scores[i] > search->best.scores[i];
 	return !search->has_best;
 }
 
 /* Whether the slots from here on could, at the very best, make this a better layout than the best so far. */
-static bool is_promising(const struct search *search, struct tally hope, unsigned slot)
+static bool is_promising(const struct search *search, struct tally bound, unsigned slot)
 {
 	unsigned slices = 0;
 
@@ -63,15 +63,15 @@ static bool is_promising(const struct search *search, struct tally hope, unsigne
 		unsigned room = slot < MIG_MOST_SLOTS ? __builtin_popcountll(profile->starts >> slot) : 0;
 
 		slices += MIN(demand->count, room) * profile->slices;
-		hope.merits[INSTANCES_MET] += MIN(demand->count, room);
+		bound.scores[INSTANCES_MET] += MIN(demand->count, room);
 	}
-	hope.merits[SLICES_MET] += MIN(slices, search->whole.slices - hope.slices);
+	bound.scores[SLICES_MET] += MIN(slices, search->whole.slices - bound.slices);
 	for (; slot < search->slot_count; slot++) {
-		hope.merits[BUSY_WANTED] += is_busy(search->existing[slot]);
-		hope.merits[KEPT_AS_THEY_ARE] += search->existing[slot] != NULL;
-		hope.merits[KEPT_IN_PART] += search->existing[slot] != NULL;
+		bound.scores[BUSY_WANTED] += is_busy(search->existing[slot]);
+		bound.scores[KEPT_AS_THEY_ARE] += search->existing[slot] != NULL;
+		bound.scores[KEPT_IN_PART] += search->existing[slot] != NULL;
 	}
-	return beats_best(search, hope.merits);
+	return beats_best(search, bound.scores);
 }
 
 /* Placements say nothing of compute slices or media engines, of which a card has only so many. */
@@ -120,11 +120,11 @@ static void try_demand(struct search *search, struct tally tally, struct mig_dem
 	if ((mig_slots(profile, slot) & search->in_use) &&
 	    !(stays && is_within(&existing->computes, &demand->computes)))
 		return;
-	tally.merits[SLICES_MET] += profile->slices;
-	tally.merits[INSTANCES_MET]++;
-	tally.merits[BUSY_WANTED] += is_busy(existing);
+	tally.scores[SLICES_MET] += profile->slices;
+	tally.scores[INSTANCES_MET]++;
+	tally.scores[BUSY_WANTED] += is_busy(existing);
 	if (stays)
-		tally.merits[memcmp(&existing->computes, &demand->computes, sizeof demand->computes)
+		tally.scores[memcmp(&existing->computes, &demand->computes, sizeof demand->computes)
 				     ? KEPT_IN_PART
 				     : KEPT_AS_THEY_ARE]++;
 	demand->count--;
@@ -156,7 +156,7 @@ static void fill_from(struct search *search, const struct tally *tally, unsigned
 		fill_from(search, tally, slot + 1, depth);
 }
 
-static void discovery_card(struct search *search)
+static void init_search(struct search *search)
 {
 	const struct mig_card *card = search->card;
 
@@ -180,7 +180,7 @@ bool mig_search(const struct mig_card *card, const struct mig_demands *demands, 
 	struct search search = { .card = card, .left = *demands, .slot_count = mig_slot_count(card) };
 	unsigned wanted = 0;
 
-	discovery_card(&search);
+	init_search(&search);
 	fill_from(&search, &(struct tally){ 0 }, 0, 0);
 	best->enabled = true;
 	best->count = search.best_depth;
@@ -193,5 +193,5 @@ bool mig_search(const struct mig_card *card, const struct mig_demands *demands, 
 	}
 	for (size_t i = 0; i < demands->count; i++)
 		wanted += demands->items[i].count;
-	return search.has_best && search.best.merits[INSTANCES_MET] == wanted && search.best_depth == wanted;
+	return search.has_best && search.best.scores[INSTANCES_MET] == wanted && search.best_depth == wanted;
 }

@@ -8,7 +8,7 @@
 #define GREEDY_STEPS 20000000
 
 /* In order of weight. Less is better in each. */
-enum flaw {
+enum cost {
 	REQUIRED_LEFT_OUT,
 	SPLIT_GROUP,
 	BUSY_DEVICES,
@@ -19,11 +19,11 @@ enum flaw {
 	WEAKEST_LINK,
 	ALL_LINKS,
 	ROOM_LEFT,
-	FLAW_COUNT,
+	COST_COUNT,
 };
 
-struct flaws {
-	int64_t of[FLAW_COUNT];
+struct costs {
+	int64_t of[COST_COUNT];
 };
 
 struct search {
@@ -34,45 +34,45 @@ struct search {
 	bool weigh_links;
 	uint16_t members[MAX_DEVICES]; /* the devices of the set being built */
 	struct bitset best;
-	struct flaws best_flaws;
+	struct costs best_costs;
 };
 
-static int compare_flaws(const struct flaws *a, const struct flaws *b)
+static int compare_costs(const struct costs *a, const struct costs *b)
 {
-	for (size_t i = 0; i < FLAW_COUNT; i++)
+	for (size_t i = 0; i < COST_COUNT; i++)
 		if (a->of[i] != b->of[i])
 			return COMPARE(a->of[i], b->of[i]);
 	return 0;
 }
 
 /* The flaws of the first `size` members once the spot has joined them. */
-static struct flaws join(const struct search *search, struct flaws flaws, size_t size,
+static struct costs join(const struct search *search, struct costs costs, size_t size,
 			 const struct spot *spot)
 {
 	const struct device *devices = search->inventory->devices;
 
 	if (size == 0)
-		flaws.of[WEAKEST_LINK] = INT_MIN;
-	flaws.of[REQUIRED_LEFT_OUT] -= spot->is_required;
-	flaws.of[SPLIT_GROUP] |=
+		costs.of[WEAKEST_LINK] = INT_MIN;
+	costs.of[REQUIRED_LEFT_OUT] -= spot->is_required;
+	costs.of[SPLIT_GROUP] |=
 		size > 0 && group_of_device(&devices[spot->device], search->count) !=
 				    group_of_device(&devices[search->members[0]], search->count);
-	flaws.of[BUSY_DEVICES] += spot->outside > 0;
-	flaws.of[OUTSIDE_LOAD] += (int64_t)spot->outside;
-	flaws.of[INTEGRATED_DEVICES] += devices[spot->device].integrated;
-	flaws.of[MIXED_MODELS] |=
+	costs.of[BUSY_DEVICES] += spot->outside > 0;
+	costs.of[OUTSIDE_LOAD] += (int64_t)spot->outside;
+	costs.of[INTEGRATED_DEVICES] += devices[spot->device].integrated;
+	costs.of[MIXED_MODELS] |=
 		size > 0 && !equal(devices[spot->device].name, devices[search->members[0]].name);
-	flaws.of[WHOLE_CARDS_BROKEN] += spot->booked == 0;
-	flaws.of[ROOM_LEFT] -= (int64_t)spot->booked;
+	costs.of[WHOLE_CARDS_BROKEN] += spot->booked == 0;
+	costs.of[ROOM_LEFT] -= (int64_t)spot->booked;
 	for (size_t i = 0; i < size && search->weigh_links; i++) {
 		int score =
 			MIN(link_score(inventory_link(search->inventory, spot->device, search->members[i])),
 			    link_score(inventory_link(search->inventory, search->members[i], spot->device)));
 
-		flaws.of[WEAKEST_LINK] = MAX(flaws.of[WEAKEST_LINK], -score);
-		flaws.of[ALL_LINKS] -= score;
+		costs.of[WEAKEST_LINK] = MAX(costs.of[WEAKEST_LINK], -score);
+		costs.of[ALL_LINKS] -= score;
 	}
-	return flaws;
+	return costs;
 }
 
 static bool has_higher_indices(const struct bitset *a, const struct bitset *b)
@@ -84,9 +84,9 @@ static bool has_higher_indices(const struct bitset *a, const struct bitset *b)
 	return a->words[word] > b->words[word];
 }
 
-static void offer(struct search *search, const struct flaws *flaws)
+static void keep_if_best(struct search *search, const struct costs *costs)
 {
-	int order = bitset_is_empty(&search->best) ? -1 : compare_flaws(flaws, &search->best_flaws);
+	int order = bitset_is_empty(&search->best) ? -1 : compare_costs(costs, &search->best_costs);
 	struct bitset set = { 0 };
 
 	if (order > 0)
@@ -95,19 +95,19 @@ static void offer(struct search *search, const struct flaws *flaws)
 		bitset_add(&set, search->members[i]);
 	if (order < 0 || has_higher_indices(&set, &search->best)) {
 		search->best = set;
-		search->best_flaws = *flaws;
+		search->best_costs = *costs;
 	}
 }
 
 /* Tries every way to complete the set from the spots below `end`. */
-static void try_all(struct search *search, const struct flaws *flaws, size_t size, size_t end)
+static void try_all(struct search *search, const struct costs *costs, size_t size, size_t end)
 {
 	if (size == search->count) {
-		offer(search, flaws);
+		keep_if_best(search, costs);
 		return;
 	}
 	for (size_t i = end; i-- > search->count - size - 1;) {
-		struct flaws joined = join(search, *flaws, size, &search->spots[i]);
+		struct costs joined = join(search, *costs, size, &search->spots[i]);
 
 		search->members[size] = search->spots[i].device;
 		try_all(search, &joined, size + 1, i);
@@ -117,27 +117,27 @@ static void try_all(struct search *search, const struct flaws *flaws, size_t siz
 static void grow_from(struct search *search, size_t seed)
 {
 	struct bitset taken = { 0 };
-	struct flaws flaws = { 0 };
+	struct costs costs = { 0 };
 
 	for (size_t size = 0, next = seed; size < search->count; size++) {
-		struct flaws least = { .of[0] = INT64_MAX };
+		struct costs least = { .of[0] = INT64_MAX };
 
 		for (size_t i = 0; i < search->spot_count; i++) {
 			if (bitset_has(&taken, i) || (size == 0 && i != seed))
 				continue;
 
-			struct flaws joined = join(search, flaws, size, &search->spots[i]);
+			struct costs joined = join(search, costs, size, &search->spots[i]);
 
-			if (compare_flaws(&joined, &least) <= 0) {
+			if (compare_costs(&joined, &least) <= 0) {
 				least = joined;
 				next = i;
 			}
 		}
-		flaws = least;
+		costs = least;
 		bitset_add(&taken, next);
 		search->members[size] = search->spots[next].device;
 	}
-	offer(search, &flaws);
+	keep_if_best(search, &costs);
 }
 
 static bool few_combinations(size_t n, size_t k)
@@ -156,7 +156,7 @@ static void search_vendor(struct search *search)
 
 	search->weigh_links = steps <= GREEDY_STEPS;
 	if (few_combinations(n, search->count)) {
-		try_all(search, &(struct flaws){ 0 }, 0, n);
+		try_all(search, &(struct costs){ 0 }, 0, n);
 		return;
 	}
 

@@ -12,80 +12,81 @@ static int by_cpus(const void *left, const void *right)
 		       ?: pci_compare(&a->pci, &b->pci) ?: COMPARE(a->partition, b->partition) ?: COMPARE(a->index, b->index);
 }
 
-void deck_sort(struct deck *deck)
+void rank_layout_sort(struct rank_layout *layout)
 {
-	qsort(deck->devices, deck->count, sizeof(struct device *), by_cpus);
+	qsort(layout->devices, layout->count, sizeof(struct device *), by_cpus);
 }
 
-static bool go_together(const struct deck *deck, struct hand hand)
+static bool go_together(const struct rank_layout *layout, struct device_range range)
 {
-	const struct vendor *vendor = deck->devices[hand.first]->vendor;
+	const struct vendor *vendor = layout->devices[range.first]->vendor;
 
-	for (size_t i = hand.first; i < hand.first + hand.count; i++)
-		if (deck->devices[i]->company != COMPANY_ANY || deck->devices[i]->vendor != vendor)
+	for (size_t i = range.first; i < range.first + range.count; i++)
+		if (layout->devices[i]->company != COMPANY_ANY || layout->devices[i]->vendor != vendor)
 			return false;
 	return !vendor->group;
 }
 
-struct hand deck_hand(const struct deck *deck, size_t rank)
+struct device_range rank_layout_devices(const struct rank_layout *layout, size_t rank)
 {
-	if (deck->in_turn)
-		return (struct hand){ rank % deck->count, 1 };
+	if (layout->round_robin)
+		return (struct device_range){ rank % layout->count, 1 };
 
-	size_t size = MAX(deck->count / deck->ranks, 1);
-	struct hand hand = { rank * (deck->count / size) / deck->ranks * size, size };
+	size_t size = MAX(layout->count / layout->ranks, 1);
+	struct device_range range = { rank * (layout->count / size) / layout->ranks * size, size };
 
-	if (!go_together(deck, hand))
-		hand.count = 1;
-	return hand;
+	if (!go_together(layout, range))
+		range.count = 1;
+	return range;
 }
 
-struct bitset deck_cpus_near(const struct deck *deck, struct hand hand)
+struct bitset rank_layout_cpus_near(const struct rank_layout *layout, struct device_range range)
 {
 	struct bitset near = { 0 };
 
-	for (size_t i = hand.first; i < hand.first + hand.count; i++)
-		bitset_unite(&near, &deck->devices[i]->cpus);
+	for (size_t i = range.first; i < range.first + range.count; i++)
+		bitset_unite(&near, &layout->devices[i]->cpus);
 	return near;
 }
 
 /* Some CPUs that are all near the very same ranks, and one rank's place among those. */
-struct claim {
+struct cpu_group {
 	struct bitset cpus;
 	size_t ranks;
 	size_t position;
 };
 
-static struct claim first_claim(const struct deck *deck, size_t rank, const struct bitset *cpus)
+static struct cpu_group first_cpu_group(const struct rank_layout *layout, size_t rank,
+					const struct bitset *cpus)
 {
-	struct claim claim = { .cpus = *cpus };
+	struct cpu_group group = { .cpus = *cpus };
 	int cpu = bitset_next(cpus, 0);
 
-	for (size_t other = 0; other < deck->ranks; other++) {
-		struct bitset near = deck_cpus_near(deck, deck_hand(deck, other));
+	for (size_t other = 0; other < layout->ranks; other++) {
+		struct bitset near = rank_layout_cpus_near(layout, rank_layout_devices(layout, other));
 
 		if (bitset_has(&near, cpu)) {
-			bitset_intersect(&claim.cpus, &near);
-			claim.ranks++;
-			claim.position += other < rank;
+			bitset_intersect(&group.cpus, &near);
+			group.ranks++;
+			group.position += other < rank;
 		} else {
-			bitset_subtract(&claim.cpus, &near);
+			bitset_subtract(&group.cpus, &near);
 		}
 	}
-	return claim;
+	return group;
 }
 
-static struct bitset share_of(const struct claim *claim, const struct cores *cores)
+static struct bitset share_of(const struct cpu_group *group, const struct cores *cores)
 {
 	uint16_t core_of[BITSET_SIZE] = { 0 };
-	struct bitset left = claim->cpus;
+	struct bitset left = group->cpus;
 	struct bitset share = { 0 };
 	size_t count = 0;
 
-	if (claim->ranks <= 1)
-		return claim->cpus;
+	if (group->ranks <= 1)
+		return group->cpus;
 	FOR_EACH_BIT (cpu, &left) {
-		struct bitset threads = cores->threads_of(cores->context, cpu);
+		struct bitset threads = cores->threads_of(cores->data, cpu);
 
 		core_of[cpu] = count;
 		FOR_EACH_BIT (thread, &threads)
@@ -94,27 +95,27 @@ static struct bitset share_of(const struct claim *claim, const struct cores *cor
 		count++;
 	}
 
-	size_t first = claim->position * count / claim->ranks;
-	size_t end = MAX((claim->position + 1) * count / claim->ranks, first + 1);
+	size_t first = group->position * count / group->ranks;
+	size_t end = MAX((group->position + 1) * count / group->ranks, first + 1);
 
-	FOR_EACH_BIT (cpu, &claim->cpus)
+	FOR_EACH_BIT (cpu, &group->cpus)
 		if (core_of[cpu] >= first && core_of[cpu] < end)
 			bitset_add(&share, cpu);
 	return share;
 }
 
-struct bitset deck_cpus(const struct deck *deck, size_t rank, const struct cores *cores)
+struct bitset rank_layout_cpus(const struct rank_layout *layout, size_t rank, const struct cores *cores)
 {
-	struct bitset near = deck_cpus_near(deck, deck_hand(deck, rank));
+	struct bitset near = rank_layout_cpus_near(layout, rank_layout_devices(layout, rank));
 	struct bitset own = { 0 };
 
 	bitset_intersect(&near, &cores->cpus);
 	while (!bitset_is_empty(&near)) {
-		struct claim claim = first_claim(deck, rank, &near);
-		struct bitset share = share_of(&claim, cores);
+		struct cpu_group group = first_cpu_group(layout, rank, &near);
+		struct bitset share = share_of(&group, cores);
 
 		bitset_unite(&own, &share);
-		bitset_subtract(&near, &claim.cpus);
+		bitset_subtract(&near, &group.cpus);
 	}
 	return own;
 }

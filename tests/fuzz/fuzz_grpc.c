@@ -21,18 +21,19 @@ static void drop_remark(const char *line)
 static const struct resource *four_shared_cards(void)
 {
 	static struct config config = { .shares = 2, .driver_folder = "/driver" };
-	static struct roster roster = { .config = &config };
-	static struct resource resource = { .roster = &roster, .name = "nvidia.com/gpu" };
-	static struct notices notices;
+	static struct device_state state = { .config = &config };
+	static struct resource resource = { .state = &state, .name = "nvidia.com/gpu" };
+	static struct status_log log;
 	struct machine machine;
 
-	if (roster.census)
+	if (state.scan)
 		return &resource;
 	log_divert(drop_remark);
 	REQUIRE(machine_open(&machine, "a100x4", &(struct error){ 0 }) == 0);
-	roster_update(&roster, &(struct news){ .census = census_take(&machine, &config, &notices) }, 1);
+	device_state_update(&state,
+			    &(struct monitor_update){ .scan = device_scan_run(&machine, &config, &log) }, 1);
 	machine_close(&machine);
-	REQUIRE(roster.census && roster.census->count == 4);
+	REQUIRE(state.scan && state.scan->count == 4);
 	return &resource;
 }
 
@@ -60,11 +61,11 @@ static void play_server(const int ends[2], const char *bytes, size_t size)
 	if (rpc_call_finish(&call, &error) == RPC_FAILED)
 		return;
 
-	SCOPED_MESSAGE ListPodResourcesResponse *tenants =
+	SCOPED_MESSAGE ListPodResourcesResponse *pods =
 		message_unpack(&call.reply, &list_pod_resources_response__descriptor, &error);
-	const struct census *census = four_shared_cards()->roster->census;
+	const struct device_scan *scan = four_shared_cards()->state->scan;
 
-	tenants_find_unbooked(tenants, census, census->wares);
+	pod_resources_find_conflict(pods, scan, scan->devices);
 }
 
 static void play_client(const int ends[2], const char *bytes, size_t size)

@@ -9,7 +9,7 @@
 
 #define DEVICES 6
 
-static struct lineup given;
+static struct device_list given;
 static struct selection selection;
 
 static void check(void)
@@ -19,7 +19,7 @@ static void check(void)
 	for (size_t i = 0; i < selection.chosen.count; i++) {
 		const struct device *device = selection.chosen.devices[i];
 
-		REQUIRE(lineup_has(&given, device) && !bitset_has(&seen, device->index));
+		REQUIRE(device_list_has(&given, device) && !bitset_has(&seen, device->index));
 		bitset_add(&seen, device->index);
 	}
 }

@@ -3,12 +3,12 @@
 
 #include "unit.h"
 
-#define TERM (5 * MINUTE)
+#define DURATION (5 * MINUTE)
 
 /* Raises an error, and returns for how long the device is then held. */
 static nanos held_after_error(struct quarantine *quarantine, nanos now)
 {
-	quarantine_note_error(quarantine, 109, now, TERM);
+	quarantine_note_error(quarantine, 109, now, DURATION);
 	assert_true(quarantine_holds(quarantine, quarantine->until - 1));
 	assert_false(quarantine_holds(quarantine, quarantine->until));
 	return quarantine->until - now;
@@ -19,24 +19,25 @@ TEST(a_burst_of_errors_is_one_fault)
 	struct quarantine quarantine = { 0 };
 
 	for (nanos now = 1; now < HOUR; now += MINUTE)
-		assert_int_equal(held_after_error(&quarantine, now), TERM);
+		assert_int_equal(held_after_error(&quarantine, now), DURATION);
 }
 
-TEST(relapses_double_the_term_until_a_quiet_day)
+TEST(relapses_double_the_duration_until_a_quiet_day)
 {
-	static const int terms[] = { 1, 2, 4, 8, 16, 32, 64, 64 };
+	static const int factors[] = { 1, 2, 4, 8, 16, 32, 64, 64 };
 	struct quarantine quarantine = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(terms); i++)
-		assert_int_equal(held_after_error(&quarantine, quarantine.until + HOUR), terms[i] * TERM);
-	assert_int_equal(held_after_error(&quarantine, quarantine.until + DAY), TERM);
+	for (size_t i = 0; i < ARRAY_SIZE(factors); i++)
+		assert_int_equal(held_after_error(&quarantine, quarantine.until + HOUR),
+				 factors[i] * DURATION);
+	assert_int_equal(held_after_error(&quarantine, quarantine.until + DAY), DURATION);
 }
 
-TEST(only_a_reset_ends_a_term_early_and_no_term_ends_the_need_for_one)
+TEST(only_a_reset_ends_a_quarantine_early_and_time_does_not_replace_a_reset)
 {
 	struct quarantine quarantine = { 0 };
 
-	quarantine_note_error(&quarantine, 48, 1, TERM);
+	quarantine_note_error(&quarantine, 48, 1, DURATION);
 	quarantine_note_condition(&quarantine, false);
 	assert_true(quarantine_holds(&quarantine, 2));
 	quarantine_note_condition(&quarantine, true);
@@ -49,8 +50,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_burst_of_errors_is_one_fault),
-		cmocka_unit_test(relapses_double_the_term_until_a_quiet_day),
-		cmocka_unit_test(only_a_reset_ends_a_term_early_and_no_term_ends_the_need_for_one),
+		cmocka_unit_test(relapses_double_the_duration_until_a_quiet_day),
+		cmocka_unit_test(only_a_reset_ends_a_quarantine_early_and_time_does_not_replace_a_reset),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

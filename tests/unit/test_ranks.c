@@ -8,16 +8,16 @@
 #define CORES_EACH 5
 #define CORES (NUMA_NODES * CORES_EACH)
 
-struct trial {
+struct test_node {
 	struct device devices[MOST_DEVICES];
 	const struct device *order[MOST_DEVICES];
-	struct deck deck;
+	struct rank_layout layout;
 	struct cores cores;
 };
 
-static struct bitset two_threads(const void *context, int cpu)
+static struct bitset two_threads(const void *data, int cpu)
 {
-	(void)context;
+	(void)data;
 	return (struct bitset){ { UINT64_C(1) << cpu % CORES | UINT64_C(1) << (cpu % CORES + CORES) } };
 }
 
@@ -28,55 +28,57 @@ static uint64_t cpus_of_node(unsigned node)
 	return first_threads | first_threads << CORES;
 }
 
-static void roll_trial(struct trial *trial, unsigned most_ranks)
+static void random_node(struct test_node *test, unsigned most_ranks)
 {
-	*trial = (struct trial){
-		.deck = { trial->order, 1 + roll(MOST_DEVICES), 1 + roll(most_ranks), false },
+	*test = (struct test_node){
+		.layout = { test->order, 1 + roll(MOST_DEVICES), 1 + roll(most_ranks), false },
 		.cores = { .cpus = { { (UINT64_C(1) << 2 * CORES) - 1 } }, .threads_of = two_threads },
 	};
-	for (size_t i = 0; i < trial->deck.count; i++) {
-		trial->devices[i] = (struct device){ .vendor = vendors[0], .index = (int)i };
-		trial->devices[i].cpus.words[0] = cpus_of_node(roll(NUMA_NODES));
-		trial->order[i] = &trial->devices[i];
+	for (size_t i = 0; i < test->layout.count; i++) {
+		test->devices[i] = (struct device){ .vendor = vendors[0], .index = (int)i };
+		test->devices[i].cpus.words[0] = cpus_of_node(roll(NUMA_NODES));
+		test->order[i] = &test->devices[i];
 	}
-	deck_sort(&trial->deck);
+	rank_layout_sort(&test->layout);
 }
 
 TEST(devices_are_shared_evenly_and_ranks_have_equally_many)
 {
-	static struct trial trial;
+	static struct test_node test;
 
 	for (int round = 0; round < 2000; round++) {
 		unsigned users[MOST_DEVICES] = { 0 };
-		const struct deck *deck = &trial.deck;
+		const struct rank_layout *layout = &test.layout;
 
-		roll_trial(&trial, MOST_RANKS);
-		for (size_t rank = 0; rank < deck->ranks; rank++) {
-			struct hand hand = deck_hand(deck, rank);
+		random_node(&test, MOST_RANKS);
+		for (size_t rank = 0; rank < layout->ranks; rank++) {
+			struct device_range range = rank_layout_devices(layout, rank);
 
-			assert_int_equal(hand.count, MAX(deck->count / deck->ranks, 1));
-			assert_true(hand.first + hand.count <= deck->count);
-			for (size_t i = 0; i < hand.count; i++)
-				users[hand.first + i]++;
+			assert_int_equal(range.count, MAX(layout->count / layout->ranks, 1));
+			assert_true(range.first + range.count <= layout->count);
+			for (size_t i = 0; i < range.count; i++)
+				users[range.first + i]++;
 		}
-		for (size_t i = 0; i < deck->count; i++)
-			assert_in_range(users[i], deck->ranks / deck->count,
-					(deck->ranks - 1) / deck->count + 1);
+		for (size_t i = 0; i < layout->count; i++)
+			assert_in_range(users[i], layout->ranks / layout->count,
+					(layout->ranks - 1) / layout->count + 1);
 	}
 }
 
 TEST(ranks_get_whole_cores_near_their_devices_and_none_twice)
 {
-	static struct trial trial;
+	static struct test_node test;
 
 	for (int round = 0; round < 2000; round++) {
 		uint64_t taken = 0;
 		uint64_t near_any = 0;
 
-		roll_trial(&trial, CORES_EACH);
-		for (size_t rank = 0; rank < trial.deck.ranks; rank++) {
-			uint64_t near = deck_cpus_near(&trial.deck, deck_hand(&trial.deck, rank)).words[0];
-			uint64_t own = deck_cpus(&trial.deck, rank, &trial.cores).words[0];
+		random_node(&test, CORES_EACH);
+		for (size_t rank = 0; rank < test.layout.ranks; rank++) {
+			uint64_t near =
+				rank_layout_cpus_near(&test.layout, rank_layout_devices(&test.layout, rank))
+					.words[0];
+			uint64_t own = rank_layout_cpus(&test.layout, rank, &test.cores).words[0];
 
 			assert_true(own != 0 && (own & ~near) == 0 && (own & taken) == 0);
 			assert_int_equal(own >> CORES, own & ((UINT64_C(1) << CORES) - 1));
@@ -89,14 +91,15 @@ TEST(ranks_get_whole_cores_near_their_devices_and_none_twice)
 
 TEST(more_ranks_than_cores_each_get_one_of_those_granted)
 {
-	static struct trial trial;
+	static struct test_node test;
 
-	roll_trial(&trial, 1);
-	trial.deck = (struct deck){ trial.order, 1, 6, false };
-	trial.devices[trial.order[0]->index].cpus.words[0] = cpus_of_node(0);
-	trial.cores.cpus = bitset_from_list("1-2,9");
+	random_node(&test, 1);
+	test.layout = (struct rank_layout){ test.order, 1, 6, false };
+	test.devices[test.order[0]->index].cpus.words[0] = cpus_of_node(0);
+	test.cores.cpus = bitset_from_list("1-2,9");
 	for (size_t rank = 0; rank < 6; rank++)
-		assert_int_equal(deck_cpus(&trial.deck, rank, &trial.cores).words[0], rank < 3 ? 2 : 4);
+		assert_int_equal(rank_layout_cpus(&test.layout, rank, &test.cores).words[0],
+				 rank < 3 ? 2 : 4);
 }
 
 int main(void)

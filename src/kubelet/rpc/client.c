@@ -3,7 +3,7 @@
 #include "base/scan.h"
 
 /* Longer than the kubelet itself waits for a plugin that is registering. */
-#define PATIENCE (15 * SECOND)
+#define CALL_TIMEOUT (15 * SECOND)
 
 static ssize_t read_request(nghttp2_session *session, int32_t stream, uint8_t *buffer, size_t size,
 			    uint32_t *flags, nghttp2_data_source *source, void *user)
@@ -69,7 +69,9 @@ int rpc_call_start(struct rpc_call *call, int fd, const char *path, const Protob
 	};
 	SCOPED_TEXT packed = { 0 };
 
-	*call = (struct rpc_call){ .http2.fd = fd, .deadline = deadline_after(PATIENCE), .status = UNKNOWN };
+	*call = (struct rpc_call){ .http2.fd = fd,
+				   .deadline = deadline_after(CALL_TIMEOUT),
+				   .status = UNKNOWN };
 	fail(&call->error, ERROR_SYSTEM, NULL, "the call was broken off");
 	message_append(&packed, request);
 	message_frame(&call->request.bytes, &packed);
@@ -96,7 +98,7 @@ enum rpc_progress rpc_call_finish(struct rpc_call *call, struct error *error)
 	enum rpc_progress progress;
 
 	while ((progress = rpc_call_advance(call, error)) == RPC_PENDING)
-		poll((struct pollfd[]){ http2_awaits(&call->http2) }, 1, poll_timeout(call->deadline));
+		poll((struct pollfd[]){ http2_poll_fd(&call->http2) }, 1, poll_timeout(call->deadline));
 	return progress;
 }
 

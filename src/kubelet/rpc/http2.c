@@ -80,7 +80,7 @@ int http2_open(struct http2 *http2, bool is_server,
 	return result ?: nghttp2_submit_settings(http2->session, NGHTTP2_FLAG_NONE, &setting, 1);
 }
 
-struct pollfd http2_awaits(const struct http2 *http2)
+struct pollfd http2_poll_fd(const struct http2 *http2)
 {
 	bool has_more = http2->session && nghttp2_session_want_write(http2->session);
 

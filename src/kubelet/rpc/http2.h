@@ -42,7 +42,7 @@ int http2_listen(const struct sockaddr_un *address, struct error *error);
 /* The callbacks get this structure as their user data, so it is the first member of whatever has one. */
 int http2_open(struct http2 *http2, bool is_server,
 	       void (*set_callbacks)(nghttp2_session_callbacks *callbacks));
-struct pollfd http2_awaits(const struct http2 *http2);
+struct pollfd http2_poll_fd(const struct http2 *http2);
 /* Reads and writes what it can. Returns false once the connection is over. */
 bool http2_advance(struct http2 *http2);
 void http2_close(struct http2 *http2);

@@ -70,7 +70,7 @@ static int renew_reply(const struct rpc_server *server, struct served_call *call
 	SCOPED_TEXT packed = { 0 };
 
 	call->is_stale = false;
-	if (call->method->answer(server->context, call->request, &packed, error) < 0)
+	if (call->method->answer(server->data, call->request, &packed, error) < 0)
 		return -1;
 
 	uint64_t digest = hash_bytes(0, text_string(&packed), packed.length) | 1;
@@ -212,7 +212,7 @@ static void set_callbacks(nghttp2_session_callbacks *callbacks)
 	nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
 }
 
-struct rpc_server *rpc_server_new(int fd, const struct rpc_method *methods, const void *context)
+struct rpc_server *rpc_server_new(int fd, const struct rpc_method *methods, const void *data)
 {
 	struct rpc_server *server = malloc(sizeof *server);
 
@@ -220,7 +220,7 @@ struct rpc_server *rpc_server_new(int fd, const struct rpc_method *methods, cons
 		close(fd);
 		return NULL;
 	}
-	*server = (struct rpc_server){ .http2.fd = fd, .methods = methods, .context = context };
+	*server = (struct rpc_server){ .http2.fd = fd, .methods = methods, .data = data };
 	if (http2_open(&server->http2, true, set_callbacks) == 0)
 		return server;
 	rpc_server_free(server);

@@ -8,7 +8,7 @@ struct rpc_method {
 	const char *path;
 	const ProtobufCMessageDescriptor *request;
 	/* Packs the reply. The error's code chooses gRPC's status, and its words go to the caller. */
-	int (*answer)(const void *context, const void *request, struct text *reply, struct error *error);
+	int (*answer)(const void *data, const void *request, struct text *reply, struct error *error);
 	bool is_watched; /* the call stays open, and is answered again whenever the answer changes */
 };
 
@@ -17,12 +17,12 @@ struct served_call;
 struct rpc_server {
 	struct http2 http2;
 	const struct rpc_method *methods; /* ended by one with no path */
-	const void *context;
+	const void *data;
 	struct served_call *calls;
 };
 
 /* Takes the socket. NULL if memory ran out. */
-struct rpc_server *rpc_server_new(int fd, const struct rpc_method *methods, const void *context);
+struct rpc_server *rpc_server_new(int fd, const struct rpc_method *methods, const void *data);
 void rpc_server_free(struct rpc_server *server);
 
 bool rpc_server_is_watched(const struct rpc_server *server);

@@ -6,7 +6,7 @@
 #define IN_SETUP "put it in --setup, which runs before each line, or join it to a command with &&"
 
 /* What one walk along a line has seen. */
-struct walk {
+struct parser {
 	const char *cursor;
 	struct token last;
 	bool at_command; /* the next word would name one */
@@ -19,9 +19,9 @@ struct walk {
 	struct token inert; /* the first command that only changes its own shell */
 };
 
-static bool only_changes_shell(const struct walk *walk, struct token name)
+static bool only_changes_shell(const struct parser *parser, struct token name)
 {
-	const char *rest = walk->cursor;
+	const char *rest = parser->cursor;
 	struct token verb = token_next(&rest);
 
 	if (token_is(name, " conda mamba micromamba pyenv spack module "))
@@ -34,9 +34,9 @@ static bool only_changes_shell(const struct walk *walk, struct token name)
 }
 
 /* Moves past "NAME()" or "function NAME" if a brace follows. */
-static bool takes_function_head(struct walk *walk, struct token word)
+static bool takes_function_head(struct parser *parser, struct token word)
 {
-	const char *rest = walk->cursor;
+	const char *rest = parser->cursor;
 	bool is_head = token_is(word, " function ") && token_next(&rest).kind == TOKEN_WORD;
 	struct token next = token_next(&rest);
 
@@ -46,91 +46,92 @@ static bool takes_function_head(struct walk *walk, struct token word)
 	}
 	if (!is_head || !token_is(next, " { "))
 		return false;
-	walk->cursor = next.start;
-	walk->function_body = walk->function_body ?: walk->blocks + 1;
+	parser->cursor = next.start;
+	parser->function_body = parser->function_body ?: parser->blocks + 1;
 	return true;
 }
 
-static int take_command(struct walk *walk, struct token word, struct error *error)
+static int take_command(struct parser *parser, struct token word, struct error *error)
 {
 	if (token_is(word, " for while until select if case { ")) {
-		walk->blocks++;
-		walk->at_command = !token_is(word, " for select case ");
-		walk->in_pattern = token_is(word, " case ");
+		parser->blocks++;
+		parser->at_command = !token_is(word, " for select case ");
+		parser->in_pattern = token_is(word, " case ");
 		return 0;
 	}
 	if (token_is(word, " done fi esac } do then else elif ")) {
-		if (walk->blocks == 0)
+		if (parser->blocks == 0)
 			return fail(error, ERROR_INPUT, ONE_LINE,
 				    "'%.*s' belongs to a loop or block on another line", (int)word.length,
 				    word.start);
-		walk->blocks -= token_is(word, " done fi esac } ");
-		if (walk->blocks < walk->function_body)
-			walk->function_body = 0;
+		parser->blocks -= token_is(word, " done fi esac } ");
+		if (parser->blocks < parser->function_body)
+			parser->function_body = 0;
 		return 0;
 	}
 	if (token_is(word, " ! time "))
 		return 0;
 
-	bool prepares = token_is_assignment(word) || takes_function_head(walk, word);
+	bool prepares = token_is_assignment(word) || takes_function_head(parser, word);
 
-	if (prepares || only_changes_shell(walk, word))
-		walk->inert = walk->inert.length ? walk->inert : word;
-	else if (!(token_is(word, " exit true : ") && token_is(walk->last, " || ")))
-		walk->does_work |= !walk->function_body;
-	walk->at_command = prepares;
-	return masks_validate_word(&walk->role, word, error);
+	if (prepares || only_changes_shell(parser, word))
+		parser->inert = parser->inert.length ? parser->inert : word;
+	else if (!(token_is(word, " exit true : ") && token_is(parser->last, " || ")))
+		parser->does_work |= !parser->function_body;
+	parser->at_command = prepares;
+	return masks_validate_word(&parser->role, word, error);
 }
 
-static int take_token(struct walk *walk, struct token token, struct error *error)
+static int take_token(struct parser *parser, struct token token, struct error *error)
 {
 	if (token.kind == TOKEN_UNCLOSED)
 		return fail(error, ERROR_INPUT, "close it on this line, or end the line with a backslash",
 			    "a %s (%c) is left open", strchr("({", token.opener) ? "bracket" : "quote",
 			    token.opener);
-	if (token.kind == TOKEN_REDIRECTION && token_is(token, " << ") && walk->brackets == 0)
+	if (token.kind == TOKEN_REDIRECTION && token_is(token, " << ") && parser->brackets == 0)
 		return fail(error, ERROR_INPUT, "put the command in a script",
 			    "a here-document takes more than one line");
-	if (walk->in_pattern && !token_is(token, " esac ")) {
-		walk->in_pattern = !token_is(token, " ) ");
-		walk->at_command = true;
+	if (parser->in_pattern && !token_is(token, " esac ")) {
+		parser->in_pattern = !token_is(token, " ) ");
+		parser->at_command = true;
 		return 0;
 	}
-	walk->in_pattern = token.kind == TOKEN_OPERATOR && token_is(token, " ;; ;& ");
+	parser->in_pattern = token.kind == TOKEN_OPERATOR && token_is(token, " ;; ;& ");
 	if (token.kind == TOKEN_OPERATOR) {
-		walk->brackets += token_is(token, " ( ") - (token_is(token, " ) ") && walk->brackets > 0);
-		walk->at_command = true;
-		walk->role = ROLE_ASSIGNMENT;
+		parser->brackets += token_is(token, " ( ") - (token_is(token, " ) ") && parser->brackets > 0);
+		parser->at_command = true;
+		parser->role = ROLE_ASSIGNMENT;
 	}
-	if (token.kind != TOKEN_WORD || walk->last.kind == TOKEN_REDIRECTION)
+	if (token.kind != TOKEN_WORD || parser->last.kind == TOKEN_REDIRECTION)
 		return 0;
-	return walk->at_command ? take_command(walk, token, error)
-				: masks_validate_word(&walk->role, token, error);
+	return parser->at_command ? take_command(parser, token, error)
+				  : masks_validate_word(&parser->role, token, error);
 }
 
-static int walk_line(struct walk *walk, const char *line, struct error *error)
+static int parse_line(struct parser *parser, const char *line, struct error *error)
 {
-	*walk = (struct walk){ .cursor = line, .at_command = true };
-	for (struct token token; (token = token_next(&walk->cursor)).kind != TOKEN_END; walk->last = token)
-		if (take_token(walk, token, error) < 0)
+	*parser = (struct parser){ .cursor = line, .at_command = true };
+	for (struct token token; (token = token_next(&parser->cursor)).kind != TOKEN_END;
+	     parser->last = token)
+		if (take_token(parser, token, error) < 0)
 			return -1;
-	if (walk->blocks > 0 || walk->brackets > 0)
+	if (parser->blocks > 0 || parser->brackets > 0)
 		return fail(
 			error, ERROR_INPUT, ONE_LINE,
 			"a loop or block starts here and does not end, but each line is a task of its own");
-	if (token_is(walk->last, " && || | |& ") || walk->last.kind == TOKEN_REDIRECTION)
+	if (token_is(parser->last, " && || | |& ") || parser->last.kind == TOKEN_REDIRECTION)
 		return fail(error, ERROR_INPUT, "to go on in the next line, end this one with a backslash",
-			    "the line ends with '%.*s'", (int)walk->last.length, walk->last.start);
+			    "the line ends with '%.*s'", (int)parser->last.length, parser->last.start);
 	return 0;
 }
 
 /* The line before would then run without its options, and might well succeed. */
-static int refuse_fragment(const struct walk *walk, const char *line, struct error *error)
+static int refuse_fragment(const struct parser *parser, const char *line, struct error *error)
 {
 	struct token first = token_next(&line);
 
 	if (first.start[0] != '-' && !token_is(first, " && || | |& ") &&
-	    (first.kind != TOKEN_REDIRECTION || walk->does_work))
+	    (first.kind != TOKEN_REDIRECTION || parser->does_work))
 		return 0;
 	return fail(error, ERROR_INPUT,
 		    "if it goes on from the line before, end that with a backslash, with no comment or blank "
@@ -141,16 +142,16 @@ static int refuse_fragment(const struct walk *walk, const char *line, struct err
 
 int validate_line(const char *line, struct error *error)
 {
-	struct walk walk;
+	struct parser parser;
 
-	if (walk_line(&walk, line, error) < 0 || refuse_fragment(&walk, line, error) < 0)
+	if (parse_line(&parser, line, error) < 0 || refuse_fragment(&parser, line, error) < 0)
 		return -1;
-	if (token_is(walk.last, " & "))
+	if (token_is(parser.last, " & "))
 		return fail(error, ERROR_INPUT, "remove it: allot runs the lines side by side itself",
 			    "with a trailing '&' the task would count as done before its command is");
-	if (walk.does_work || walk.inert.length == 0)
+	if (parser.does_work || parser.inert.length == 0)
 		return 0;
-	if (token_is(walk.inert, " wait "))
+	if (token_is(parser.inert, " wait "))
 		return fail(error, ERROR_INPUT,
 			    "remove it; where one stage must follow another, make each a sweep",
 			    "'wait' would wait for nothing, since each line has a shell of its own");
@@ -160,9 +161,9 @@ int validate_line(const char *line, struct error *error)
 
 int validate_setup(const char *commands, struct error *error)
 {
-	struct walk walk;
+	struct parser parser;
 
-	return walk_line(&walk, commands, error);
+	return parse_line(&parser, commands, error);
 }
 
 int validate_arguments(char *const *arguments, struct error *error)

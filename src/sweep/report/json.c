@@ -21,24 +21,24 @@ static void add_failure(struct json *json, const char *folder, const struct fail
 	json_close(json, '}');
 }
 
-static void add_lane(struct json *json, const struct report *report, const struct lane *lane)
+static void add_timeline(struct json *json, const struct report *report, const struct timeline *timeline)
 {
 	json_open(json, NULL, '{');
-	json_string(json, "id", lane->id);
-	json_string(json, "name", lane->name);
-	json_string(json, "node", lane->node);
-	json_real(json, "busy_percent", lane_busy_percent(report, lane));
+	json_string(json, "id", timeline->id);
+	json_string(json, "name", timeline->name);
+	json_string(json, "node", timeline->node);
+	json_real(json, "busy_percent", timeline_busy_percent(report, timeline));
 	json_open(json, "timeline", '[');
-	for (size_t i = 0; i < lane->count; i++) {
-		const struct stretch *stretch = &report->stretches[lane->first + i];
+	for (size_t i = 0; i < timeline->count; i++) {
+		const struct interval *interval = &report->intervals[timeline->first + i];
 
 		json_open(json, NULL, '{');
-		json_number(json, "task", stretch->task);
-		json_number(json, "attempt", stretch->attempt);
-		json_real(json, "start", (double)stretch->start / SECOND);
-		json_real(json, "end", (double)stretch->end / SECOND);
-		json_string(json, "status", status_word(stretch->status).text);
-		json_string(json, "command", report_command(report, stretch->task));
+		json_number(json, "task", interval->task);
+		json_number(json, "attempt", interval->attempt);
+		json_real(json, "start", (double)interval->start / SECOND);
+		json_real(json, "end", (double)interval->end / SECOND);
+		json_string(json, "status", status_word(interval->status).text);
+		json_string(json, "command", report_command(report, interval->task));
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -66,8 +66,8 @@ void report_as_json(struct text *out, const struct report *report)
 		add_failure(&json, summary->folder, &summary->failures[i]);
 	json_close(&json, ']');
 	json_open(&json, "devices", '[');
-	for (size_t i = 0; i < report->lane_count; i++)
-		add_lane(&json, report, &report->lanes[i]);
+	for (size_t i = 0; i < report->timeline_count; i++)
+		add_timeline(&json, report, &report->timelines[i]);
 	json_close(&json, ']');
 	json_close(&json, '}');
 }

@@ -5,10 +5,10 @@
 #include "sweep/task.h"
 
 /* For a task with no device, whose time is still the sweep's. */
-#define NO_LANE UINT32_MAX
+#define NO_TIMELINE UINT32_MAX
 
 /* What it takes to read a journal, beyond the report itself. */
-struct loading {
+struct loader {
 	struct report *report;
 	struct history history;
 	nanos *sweep_starts;
@@ -18,58 +18,59 @@ struct loading {
 	bool out_of_memory;
 };
 
-static void loading_free(struct loading *loading)
+static void loader_free(struct loader *loader)
 {
-	history_free(&loading->history);
-	free(loading->sweep_starts);
+	history_free(&loader->history);
+	free(loader->sweep_starts);
 }
 
 /* An id that is made from a PCI address is the same on every node. */
-static struct lane *find_lane(struct loading *loading, const char *node, const char *id, size_t length)
+static struct timeline *find_timeline(struct loader *loader, const char *node, const char *id, size_t length)
 {
-	struct report *report = loading->report;
+	struct report *report = loader->report;
 	uint64_t key = hash_bytes(hash_string(0, node), id, length);
 
-	for (size_t i = 0; i < report->lane_count; i++)
-		if (report->lanes[i].key == key)
-			return &report->lanes[i];
+	for (size_t i = 0; i < report->timeline_count; i++)
+		if (report->timelines[i].key == key)
+			return &report->timelines[i];
 
 	SCOPED_MEMORY char *copy = strndup(id, length);
-	struct lane *lane =
-		copy && report->lane_count < MAX_DEVICES ? APPEND(report->lanes, report->lane_count) : NULL;
+	struct timeline *timeline = copy && report->timeline_count < MAX_DEVICES
+					    ? APPEND(report->timelines, report->timeline_count)
+					    : NULL;
 
-	if (lane) {
-		lane->key = key;
-		COPY(lane->node, node);
-		COPY(lane->label, copy);
-		lane->id = MOVE(copy);
+	if (timeline) {
+		timeline->key = key;
+		COPY(timeline->node, node);
+		COPY(timeline->label, copy);
+		timeline->id = MOVE(copy);
 	}
-	return lane;
+	return timeline;
 }
 
-static void add_stretch(struct loading *loading, const struct attempt *attempt, nanos end, uint32_t lane)
+static void add_interval(struct loader *loader, const struct attempt *attempt, nanos end, uint32_t timeline)
 {
-	struct stretch *stretch = APPEND(loading->report->stretches, loading->report->stretch_count);
+	struct interval *interval = APPEND(loader->report->intervals, loader->report->interval_count);
 
-	loading->out_of_memory |= !stretch;
-	if (stretch)
-		*stretch = (struct stretch){ attempt->start, MAX(end, attempt->start),
-					     attempt->task,  attempt->number,
-					     lane,           attempt->status };
+	loader->out_of_memory |= !interval;
+	if (interval)
+		*interval = (struct interval){ attempt->start, MAX(end, attempt->start),
+					       attempt->task,  attempt->number,
+					       timeline,       attempt->status };
 }
 
-static void add_stretches(struct loading *loading, const struct attempt *attempt, nanos end)
+static void add_intervals(struct loader *loader, const struct attempt *attempt, nanos end)
 {
 	if (attempt->start == 0)
 		return;
 	if (!*attempt->devices)
-		add_stretch(loading, attempt, end, NO_LANE);
+		add_interval(loader, attempt, end, NO_TIMELINE);
 	for (const char *id = attempt->devices; *id; id += strcspn(id, ","), id += *id == ',') {
-		const struct lane *lane =
-			find_lane(loading, loading->node[0] ? attempt->host : "", id, strcspn(id, ","));
+		const struct timeline *timeline =
+			find_timeline(loader, loader->node[0] ? attempt->host : "", id, strcspn(id, ","));
 
-		if (lane)
-			add_stretch(loading, attempt, end, lane - loading->report->lanes);
+		if (timeline)
+			add_interval(loader, attempt, end, timeline - loader->report->timelines);
 	}
 }
 
@@ -82,55 +83,55 @@ static void keep_command(struct report *report, const struct attempt *attempt)
 		report->commands[attempt->task] = strdup(attempt->command);
 }
 
-static void note_entry(struct loading *loading, const struct entry *entry)
+static void note_entry(struct loader *loader, const struct entry *entry)
 {
-	struct report *report = loading->report;
+	struct report *report = loader->report;
 
-	if (entry->kind == ENTRY_SWEEP && APPEND(loading->sweep_starts, loading->sweep_count)) {
-		loading->sweep_starts[loading->sweep_count - 1] = entry->sweep.start;
-		loading->unstarted = entry->sweep.unstarted > MAX_TASKS ? 0 : entry->sweep.unstarted;
-		loading->node[0] = '\0';
+	if (entry->kind == ENTRY_SWEEP && APPEND(loader->sweep_starts, loader->sweep_count)) {
+		loader->sweep_starts[loader->sweep_count - 1] = entry->sweep.start;
+		loader->unstarted = entry->sweep.unstarted > MAX_TASKS ? 0 : entry->sweep.unstarted;
+		loader->node[0] = '\0';
 		free(report->resume_command);
 		report->resume_command = strdup(entry->sweep.resume_command);
 	} else if (entry->kind == ENTRY_SIMULATED) {
 		report->summary.simulated = true;
 	} else if (entry->kind == ENTRY_NODE) {
-		COPY(loading->node, entry->node);
+		COPY(loader->node, entry->node);
 	} else if (entry->kind == ENTRY_DEVICE) {
-		struct lane *lane =
-			find_lane(loading, loading->node, entry->device.id, strlen(entry->device.id));
+		struct timeline *timeline =
+			find_timeline(loader, loader->node, entry->device.id, strlen(entry->device.id));
 
-		if (lane && !lane->name) {
-			lane->name = strdup(entry->device.name);
-			snprintf(lane->label, sizeof lane->label, "%s%sGPU %.8s", loading->node,
-				 loading->node[0] ? " " : "", entry->device.index);
+		if (timeline && !timeline->name) {
+			timeline->name = strdup(entry->device.name);
+			snprintf(timeline->label, sizeof timeline->label, "%s%sGPU %.8s", loader->node,
+				 loader->node[0] ? " " : "", entry->device.index);
 		}
 	} else if (entry->kind == ENTRY_ATTEMPT) {
 		bool was_dropped =
-			history_of(&loading->history, entry->attempt.task).status.kind == STATUS_DROPPED;
-		int is_new = history_note(&loading->history, &entry->attempt);
+			history_of(&loader->history, entry->attempt.task).status.kind == STATUS_DROPPED;
+		int is_new = history_note(&loader->history, &entry->attempt);
 
-		loading->out_of_memory |= is_new < 0;
+		loader->out_of_memory |= is_new < 0;
 		if (is_new > 0 || was_dropped)
-			loading->unstarted -= loading->unstarted > 0;
+			loader->unstarted -= loader->unstarted > 0;
 		if (is_new > 0)
 			keep_command(report, &entry->attempt);
 		if (entry->attempt.end > 0)
-			add_stretches(loading, &entry->attempt, entry->attempt.end);
+			add_intervals(loader, &entry->attempt, entry->attempt.end);
 		report->ended_at = MAX(report->ended_at, MAX(entry->attempt.start, entry->attempt.end));
 	}
 }
 
 /* The second reading: now it is known which line is each task's last word. */
-static void count_if_final(struct loading *loading, const struct attempt *attempt)
+static void count_if_final(struct loader *loader, const struct attempt *attempt)
 {
-	struct summary *summary = &loading->report->summary;
-	struct past past = history_of(&loading->history, attempt->task);
+	struct summary *summary = &loader->report->summary;
+	struct past past = history_of(&loader->history, attempt->task);
 
-	if (attempt->task >= loading->history.size || past.status.kind != attempt->status.kind ||
+	if (attempt->task >= loader->history.size || past.status.kind != attempt->status.kind ||
 	    past.status.code != attempt->status.code || past.attempts != MIN(attempt->number, UINT16_MAX))
 		return;
-	loading->history.tasks[attempt->task].status.kind = STATUS_NONE;
+	loader->history.tasks[attempt->task].status.kind = STATUS_NONE;
 	if (status_succeeded(attempt->status)) {
 		summary->succeeded++;
 	} else if (status_failed(attempt->status)) {
@@ -138,8 +139,8 @@ static void count_if_final(struct loading *loading, const struct attempt *attemp
 	} else if (attempt->status.kind == STATUS_RUNNING &&
 		   logs_attempt_is_alive(summary->folder, attempt->task)) {
 		summary->running++;
-		loading->report->ended_at = clock_calendar();
-		add_stretches(loading, attempt, loading->report->ended_at);
+		loader->report->ended_at = clock_calendar();
+		add_intervals(loader, attempt, loader->report->ended_at);
 	} else {
 		summary->unfinished += attempt->status.kind != STATUS_DROPPED;
 	}
@@ -147,69 +148,70 @@ static void count_if_final(struct loading *loading, const struct attempt *attemp
 
 static int by_start(const void *a, const void *b)
 {
-	return COMPARE(((const struct stretch *)a)->start, ((const struct stretch *)b)->start);
+	return COMPARE(((const struct interval *)a)->start, ((const struct interval *)b)->start);
 }
 
-static int by_lane_and_start(const void *a, const void *b)
+static int by_timeline_and_start(const void *a, const void *b)
 {
-	return COMPARE(((const struct stretch *)a)->lane, ((const struct stretch *)b)->lane)
+	return COMPARE(((const struct interval *)a)->timeline, ((const struct interval *)b)->timeline)
 		       ?: by_start(a, b);
 }
 
 /* A night between a sweep and its resume is no idle time of the devices', so it is cut out. */
-static void close_up_pauses(const struct loading *loading)
+static void remove_pauses(const struct loader *loader)
 {
-	struct report *report = loading->report;
-	nanos origin = loading->sweep_count > 0 ? loading->sweep_starts[0] : report->ended_at;
+	struct report *report = loader->report;
+	nanos origin = loader->sweep_count > 0 ? loader->sweep_starts[0] : report->ended_at;
 	size_t next_sweep = 1;
 
-	SORT(report->stretches, report->stretch_count, by_start);
-	if (report->stretch_count > 0)
-		origin = MIN(origin, report->stretches[0].start);
+	SORT(report->intervals, report->interval_count, by_start);
+	if (report->interval_count > 0)
+		origin = MIN(origin, report->intervals[0].start);
 	report->started_at = origin;
 
 	nanos latest = origin;
 
-	for (size_t i = 0; i < report->stretch_count; i++) {
-		struct stretch *stretch = &report->stretches[i];
+	for (size_t i = 0; i < report->interval_count; i++) {
+		struct interval *interval = &report->intervals[i];
 
 		for (;
-		     next_sweep < loading->sweep_count && loading->sweep_starts[next_sweep] <= stretch->start;
+		     next_sweep < loader->sweep_count && loader->sweep_starts[next_sweep] <= interval->start;
 		     next_sweep++) {
-			origin += MAX(loading->sweep_starts[next_sweep] - latest, 0);
-			latest = MAX(latest, loading->sweep_starts[next_sweep]);
+			origin += MAX(loader->sweep_starts[next_sweep] - latest, 0);
+			latest = MAX(latest, loader->sweep_starts[next_sweep]);
 		}
-		latest = MAX(latest, stretch->end);
-		stretch->start -= origin;
-		stretch->end -= origin;
+		latest = MAX(latest, interval->end);
+		interval->start -= origin;
+		interval->end -= origin;
 	}
-	report->summary.elapsed = MAX((report->stretch_count > 0 ? latest : report->ended_at) - origin, 0);
+	report->summary.elapsed = MAX((report->interval_count > 0 ? latest : report->ended_at) - origin, 0);
 }
 
-static void measure_lanes(struct report *report)
+static void measure_timelines(struct report *report)
 {
 	nanos covered = 0;
 
-	SORT(report->stretches, report->stretch_count, by_lane_and_start);
-	while (report->stretch_count > 0 && report->stretches[report->stretch_count - 1].lane == NO_LANE)
-		report->stretch_count--;
-	for (size_t i = 0; i < report->stretch_count; i++) {
-		const struct stretch *stretch = &report->stretches[i];
-		struct lane *lane = &report->lanes[stretch->lane];
+	SORT(report->intervals, report->interval_count, by_timeline_and_start);
+	while (report->interval_count > 0 &&
+	       report->intervals[report->interval_count - 1].timeline == NO_TIMELINE)
+		report->interval_count--;
+	for (size_t i = 0; i < report->interval_count; i++) {
+		const struct interval *interval = &report->intervals[i];
+		struct timeline *timeline = &report->timelines[interval->timeline];
 
-		if (lane->count++ == 0) {
-			lane->first = i;
+		if (timeline->count++ == 0) {
+			timeline->first = i;
 			covered = 0;
 		}
 		/* Tasks that share a device make it busy once. */
-		lane->busy += MAX(stretch->end - MAX(stretch->start, covered), 0);
-		covered = MAX(covered, stretch->end);
+		timeline->busy += MAX(interval->end - MAX(interval->start, covered), 0);
+		covered = MAX(covered, interval->end);
 	}
 }
 
 int report_load(struct report *report, const char *folder, struct error *error)
 {
-	SCOPED(loading_free) struct loading loading = { .report = report };
+	SCOPED(loader_free) struct loader loader = { .report = report };
 	SCOPED_JOURNAL first = { 0 };
 	SCOPED_JOURNAL second = { 0 };
 	struct entry entry;
@@ -218,29 +220,29 @@ int report_load(struct report *report, const char *folder, struct error *error)
 	if (journal_open(&first, folder, error) < 0 || journal_open(&second, folder, error) < 0)
 		return -1;
 	while (journal_next(&first, &entry))
-		note_entry(&loading, &entry);
+		note_entry(&loader, &entry);
 	while (journal_next(&second, &entry))
 		if (entry.kind == ENTRY_ATTEMPT)
-			count_if_final(&loading, &entry.attempt);
-	report->summary.unfinished += loading.unstarted;
+			count_if_final(&loader, &entry.attempt);
+	report->summary.unfinished += loader.unstarted;
 	report->summary.resume_command = report->resume_command;
 	summary_sort(&report->summary);
-	close_up_pauses(&loading);
-	measure_lanes(report);
-	return loading.out_of_memory ? fail_memory(error) : 0;
+	remove_pauses(&loader);
+	measure_timelines(report);
+	return loader.out_of_memory ? fail_memory(error) : 0;
 }
 
 void report_free(struct report *report)
 {
-	for (size_t i = 0; i < report->lane_count; i++) {
-		free(report->lanes[i].id);
-		free(report->lanes[i].name);
+	for (size_t i = 0; i < report->timeline_count; i++) {
+		free(report->timelines[i].id);
+		free(report->timelines[i].name);
 	}
 	for (size_t i = 0; i < report->command_count; i++)
 		free(report->commands[i]);
 	free(report->commands);
-	free(report->lanes);
-	free(report->stretches);
+	free(report->timelines);
+	free(report->intervals);
 	free(report->resume_command);
 	summary_free(&report->summary);
 }

@@ -4,17 +4,17 @@
 #include "sweep/summary.h"
 
 /* One attempt on one device. Times are from the sweep's start, less the pauses before its resumes. */
-struct stretch {
+struct interval {
 	nanos start;
 	nanos end;
 	uint32_t task;
 	uint32_t attempt;
-	uint32_t lane;
+	uint32_t timeline;
 	struct status status;
 };
 
 /* One device. */
-struct lane {
+struct timeline {
 	char *id;
 	char *name;
 	char node[HOST_NAME_MAX + 1]; /* empty unless the sweep ran on several */
@@ -30,10 +30,10 @@ struct report {
 	char *resume_command;
 	nanos started_at; /* by the calendar */
 	nanos ended_at;
-	struct lane *lanes;
-	size_t lane_count;
-	struct stretch *stretches;
-	size_t stretch_count;
+	struct timeline *timelines;
+	size_t timeline_count;
+	struct interval *intervals;
+	size_t interval_count;
 	char **commands; /* by task number; NULL past MOST_COMMANDS_KEPT */
 	size_t command_count;
 };
@@ -43,7 +43,7 @@ struct report {
 int report_load(struct report *report, const char *folder, struct error *error);
 void report_free(struct report *report);
 
-double lane_busy_percent(const struct report *report, const struct lane *lane);
+double timeline_busy_percent(const struct report *report, const struct timeline *timeline);
 size_t report_label_width(const struct report *report);
 const char *report_command(const struct report *report, uint32_t task);
 
@@ -53,7 +53,8 @@ struct sample {
 	bool failed;
 };
 
-void lane_sample(const struct report *report, const struct lane *lane, struct sample *samples, size_t count);
+void timeline_sample(const struct report *report, const struct timeline *timeline, struct sample *samples,
+		     size_t count);
 
 void report_as_text(struct text *out, const struct screen *screen, const struct report *report);
 void report_as_json(struct text *out, const struct report *report);

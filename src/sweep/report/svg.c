@@ -7,8 +7,8 @@
 #define PLOT_WIDTH 800
 #define RIGHT 100
 #define TOP 44
-#define LANE_HEIGHT 28
-#define LANE_PITCH 36
+#define TIMELINE_HEIGHT 28
+#define TIMELINE_PITCH 36
 #define BOTTOM 56
 #define MOST_TICKS 8
 #define MOST_ROWS 8
@@ -30,94 +30,97 @@ static double x_of(const struct report *report, nanos time)
 }
 
 /* Tasks that share a device are stacked. Returns the first row that is free at the stretch's start. */
-static size_t take_row(nanos *free_at, const struct stretch *stretch)
+static size_t take_row(nanos *free_at, const struct interval *interval)
 {
 	size_t row = 0;
 
-	while (row + 1 < MOST_ROWS && free_at[row] > stretch->start)
+	while (row + 1 < MOST_ROWS && free_at[row] > interval->start)
 		row++;
-	free_at[row] = stretch->end;
+	free_at[row] = interval->end;
 	return row;
 }
 
-static void draw_box(struct text *out, const struct report *report, const struct stretch *stretch, double y,
+static void draw_box(struct text *out, const struct report *report, const struct interval *interval, double y,
 		     double height)
 {
-	double x = x_of(report, stretch->start);
+	double x = x_of(report, interval->start);
 	SCOPED_TEXT title = { 0 };
 
-	text_printf(&title, "task %u, ", stretch->task);
-	status_describe(&title, stretch->status);
-	text_printf(&title, ", %s: %.300s", format_duration(stretch->end - stretch->start).text,
-		    report_command(report, stretch->task) ?: "");
+	text_printf(&title, "task %u, ", interval->task);
+	status_describe(&title, interval->status);
+	text_printf(&title, ", %s: %.300s", format_duration(interval->end - interval->start).text,
+		    report_command(report, interval->task) ?: "");
 	text_printf(out,
 		    "<rect x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\" fill=\"%s\" stroke=\"#fff\" "
 		    "stroke-width=\"0.5\"><title>",
-		    x, y, MAX(x_of(report, stretch->end) - x, 1.5), height, colour_of(stretch->status));
+		    x, y, MAX(x_of(report, interval->end) - x, 1.5), height, colour_of(interval->status));
 	escape_xml(out, text_string(&title));
 	text_add(out, "</title></rect>\n");
 }
 
 /* Draws the stretches that overlap one another from `first` on, so that one alone fills its lane. */
-static const struct stretch *draw_group(struct text *out, const struct report *report,
-					const struct stretch *first, const struct stretch *limit, size_t y)
+static const struct interval *draw_group(struct text *out, const struct report *report,
+					 const struct interval *first, const struct interval *limit, size_t y)
 {
-	nanos trial[MOST_ROWS] = { 0 };
+	nanos scratch[MOST_ROWS] = { 0 };
 	nanos free_at[MOST_ROWS] = { 0 };
-	const struct stretch *end = first;
+	const struct interval *end = first;
 	nanos covered = 0;
 	size_t rows = 1;
 
 	do {
-		size_t row = take_row(trial, end);
+		size_t row = take_row(scratch, end);
 
 		rows = MAX(rows, row + 1);
 		covered = MAX(covered, end->end);
 	} while (++end < limit && end->start < covered);
 
-	double height = (double)LANE_HEIGHT / (double)rows;
+	double height = (double)TIMELINE_HEIGHT / (double)rows;
 
-	for (const struct stretch *stretch = first; stretch < end; stretch++)
-		draw_box(out, report, stretch, (double)y + height * (double)take_row(free_at, stretch),
+	for (const struct interval *interval = first; interval < end; interval++)
+		draw_box(out, report, interval, (double)y + height * (double)take_row(free_at, interval),
 			 height);
 	return end;
 }
 
-static void draw_boxes(struct text *out, const struct report *report, const struct lane *lane, size_t y)
+static void draw_boxes(struct text *out, const struct report *report, const struct timeline *timeline,
+		       size_t y)
 {
-	for (size_t i = lane->first, limit = i + lane->count; i < limit;)
-		i = draw_group(out, report, report->stretches + i, report->stretches + limit, y) -
-		    report->stretches;
+	for (size_t i = timeline->first, limit = i + timeline->count; i < limit;)
+		i = draw_group(out, report, report->intervals + i, report->intervals + limit, y) -
+		    report->intervals;
 }
 
-static void draw_samples(struct text *out, const struct report *report, const struct lane *lane, size_t y)
+static void draw_samples(struct text *out, const struct report *report, const struct timeline *timeline,
+			 size_t y)
 {
 	struct sample samples[PLOT_WIDTH];
 
-	lane_sample(report, lane, samples, PLOT_WIDTH);
+	timeline_sample(report, timeline, samples, PLOT_WIDTH);
 	for (size_t i = 0; i < PLOT_WIDTH; i++)
 		text_printf(out,
 			    "<rect x=\"%zu\" y=\"%zu\" width=\"1\" height=\"%d\" fill=\"%s\" "
 			    "opacity=\"%.2f\"/>\n",
-			    LEFT + i, y, LANE_HEIGHT, samples[i].failed ? BAD : GOOD,
+			    LEFT + i, y, TIMELINE_HEIGHT, samples[i].failed ? BAD : GOOD,
 			    samples[i].failed ? 1 : samples[i].busy);
 }
 
-static void draw_lane(struct text *out, const struct report *report, const struct lane *lane, size_t y)
+static void draw_timeline(struct text *out, const struct report *report, const struct timeline *timeline,
+			  size_t y)
 {
-	size_t baseline = y + LANE_HEIGHT / 2 + 4;
+	size_t baseline = y + TIMELINE_HEIGHT / 2 + 4;
 
 	text_printf(out, "<text x=\"%d\" y=\"%zu\" text-anchor=\"end\">", LEFT - 10, baseline);
-	escape_xml(out, lane->label);
+	escape_xml(out, timeline->label);
 	text_add(out, "<title>");
-	escape_xml(out, lane->id);
+	escape_xml(out, timeline->id);
 	text_printf(
 		out,
 		"</title></text>\n<rect x=\"%d\" y=\"%zu\" width=\"%d\" height=\"%d\" fill=\"#eef0f2\"/>\n",
-		LEFT, y, PLOT_WIDTH, LANE_HEIGHT);
-	(report->stretch_count <= MOST_BOXES ? draw_boxes : draw_samples)(out, report, lane, y);
+		LEFT, y, PLOT_WIDTH, TIMELINE_HEIGHT);
+	(report->interval_count <= MOST_BOXES ? draw_boxes : draw_samples)(out, report, timeline, y);
 	text_printf(out, "<text x=\"%d\" y=\"%zu\">%.0f%% busy</text>\n", LEFT + PLOT_WIDTH + 10, baseline,
-		    lane_busy_percent(report, lane));
+		    timeline_busy_percent(report, timeline));
 }
 
 static nanos tick_interval(nanos elapsed)
@@ -152,7 +155,7 @@ static void draw_axis_and_key(struct text *out, const struct report *report, siz
 
 void report_as_svg(struct text *out, const struct report *report)
 {
-	size_t axis = TOP + LANE_PITCH * report->lane_count;
+	size_t axis = TOP + TIMELINE_PITCH * report->timeline_count;
 	int overhang = MAX(LETTER_WIDTH * (int)report_label_width(report) + 20 - LEFT, 0);
 	int width = overhang + LEFT + PLOT_WIDTH + RIGHT;
 
@@ -164,8 +167,8 @@ void report_as_svg(struct text *out, const struct report *report)
 		    width, axis + BOTTOM, -overhang, width, axis + BOTTOM, -overhang, LEFT);
 	summary_write_counts(out, &(struct screen){ 0 }, &report->summary);
 	text_add(out, "</text>\n");
-	for (size_t i = 0; i < report->lane_count; i++)
-		draw_lane(out, report, &report->lanes[i], TOP + LANE_PITCH * i);
+	for (size_t i = 0; i < report->timeline_count; i++)
+		draw_timeline(out, report, &report->timelines[i], TOP + TIMELINE_PITCH * i);
 	draw_axis_and_key(out, report, axis);
 	text_add(out, "</svg>\n");
 }

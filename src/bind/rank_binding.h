@@ -7,7 +7,7 @@
 
 struct binding {
 	const struct inventory *inventory;
-	struct deck deck;
+	struct rank_layout layout;
 	struct cores cores;
 	bool cpus_only; /* the program takes the device whose index is its rank */
 	bool leaves_cpus;
@@ -15,11 +15,11 @@ struct binding {
 	enum id_style ids;
 };
 
-struct lot {
-	struct hand hand;
+struct rank_binding {
+	struct device_range range;
 	struct bitset cpus; /* empty if it keeps those that it has */
 };
 
-struct lot lot_of_rank(struct binding *binding, const struct rank *rank);
-int lot_set_variables(struct env_changes *env, const struct binding *binding, struct hand hand,
-		      struct error *error);
+struct rank_binding rank_binding_compute(struct binding *binding, const struct rank *rank);
+int rank_binding_set_variables(struct env_changes *env, const struct binding *binding,
+			       struct device_range range, struct error *error);

@@ -1,4 +1,4 @@
-#include "bind/lot.h"
+#include "bind/rank_binding.h"
 
 #include "base/affinity.h"
 #include "base/log.h"
@@ -13,48 +13,50 @@ static struct bitset cpus_of_own_devices(const struct binding *binding, const st
 {
 	const struct inventory *inventory = binding->inventory;
 	SCOPED_MEMORY const struct device **devices = calloc(inventory->count, sizeof(struct device *));
-	struct deck whole = { .devices = devices };
+	struct rank_layout whole = { .devices = devices };
 	struct bitset cpus = { 0 };
 
 	FOR_EACH_DEVICE (device, inventory)
-		if (devices && device->vendor == binding->deck.devices[0]->vendor &&
+		if (devices && device->vendor == binding->layout.devices[0]->vendor &&
 		    device->reason != REASON_PARTITIONED)
 			devices[whole.count++] = device;
-	if (!devices || whole.count != binding->deck.count * binding->deck.ranks) {
+	if (!devices || whole.count != binding->layout.count * binding->layout.ranks) {
 		cpus = *near;
 		bitset_intersect(&cpus, &binding->cores.cpus);
 		return cpus;
 	}
 	whole.ranks = whole.count;
-	deck_sort(&whole);
+	rank_layout_sort(&whole);
 	for (size_t i = 0; i < whole.count; i++) {
 		if (!device_is_usable(devices[i]))
 			continue;
 
-		struct bitset part = deck_cpus(&whole, i, &binding->cores);
+		struct bitset part = rank_layout_cpus(&whole, i, &binding->cores);
 
 		bitset_unite(&cpus, &part);
 	}
 	return cpus;
 }
 
-struct lot lot_of_rank(struct binding *binding, const struct rank *rank)
+struct rank_binding rank_binding_compute(struct binding *binding, const struct rank *rank)
 {
 	const struct launcher *launcher = rank->launcher;
-	struct deck *deck = &binding->deck;
-	enum sight sight =
-		launcher->sight ? launcher->sight(binding->inventory->usable, rank->count) : SIGHT_NODE;
+	struct rank_layout *layout = &binding->layout;
+	enum visibility visibility = launcher->visibility
+					     ? launcher->visibility(binding->inventory->usable, rank->count)
+					     : VISIBLE_NODE;
 
 	/* Neighbours may well see the same part, so blocks would give them the same device. */
-	deck->in_turn = binding->cpus_only || sight == SIGHT_PART;
+	layout->round_robin = binding->cpus_only || visibility == VISIBLE_PART;
 
-	struct lot lot = { .hand = sight == SIGHT_OWN ? (struct hand){ 0, deck->count }
-						      : deck_hand(deck, rank->number) };
-	struct bitset near = deck_cpus_near(deck, lot.hand);
+	struct rank_binding assigned = { .range = visibility == VISIBLE_OWN
+							  ? (struct device_range){ 0, layout->count }
+							  : rank_layout_devices(layout, rank->number) };
+	struct bitset near = rank_layout_cpus_near(layout, assigned.range);
 	struct bitset own = affinity_of(0);
 
 	if (binding->leaves_cpus || bitset_is_empty(&near))
-		return lot;
+		return assigned;
 	binding->cores.cpus = rank_common_cpus(rank);
 
 	bool was_bound = !bitset_equals(&own, &binding->cores.cpus);
@@ -64,17 +66,17 @@ struct lot lot_of_rank(struct binding *binding, const struct rank *rank)
 			    was_bound && launcher->unbound ? "; let allot choose them, with " : "",
 			    was_bound && launcher->unbound ? launcher->unbound : "");
 	if (was_bound)
-		return lot;
-	lot.cpus = sight == SIGHT_OWN ? cpus_of_own_devices(binding, &near)
-				      : deck_cpus(deck, rank->number, &binding->cores);
-	return lot;
+		return assigned;
+	assigned.cpus = visibility == VISIBLE_OWN ? cpus_of_own_devices(binding, &near)
+						  : rank_layout_cpus(layout, rank->number, &binding->cores);
+	return assigned;
 }
 
-int lot_set_variables(struct env_changes *env, const struct binding *binding, struct hand hand,
-		      struct error *error)
+int rank_binding_set_variables(struct env_changes *env, const struct binding *binding,
+			       struct device_range range, struct error *error)
 {
-	const struct deck *deck = &binding->deck;
-	SCOPED_MEMORY const struct device **shown = calloc(deck->count, sizeof(struct device *));
+	const struct rank_layout *layout = &binding->layout;
+	SCOPED_MEMORY const struct device **shown = calloc(layout->count, sizeof(struct device *));
 	struct handover handover = {
 		.inventory = binding->inventory, .devices = shown, .ids = binding->ids, .share = 1
 	};
@@ -82,12 +84,12 @@ int lot_set_variables(struct env_changes *env, const struct binding *binding, st
 
 	if (!shown)
 		return fail_memory(error);
-	for (size_t i = 0; i < (binding->keep_visible ? deck->count : hand.count); i++) {
-		const struct device *device = deck->devices[(hand.first + i) % deck->count];
+	for (size_t i = 0; i < (binding->keep_visible ? layout->count : range.count); i++) {
+		const struct device *device = layout->devices[(range.first + i) % layout->count];
 
-		if (device->vendor == deck->devices[hand.first]->vendor)
+		if (device->vendor == layout->devices[range.first]->vendor)
 			shown[handover.count++] = device;
-		if (i < hand.count) {
+		if (i < range.count) {
 			text_separate(&ids, ",");
 			text_add(&ids, device->id);
 		}

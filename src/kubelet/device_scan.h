@@ -2,14 +2,14 @@
 #pragma once
 
 #include "kubelet/config.h"
-#include "kubelet/notices.h"
 #include "kubelet/quarantine.h"
+#include "kubelet/status_log.h"
 #include "vendor/vendors.h"
 
 #define RESOURCE_NAME_SIZE 64
 
 /* A device as it is offered to the kubelet. */
-struct ware {
+struct plugin_device {
 	struct device device; /* a copy, without its processes. Its index is -1 once it cannot be used */
 	struct names nodes;
 	char own_resource[RESOURCE_NAME_SIZE]; /* its name beside devices of other kinds */
@@ -22,25 +22,25 @@ struct ware {
 };
 
 /* What all of a vendor's devices need. */
-struct supplies {
+struct vendor_files {
 	struct names control_nodes;
 	struct mounts driver;
-	struct error lack; /* its code is 0 if nothing is missing */
+	struct error error; /* its code is 0 if nothing is missing */
 };
 
-struct census {
+struct device_scan {
 	struct inventory inventory;
-	struct ware *wares;
+	struct plugin_device *devices;
 	size_t count;
-	struct supplies supplies[VENDOR_COUNT];
+	struct vendor_files vendor_files[VENDOR_COUNT];
 };
 
-#define FOR_EACH_WARE(each, census)                                                                          \
-	for (struct ware *each = (census)->wares; (each) && (each) < (census)->wares + (census)->count;      \
-	     (each)++)
+#define FOR_EACH_PLUGIN_DEVICE(each, scan)                                                                   \
+	for (struct plugin_device *each = (scan)->devices;                                                   \
+	     (each) && (each) < (scan)->devices + (scan)->count; (each)++)
 
 /* It may wait for a driver. Each device that is left out gets a notice. NULL after a failure. */
-struct census *census_take(const struct machine *machine, const struct config *config,
-			   struct notices *notices);
-struct ware *census_find(const struct census *census, const char *id, size_t length);
-void census_free(struct census *census);
+struct device_scan *device_scan_run(const struct machine *machine, const struct config *config,
+				    struct status_log *log);
+struct plugin_device *device_scan_find(const struct device_scan *scan, const char *id, size_t length);
+void device_scan_free(struct device_scan *scan);
