@@ -3,9 +3,12 @@
 
 #include "base/bitset.h"
 
-/* 0 is this process. Empty if it cannot be read. */
+/* The CPUs that a process may run on; pid 0 is this process. Empty if they cannot be read. */
 struct bitset affinity_of(pid_t pid);
-/* Those that this process could give itself: its cpuset, wherever and however that is mounted. */
+/*
+ * All the CPUs that this process could move itself to. That is its cpuset, found without needing to know
+ * where or how cgroups are mounted.
+ */
 struct bitset affinity_widest(void);
-/* Fails in silence: a job on the wrong CPUs is better than none. */
+/* Binds this process to the CPUs. Failure is ignored: a job on the wrong CPUs is better than no job. */
 void affinity_set(const struct bitset *cpus);

@@ -3,22 +3,28 @@
 
 #include "base/text.h"
 
-/* "NAME=value" sets and "NAME" removes. Each ends with a NUL, and the last word on a name holds. */
+/*
+ * The entry "NAME=value" sets a variable, and "NAME" removes it. Each entry ends with a NUL. Where several
+ * have the same name, the last one wins.
+ */
 struct env_changes {
 	struct text entries;
 	struct text suggested; /* "NAME=value;" for each suggestion taken */
 };
 
 PRINTF_LIKE(3) void env_set(struct env_changes *changes, const char *name, const char *format, ...);
-/* Sets the variable unless the user has. A value that an enclosing allot suggested is not the user's. */
+/*
+ * Sets the variable unless the user has set it. A value that an enclosing allot suggested does not count as
+ * set by the user.
+ */
 PRINTF_LIKE(3) void env_suggest(struct env_changes *changes, const char *name, const char *format, ...);
 void env_unset(struct env_changes *changes, const char *name);
-/* One entry for each name: the last word on it. NULL past the last. */
+/* The entry at this position, counting only the last entry for each name. NULL past the end. */
 const char *env_change_at(const struct env_changes *changes, size_t position);
 void env_free(struct env_changes *changes);
 
 /* An environment for execve(2), or NULL. Free the array alone: its strings belong to the two arguments. */
 char **env_apply(const struct env_changes *changes, char *const *inherited);
 
-/* getenv(3), taking an empty value for none. For allot's own variables. */
+/* getenv(3), except that an empty value gives NULL. Used for allot's own variables. */
 const char *env_setting(const char *name);

@@ -13,7 +13,7 @@ enum error_code {
 struct error {
 	enum error_code code;
 	char cause[768];
-	const char *remedy; /* a literal, or NULL where the cause holds it */
+	const char *remedy; /* a string literal; NULL if the cause includes the remedy */
 };
 
 /* All return -1, so that a failure is one statement. */
@@ -22,7 +22,7 @@ int fail(struct error *error, enum error_code code, const char *remedy, const ch
 /* Appends the text of errno to the cause. */
 PRINTF_LIKE(3) int fail_errno(struct error *error, const char *remedy, const char *format, ...);
 int fail_memory(struct error *error);
-/* Puts "CONTEXT: " before the cause of an error on its way up. */
+/* Prefixes the cause with the formatted text and ": ", as an error is passed up to the caller. */
 PRINTF_LIKE(2) int fail_within(struct error *error, const char *format, ...);
 /* The cause and the remedy, as one sentence. */
 void error_format(struct text *out, const struct error *error);

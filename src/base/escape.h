@@ -1,4 +1,4 @@
-/* Other people's bytes, made safe for where they are going. */
+/* Escaping untrusted text for a terminal, JSON, XML or a shell. */
 #pragma once
 
 #include "base/text.h"

@@ -6,7 +6,7 @@
 /* Opens a file to read, or stdin for "-". */
 int fds_open_input(const char *path, struct error *error);
 
-/* Points stdin, stdout and stderr at /dev/null, so that nobody waits on a pipe for this process. */
+/* Points stdin, stdout and stderr at /dev/null, so that this process keeps no reader of a pipe waiting. */
 void fds_drop_stdio(void);
 /* Closes every descriptor above stderr, but for those listed. */
 void fds_close_others(const int *kept, size_t count);

@@ -5,7 +5,7 @@
 
 #include "base/util.h"
 
-/* A length of 0 runs to the end of all offsets. */
+/* A range of bytes. A length of 0 means every offset from `start` on. */
 struct span {
 	int64_t start;
 	int64_t length;
@@ -19,7 +19,7 @@ static inline int lock_call(int fd, int command, struct flock *lock, short type,
 	return fcntl(fd, command, lock);
 }
 
-/* Fails with EAGAIN if another holds part of the span. */
+/* Fails with EAGAIN if another open file holds a lock on part of the span. */
 static inline int lock_take(int fd, struct span span)
 {
 	int result = lock_call(fd, F_OFD_SETLK, &(struct flock){ 0 }, F_WRLCK, span);
@@ -34,7 +34,10 @@ static inline void lock_drop(int fd, struct span span)
 	lock_call(fd, F_OFD_SETLK, &(struct flock){ 0 }, F_UNLCK, span);
 }
 
-/* Whether another open file has a lock in the span; and if so, one such lock. In doubt, it has. */
+/*
+ * Whether another open file has a lock in the span. If so, `found` gets one such lock. If the call fails, the
+ * span is reported as locked.
+ */
 static inline bool lock_find(int fd, struct span span, struct span *found)
 {
 	struct flock lock;

@@ -4,8 +4,7 @@
 
 #include "base/util.h"
 
-/* Makes the folders above the path, as far as it can. Whoever then uses the path learns if that was enough.
- */
+/* Creates the path's parent folders. Errors are ignored: they show when the caller uses the path. */
 static inline void make_parents(char *path)
 {
 	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {

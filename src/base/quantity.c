@@ -70,7 +70,10 @@ static bool add_time(nanos *sum, uint64_t millionths, nanos unit)
 	return true;
 }
 
-/* Slurm's [DAYS-]HOURS:MINUTES:SECONDS. Two fields are refused, as they are read both ways. */
+/*
+ * Slurm's [DAYS-]HOURS:MINUTES:SECONDS. Two fields alone are refused, since they could mean either
+ * HOURS:MINUTES or MINUTES:SECONDS.
+ */
 static bool scan_clock_time(const char *at, nanos *sum)
 {
 	static const struct {

@@ -4,7 +4,7 @@
 
 static unsigned digit_value(char c)
 {
-	/* A table, since no branch could foresee the digits of a million checksums. */
+	/* A table, because branches are badly predicted on the random digits of a million checksums. */
 	static const uint8_t one_above[UINT8_MAX + 1] = {
 		['0'] = 1,  2,  3,  4,  5,  6,  7, 8, 9, 10, /* to '9' */
 		['A'] = 11, 12, 13, 14, 15, 16,              /* to 'F' */

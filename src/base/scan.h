@@ -1,10 +1,12 @@
-/* Reading numbers and "key value" lines. All take NULL as "nothing there", so a missing file costs one field.
+/*
+ * Parsing numbers and "key value" lines. Every function treats NULL as empty input, so a missing file only
+ * leaves one field unknown.
  */
 #pragma once
 
 #include "base/util.h"
 
-/* A number that could not be had. Never 0, which is an answer. */
+/* Stands for a number that is not known. It differs from 0, which is a valid value. */
 #define UNKNOWN UINT64_MAX
 
 /* Reads digits in base 10 or 16, with no sign or blank before them, and moves the cursor past them. */
@@ -17,13 +19,15 @@ uint64_t scan_hex(const char *value);
 /* Whether the whole string is one decimal number. */
 bool scan_whole(const char *string, uint64_t *value);
 
-/* What follows the key, and the blanks, colon or equals sign after it, on the first line that has the key. */
+/*
+ * The value on the first line that has the key: the text after the key and its blanks, colon or equals sign.
+ */
 const char *scan_field(const char *lines, const char *key);
 /* The start of the following line, or NULL. */
 const char *scan_next_line(const char *position);
 /* Copies up to the end of the line, less trailing blanks. Leaves the target alone if nothing is there. */
 void scan_copy_line(char *to, size_t size, const char *value);
-/* What follows the next comma, or NULL: the step of a loop over a list. */
+/* The text after the next comma, or NULL. Used to loop over a comma-separated list. */
 const char *scan_next_item(const char *item);
 /* Cuts off and returns the text up to the next empty line. NULL at the end. */
 char *scan_paragraph(char **cursor);

@@ -45,7 +45,7 @@ void screen_add_bar(const struct screen *screen, struct text *out, double fracti
 	text_repeat(out, screen->unicode ? "░" : ".", width - filled);
 }
 
-/* Near enough for lining up columns, and it needs no locale to be installed. */
+/* An approximation of wcwidth(3) that is good enough to line up columns, and needs no installed locale. */
 static size_t character_width(int32_t c)
 {
 	if ((c >= 0x300 && c < 0x370) || (c >= 0x200b && c < 0x2010) || (c >= 0xfe00 && c < 0xfe10))

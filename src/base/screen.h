@@ -26,7 +26,7 @@ void screen_add_styled(const struct screen *screen, struct text *out, enum style
 /* A bar `width` cells wide, of which that fraction is filled. */
 void screen_add_bar(const struct screen *screen, struct text *out, double fraction, size_t width);
 
-/* The cells that printable text takes. */
+/* How many terminal columns the text takes. */
 size_t display_width(const char *printable);
 /* Cuts printable text to fit, ending it with "..." if it did not. */
 void display_cut(struct text *printable, size_t width);

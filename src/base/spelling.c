@@ -10,7 +10,10 @@ static bool same_letter(char a, char b)
 	return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* Letters added, dropped, changed or swapped with a neighbour. */
+/*
+ * How many letters must be added, dropped, changed or swapped with a neighbour to turn one word into the
+ * other.
+ */
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t rows = strnlen(a, LONGEST_WORD);
@@ -50,7 +53,7 @@ bool spelling_offer(struct spelling *spelling, const char *choice)
 	size_t distance = edit_distance(word, without_dashes(choice));
 	size_t used = strlen(spelling->choices);
 
-	/* An abbreviation is as near as one slip. */
+	/* An abbreviation counts as a single typo. */
 	if (strlen(word) >= 2 && after_prefix(without_dashes(choice), word))
 		distance = MIN(distance, 1);
 	if (!spelling->nearest || distance < spelling->distance) {

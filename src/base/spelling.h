@@ -1,4 +1,7 @@
-/* Finds the right word for a wrong one: offer every choice, then ask for the error. */
+/*
+ * "Did you mean" suggestions: pass each valid choice to spelling_offer, and if none matches, call
+ * spelling_fail.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -10,7 +13,7 @@ struct spelling {
 	char choices[256];
 };
 
-/* Whether the choice is the word itself. The choice must outlive the spelling. */
+/* Returns whether the choice equals the word. The choice's string must outlive the struct. */
 bool spelling_offer(struct spelling *spelling, const char *choice);
 /* Raises "unknown WHAT 'word'", with the nearest choice if one is near, and otherwise with all of them. */
 int spelling_fail(const struct spelling *spelling, const char *what, struct error *error);

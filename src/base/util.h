@@ -1,4 +1,4 @@
-/* Small things that every file wants. */
+/* Small macros and functions that are used everywhere. */
 #pragma once
 
 #include <errno.h>
@@ -43,7 +43,7 @@ static inline void free_pointee(void *pointer)
 	errno = saved;
 }
 
-/* These two take a resource out of its scope. */
+/* move_fd and MOVE take ownership out of a scoped variable, so that the resource is not released with it. */
 static inline int move_fd(int *fd)
 {
 	int moved = *fd;
@@ -106,5 +106,5 @@ static inline void *append_element(void *array_pointer, size_t *count, size_t si
 	return memset(array + (*count)++ * size, 0, size);
 }
 
-/* qsort, which may not be given the NULL of an empty array. */
+/* A qsort that accepts an empty array. qsort itself must not be passed NULL. */
 #define SORT(array, count, compare) ((count) > 1 ? qsort(array, count, sizeof *(array), compare) : (void)0)

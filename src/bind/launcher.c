@@ -12,7 +12,7 @@ static uint64_t whole_number(const char *value)
 	return value && scan_whole(value, &number) ? number : UNKNOWN;
 }
 
-/* Flux does not tell, but spreads ranks evenly unless it is told otherwise. */
+/* Flux does not give the number of ranks on this node, but by default it spreads ranks evenly over nodes. */
 static uint64_t flux_size(const char *job_size)
 {
 	uint64_t ranks = whole_number(job_size);
@@ -41,7 +41,10 @@ static uint64_t slurm_size(const char *per_node)
 	return UNKNOWN;
 }
 
-/* Each release shows it in another way. In 22.05 a task's SLURM_STEP_GPUS has as many items as it got. */
+/*
+ * Whether Slurm has given each task its own GPUs. Each release shows that in a different variable. In 22.05,
+ * SLURM_STEP_GPUS has one item for each GPU that the task got.
+ */
 static bool slurm_has_bound_gpus(uint64_t on_node)
 {
 	size_t given = 0;
@@ -66,7 +69,7 @@ static enum visibility slurm_visibility(size_t visible, size_t ranks)
 	return visible * ranks <= on_node && slurm_has_bound_gpus(on_node) ? VISIBLE_OWN : VISIBLE_PART;
 }
 
-/* On a shared node, even --cpu-bind=none becomes one mask, of the job's CPUs. */
+/* On a shared node, Slurm turns even --cpu-bind=none into a single mask, which holds the job's CPUs. */
 static bool slurm_binds_all_alike(void)
 {
 	const char *masks = env_setting("SLURM_CPU_BIND_LIST");
@@ -74,7 +77,10 @@ static bool slurm_binds_all_alike(void)
 	return masks && !strchr(masks, ',');
 }
 
-/* The innermost first: all the ranks of an mpirun in a Slurm job inherit one SLURM_LOCALID. */
+/*
+ * Launchers that can run inside others come first. For example, all the ranks of an mpirun in a Slurm job
+ * inherit the same SLURM_LOCALID.
+ */
 static const struct launcher launchers[] = {
 	{ "torchrun", "LOCAL_RANK", "LOCAL_WORLD_SIZE", .picks_by_rank = true },
 	{ "Open MPI", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE",
@@ -92,7 +98,10 @@ static const struct launcher launchers[] = {
 #define FOR_EACH_LAUNCHER(each)                                                                              \
 	for (const struct launcher *each = launchers; (each) < launchers + ARRAY_SIZE(launchers); (each)++)
 
-/* Wrappers copy any rank into LOCAL_RANK, and a batch script has a SLURM_LOCALID without being a rank. */
+/*
+ * Whether the rank variable alone is too little evidence of this launcher. Wrapper scripts copy any
+ * launcher's rank into LOCAL_RANK, and a batch script has a SLURM_LOCALID without being a rank.
+ */
 static bool needs_size(const struct launcher *launcher)
 {
 	return launcher->picks_by_rank || launcher->read_size;
@@ -167,7 +176,10 @@ struct bitset rank_common_cpus(const struct rank *rank)
 	if (bitset_equals(&own, &common) ||
 	    (rank->launcher->binds_all_alike && rank->launcher->binds_all_alike()))
 		return own;
-	/* Wrapper scripts may stand between. They are the rank's, and have its variable. */
+	/*
+	 * Wrapper scripts may run between the launcher and this process. They are skipped: each has the same
+	 * rank variable as this process.
+	 */
 	text_printf(&mark, "%s=%s", rank->launcher->rank_variable, getenv(rank->launcher->rank_variable));
 	for (int depth = 0; depth < DEEPEST_ANCESTRY && process_has_variable(launcher, text_string(&mark));
 	     depth++)

@@ -1,4 +1,4 @@
-/* Which rank this process is among those of its node, by the variables of whatever launched it. */
+/* Finds this process's rank on its node, from the variables that its launcher set. */
 #pragma once
 
 #include "base/bitset.h"
@@ -6,24 +6,27 @@
 
 #define MOST_RANKS 10000
 
-/* What the devices are that a rank can use. */
+/* Which of the node's devices the launcher lets a rank see. */
 enum visibility {
-	VISIBLE_NODE, /* those of all the node's ranks */
+	VISIBLE_NODE, /* the devices of all the node's ranks */
 	VISIBLE_PART, /* some of them, which other ranks may or may not see too */
-	VISIBLE_OWN,  /* those that the launcher dealt to this rank alone */
+	VISIBLE_OWN,  /* those that the launcher gave to this rank alone */
 };
 
 struct launcher {
 	const char *name;
 	const char *rank_variable;
 	const char *size_variable;
-	/* Where the size takes more than reading that variable. UNKNOWN if it cannot be had. */
+	/*
+	 * Computes the node's rank count if size_variable is not simply that number. Returns UNKNOWN on
+	 * failure.
+	 */
 	uint64_t (*read_size)(const char *value);
-	/* NULL where there is no telling, and SIGHT_NODE is assumed. */
+	/* NULL if the launcher gives no way to tell, in which case VISIBLE_NODE is assumed. */
 	enum visibility (*visibility)(size_t visible, size_t ranks);
-	/* Whether it has given every rank the same CPUs. May be NULL. */
+	/* Whether the launcher has given every rank the same CPUs. May be NULL. */
 	bool (*binds_all_alike)(void);
-	const char *unbound; /* its option for leaving the CPUs alone, or NULL */
+	const char *unbound; /* the launcher's option that turns off CPU binding, or NULL */
 	bool picks_by_rank;  /* its programs take the device whose index is their rank */
 };
 
@@ -33,7 +36,9 @@ struct rank {
 	size_t count;
 };
 
-/* A count other than 0 is taken in place of the launcher's. */
+/* A `count` other than 0 overrides the launcher's number of ranks on this node. */
 int rank_find(struct rank *rank, size_t count, struct error *error);
-/* The CPUs that the node's ranks have between them. They are more than this one's if it has been bound. */
+/*
+ * The CPUs of all the node's ranks together. If the launcher has bound this rank, they are more than its own.
+ */
 struct bitset rank_common_cpus(const struct rank *rank);

@@ -6,8 +6,9 @@
 #include "vendor/vendors.h"
 
 /*
- * For a rank that sees only its own devices. If the ranks have all of the node's between them, each device
- * brings its part of the cores. Otherwise there is no telling which of the hidden ones are another job's.
+ * The CPUs for a rank that sees only its own devices. If the ranks together have all of the node's devices,
+ * each device comes with its share of the cores. Otherwise allot cannot tell which hidden devices belong to
+ * another job, so the rank gets all the CPUs near its devices.
  */
 static struct bitset cpus_of_own_devices(const struct binding *binding, const struct bitset *near)
 {
@@ -46,7 +47,10 @@ struct rank_binding rank_binding_compute(struct binding *binding, const struct r
 					     ? launcher->visibility(binding->inventory->usable, rank->count)
 					     : VISIBLE_NODE;
 
-	/* Neighbours may well see the same part, so blocks would give them the same device. */
+	/*
+	 * Neighbouring ranks may see the same subset of devices, so assigning in blocks would give them the
+	 * same device.
+	 */
 	layout->round_robin = binding->cpus_only || visibility == VISIBLE_PART;
 
 	struct rank_binding assigned = { .range = visibility == VISIBLE_OWN

@@ -1,4 +1,4 @@
-/* What one rank gets, given what its launcher has already decided. */
+/* The devices and CPUs that one rank gets, given what its launcher has already decided. */
 #pragma once
 
 #include "bind/launcher.h"
@@ -17,7 +17,7 @@ struct binding {
 
 struct rank_binding {
 	struct device_range range;
-	struct bitset cpus; /* empty if it keeps those that it has */
+	struct bitset cpus; /* empty if the rank keeps its present CPUs */
 };
 
 struct rank_binding rank_binding_compute(struct binding *binding, const struct rank *rank);

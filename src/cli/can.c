@@ -129,7 +129,7 @@ int command_can(const struct settings *settings)
 		as_json(&out, &session, &needs, answer);
 	else
 		as_table(&out, &session, &needs);
-	/* The whole table is a listing, not a question. */
+	/* Without operands this only lists every feature, so the answers do not affect the exit status. */
 	return print_result(&out) ?: *settings->operands ? statuses[answer] : EXIT_SUCCESS;
 }
 
@@ -175,7 +175,9 @@ int command_pick(const struct settings *settings)
 		log_message("pick needs rungs, as in: allot pick fast=bf16,graphs plain");
 		return EXIT_USAGE;
 	}
-	/* All are checked first, so that a misspelt fallback is found on the machine that does not need it.
+	/*
+	 * All operands are parsed first, so that a misspelt fallback is found even on a machine that does not
+	 * need it.
 	 */
 	for (char **word = settings->operands; *word; word++)
 		if (read_rung(&needs, *word, &error) < 0)

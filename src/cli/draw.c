@@ -1,4 +1,4 @@
-/* Showing a picture of the site: once, or live. */
+/* Drawing a view of the context's devices and leases: once, or repeatedly with --watch. */
 #include "cli/commands.h"
 #include "lease/holders.h"
 

@@ -11,7 +11,8 @@
 static const struct format {
 	const char *name;
 	unsigned extras; /* what it needs of discovery */
-	bool is_kept;    /* in a file for the whole node, where a missing device would go unnoticed */
+	/* The output is kept as a file for the whole node, where a missing device would go unnoticed. */
+	bool is_kept;
 	int (*write)(struct text *out, const struct export_input *input, struct error *error);
 } formats[] = {
 	{ "cdi", 0, true, export_cdi },

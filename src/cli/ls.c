@@ -35,7 +35,7 @@ static void draw(struct text *out, const struct screen *screen, struct context *
 		devices_as_json(out, context, settings->all);
 		return;
 	}
-	/* What a script asked for stays clean. */
+	/* Output that is meant for a script does not get the line about a simulated machine. */
 	say_if_simulated(context, settings->count || settings->columns || settings->no_header ? NULL : out);
 	if (settings->count)
 		text_printf(out, "%zu\n", shown);

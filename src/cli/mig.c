@@ -7,7 +7,7 @@
 #include "lease/holders.h"
 #include "mig/apply.h"
 
-/* What every verb starts from. */
+/* The state that every mig subcommand starts from. */
 struct mig_session {
 	const struct settings *settings;
 	struct context context;

@@ -1,5 +1,7 @@
-/* What a device and its driver say they can do. It takes loading the driver, so it is no part of an
- * inventory. */
+/*
+ * What a device and its driver say they can do. Asking means loading the driver, so this is not part of the
+ * inventory.
+ */
 #pragma once
 
 #include "device/inventory.h"
@@ -10,7 +12,7 @@ enum answer {
 	ANSWER_YES,
 };
 
-/* Up to three numbers. None where it is unknown. */
+/* A version of up to three numbers. `count` is 0 if the version is unknown. */
 struct version {
 	unsigned parts[3];
 	size_t count;
@@ -21,7 +23,7 @@ struct version version_scan(const char **cursor);
 /* Compares only as many parts as `wanted` has, so that 550.54 equals 550. */
 int version_compare(struct version here, struct version wanted);
 
-/* What a driver says outright. */
+/* Capabilities that a driver reports directly. */
 enum attribute {
 	ATTRIBUTE_NONE,
 	ATTRIBUTE_COOPERATIVE,
@@ -38,20 +40,20 @@ enum attribute {
 struct device_caps {
 	bool speaks_cuda;
 	char trouble[256];   /* why its driver could not be asked; empty if it was */
-	bool driver_hung;    /* so that another question would only cost another deadline */
+	bool driver_hung;    /* another query would only wait for another timeout */
 	struct version cuda; /* of the libcuda that a job would load */
 	struct version compute_capability;
 	char driver[32];
 	const char *upgrade;        /* how this machine gets a newer libcuda; a literal */
-	bool own_numbering;         /* its driver's versions are not the usual branches */
-	char library[PATH_MAX / 8]; /* tells that libcuda from any other */
+	bool own_numbering;         /* its driver's versions do not follow the usual branch numbers */
+	char library[PATH_MAX / 8]; /* identifies that libcuda's file */
 	enum answer attributes[ATTRIBUTE_COUNT];
 };
 
 /* One entry for each usable device, for the caller to free. NULL if memory ran out. */
 struct device_caps *device_caps_learn(const struct machine *machine, const struct inventory *inventory);
 
-/* Features that can really be tried. */
+/* Features that can be tested by running them on a device. */
 enum probe {
 	PROBE_NONE,
 	PROBE_GRAPH,
@@ -63,10 +65,10 @@ enum probe {
 };
 
 enum probe_outcome {
-	PROBE_NOT_RUN, /* it never got as far as the feature */
+	PROBE_NOT_RUN, /* the probe stopped before it reached the feature */
 	PROBE_WORKED,
-	PROBE_REFUSED, /* by the driver, or it computed the wrong result */
-	PROBE_BROKE,   /* it hung, crashed or met a fault, which says nothing for certain */
+	PROBE_REFUSED, /* the driver refused, or the result was wrong */
+	PROBE_BROKE,   /* a hang, crash or fault, which proves nothing about the feature */
 };
 
 struct probe_result {

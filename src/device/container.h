@@ -1,15 +1,15 @@
-/* What confines a process to some devices, or lets a container reach them: their nodes and their driver. */
+/* The device nodes and driver files that a container needs, or that a process is confined to. */
 #pragma once
 
 #include "device/inventory.h"
 
-/* A node that all of a vendor's devices have in common. */
+/* A device node that all of a vendor's devices share. */
 struct control_node {
 	const char *path;
-	const char *remedy; /* for its absence; NULL if one can do without it */
+	const char *remedy; /* what to do if the node is missing; NULL if it is optional */
 };
 
-/* A file or folder of the host's, which a container gets to read. */
+/* A host file or folder that is mounted read-only in a container. */
 struct mount {
 	char *from;
 	char *to;
@@ -27,11 +27,11 @@ int mounts_add(struct mounts *mounts, const char *from, const char *folder, cons
 void mounts_free(struct mounts *mounts);
 
 /*
- * Adds the nodes that lead to this device, the card's first. Partitions of one card may have some or all of
- * them in common, and none is added that the list has already.
+ * Adds the device nodes needed to use this device, the card's own node first. Partitions of one card may
+ * share some or all of their nodes, so nodes that are already in the list are skipped.
  */
 int device_add_nodes(struct names *nodes, const struct machine *machine, const struct device *device,
 		     struct error *error);
-/* Adds the control nodes that there are. Fails if one is missing that a container needs. */
+/* Adds the vendor's control nodes that exist. Fails if one that a container needs is missing. */
 int vendor_add_control_nodes(struct names *nodes, const struct machine *machine, const struct vendor *vendor,
 			     struct error *error);

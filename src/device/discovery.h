@@ -1,4 +1,4 @@
-/* An inventory in the making, and the tools that vendor records fill it with. */
+/* The state of a discovery in progress, and the functions that vendors use to add devices to it. */
 #pragma once
 
 #include "device/inventory.h"
@@ -15,24 +15,24 @@ struct discovery {
 	bool overflowed;             /* too many devices, or too little memory */
 };
 
-/* A usable device of which nothing is known yet, or NULL. Earlier pointers to devices are void afterwards. */
+/* Adds a blank, usable device, or returns NULL. It invalidates earlier pointers to devices. */
 struct device *discovery_add(struct discovery *discovery);
 struct device *discovery_find_card(const struct discovery *discovery, const struct pci_address *address);
 bool discovery_has_usable(const struct discovery *discovery);
-/* The same text twice is one finding. */
+/* Adds a finding to the inventory, unless one with the same text is already there. */
 PRINTF_LIKE(4)
 void discovery_note(struct discovery *discovery, enum finding_kind kind, const char *remedy,
 		    const char *format, ...);
 
 /* Gives the device the id "VENDOR-ADDRESS", and then the suffix. */
 PRINTF_LIKE(2) void device_name_by_address(struct device *device, const char *suffix, ...);
-/* The first reason given for a device stands. */
+/* Marks the device as unusable. A device that is already hidden keeps its first reason. */
 PRINTF_LIKE(3) void device_hide(struct device *device, enum reason reason, const char *format, ...);
-/* The same for a device that ought to work. */
+/* Like device_hide, for a device that ought to work, and so has a remedy. */
 PRINTF_LIKE(4)
 void device_fail(struct device *device, enum reason reason, const char *remedy, const char *format, ...);
 void device_fail_hung(struct device *device, const struct machine *machine, const char *remedy);
-/* For a card on the bus that its own driver, `wanted`, does not run. */
+/* Fails a card that is on the bus but is not bound to its proper driver, `wanted`. */
 void device_fail_unbound(struct device *device, const struct pci_card *card, const char *wanted,
 			 const char *remedy);
 /* Hides the device if `refusal`, an errno from machine_access for that node, is not 0. */
@@ -43,26 +43,26 @@ struct device_process *device_add_process(struct device *device, pid_t pid, uint
 /* For a device that has no memory but the host's. */
 void device_use_host_memory(struct device *device, const struct machine *machine);
 
-/* Devices in a runtime's order. Each of the runtime's filters turns one lineup into the next. */
+/* Devices in the order in which a runtime numbers them. Each visibility variable filters the list further. */
 struct device_list {
 	struct device *devices[MAX_DEVICES];
 	size_t count;
 };
 
-/* The devices that nothing has hidden so far, in the survey's order. */
+/* Fills the list with the devices that are not hidden so far, in the order of discovery. */
 void device_list_usable(struct device_list *list, const struct discovery *discovery);
 bool device_list_has(const struct device_list *list, const struct device *device);
 
-/* What a visibility variable made of a lineup. */
+/* The devices that a visibility variable selects from a list. */
 struct selection {
 	struct device_list chosen;
-	char warning[192]; /* how the value was not read as it looks; empty if it was */
+	char warning[192]; /* says where the value does not mean what it seems to; or empty */
 };
 
-/* Keeps the first oddity, and returns false: most of them end the list. */
+/* Sets the warning, unless there is one already. Returns false, since most warnings end the parsing. */
 PRINTF_LIKE(2) bool selection_note(struct selection *selection, const char *format, ...);
-/* Narrows the lineup to the selection. The rest are hidden in the variable's name. */
+/* Reduces the list to the selection. The other devices are hidden, with the variable as the reason. */
 void discovery_mask(struct discovery *discovery, struct device_list *list, const struct selection *selection,
 		    const char *variable, const char *value);
-/* Makes the lineup the order in which these devices are listed. */
+/* Gives the list's usable devices their indices, in the list's order. */
 void device_list_number(const struct device_list *list);

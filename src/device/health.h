@@ -1,4 +1,4 @@
-/* What a driver says of its cards' health, to one who keeps asking. */
+/* What a driver reports about its cards' health, for a caller that polls it. */
 #pragma once
 
 #include "device/inventory.h"
@@ -6,23 +6,23 @@
 /* An error that a card has raised. */
 struct health_event {
 	struct pci_address card;
-	unsigned first_partition; /* it concerns the devices whose `partition` is between these */
+	unsigned first_partition; /* it affects the devices whose `partition` is in this range */
 	unsigned last_partition;
 	unsigned code;
-	bool is_critical; /* the vendor advises more than starting the application again */
+	bool is_critical; /* the vendor advises more than restarting the application */
 };
 
 struct device_health {
-	struct health_event *events; /* since the last asking */
+	struct health_event *events; /* since the previous poll */
 	size_t event_count;
-	/* The cards of which the driver knows whether they need a reset. */
+	/* One entry for each card whose driver can say whether it needs a reset. */
 	struct condition {
 		struct pci_address card;
 		bool needs_reset;
 	} * conditions;
 	size_t condition_count;
-	char events_error[160]; /* why some alarms cannot be heard; or empty */
-	uint64_t digest;        /* changes with the cards, their state and their partitions */
+	char events_error[160]; /* why some events cannot be received; or empty */
+	uint64_t digest;        /* changes when the cards, their state or their partitions do */
 };
 
 static inline bool health_event_concerns(const struct health_event *event, const struct device *device)

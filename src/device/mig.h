@@ -10,14 +10,14 @@
 #define MIG_ENGINE_KINDS 4 /* video decoders and encoders, JPEG and optical flow */
 
 /*
- * A kind of GPU instance. Memory is counted in slots, and compute in slices; a card may have more of
- * either.
+ * A kind of GPU instance. Memory is counted in slots, and compute in slices. A card need not have the same
+ * number of both.
  */
 struct mig_profile {
 	char name[32];
 	unsigned id; /* the driver's: sparse, and different from card to card */
 	unsigned slices;
-	unsigned most; /* at once */
+	unsigned most; /* how many instances can exist at once */
 	unsigned multiprocessors;
 	uint64_t memory;
 	unsigned engines[MIG_ENGINE_KINDS];
@@ -26,19 +26,19 @@ struct mig_profile {
 };
 
 /*
- * How many compute instances of each size in slices a GPU instance has. Each is a device; mostly there is
- * one.
+ * How many compute instances a GPU instance has, indexed by their size in slices. Each compute instance is a
+ * device. Usually there is only one.
  */
 struct mig_computes {
 	uint8_t of_size[MIG_MOST_SLICES + 1];
 };
 
 struct mig_instance {
-	unsigned profile; /* its place in the card's table */
+	unsigned profile; /* an index into the card's `profiles` */
 	unsigned start;
 	struct mig_computes computes;
-	unsigned id;   /* the driver's, for one that exists */
-	char user[96]; /* who keeps it from being touched; empty if nobody does */
+	unsigned id;   /* the driver's id, if the instance exists */
+	char user[96]; /* who is using it, so that it cannot change; or empty */
 };
 
 struct mig_layout {
@@ -59,7 +59,7 @@ struct mig_card {
 	struct mig_profile profiles[MIG_MOST_PROFILES];
 	size_t profile_count;
 	struct mig_layout layout;
-	char user[96]; /* of the whole card, while MIG is off */
+	char user[96]; /* who is using the whole card, while MIG is off */
 };
 
 struct mig_cards {
@@ -76,7 +76,10 @@ enum mig_action {
 	MIG_DESTROY_COMPUTE,
 };
 
-/* It names an instance by profile and start, since the driver's ids change when one is made again. */
+/*
+ * One change to a card. It names an instance by profile and start, since the driver's id changes when an
+ * instance is recreated.
+ */
 struct mig_step {
 	enum mig_action action;
 	unsigned profile;
@@ -84,22 +87,25 @@ struct mig_step {
 	unsigned slices; /* of a compute instance */
 };
 
-/* A vendor record's part in partitioning. */
+/* The partitioning operations that a vendor implements. */
 struct partitioner {
 	/* Adds every card that the driver shows, capable or not, in the driver's order. */
 	int (*read)(const struct machine *machine, struct mig_cards *cards, struct error *error);
-	/* Gives the id of an instance that it created. ERROR_BUSY means that the change awaits a reset. */
+	/*
+	 * Applies one step. `created` gets the id of a new instance. ERROR_BUSY means that the change awaits
+	 * a reset.
+	 */
 	int (*take_step)(const struct machine *machine, const struct mig_card *card, struct mig_step step,
 			 unsigned *created, struct error *error);
 };
 
-/* While MIG is off there is nothing in it, whatever else the driver keeps back. */
+/* While MIG is off the layout is known to be empty, even if the driver refused other queries. */
 static inline bool mig_layout_is_known(const struct mig_card *card)
 {
 	return !card->trouble[0] || (card->capable && !card->layout.enabled);
 }
 
-/* A device's `partition` number: never 0, which is the whole card's. */
+/* A device's `partition` number. It is never 0, which stands for the whole card. */
 static inline unsigned mig_partition(unsigned instance, unsigned compute)
 {
 	return 1 + instance * MIG_MOST_SLICES + compute;

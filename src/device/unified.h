@@ -1,7 +1,9 @@
-/* Devices that draw on the same RAM must not each promise all of it. */
+/* Devices that share the host's RAM must not each report all of it as theirs. */
 #pragma once
 
 #include "device/inventory.h"
 
-/* Cuts their figures down until, added up, they are no more than the RAM has and can give back. */
+/*
+ * Scales down their total and free memory, so that the sums do not exceed the host's total and available RAM.
+ */
 void unified_divide(struct inventory *inventory, const struct machine *machine);

@@ -1,4 +1,7 @@
-/* A vendor is one record in one table. Nothing outside its own folder asks which vendor it has. */
+/*
+ * The interface that a vendor implements: one struct vendor, listed in one table. Code outside a vendor's
+ * folder never tests which vendor it is dealing with.
+ */
 #pragma once
 
 #include "base/env.h"
@@ -24,12 +27,12 @@ struct handover {
 	double share; /* of each device; 1 for whole ones */
 };
 
-/* Something that only the vendor's library knows. `answer` runs in the helper process. */
+/* A query that only the vendor's library can answer. `answer` runs in the helper process. */
 struct query {
 	const char *name;
 	void (*answer)(void);
-	bool is_harmless; /* it changes nothing and loads no CUDA, so where there is no helper the caller may
-			     run it */
+	/* It changes nothing and loads no CUDA, so it may run in the caller if there is no helper. */
+	bool is_harmless;
 };
 
 /* What a vendor's own runtime says of one device. Strings are empty where it does not say. */
@@ -47,16 +50,18 @@ struct runtime_devices {
 	size_t count;
 };
 
-/* The means to check allot's answers against the runtime itself. */
+/* Functions for checking allot's answers against the vendor's runtime itself. */
 struct runtime {
 	const char *name;
-	/* What a program started in the machine's environment gets. With `use`, it also starts work on each.
+	/*
+	 * Lists the devices that a program started in the machine's environment gets. With `use`, it also
+	 * starts work on each.
 	 */
 	int (*look)(const struct machine *machine, bool use, struct runtime_devices *devices,
 		    struct error *error);
-	/* Whether it has been started in this very process. */
+	/* Whether the runtime has been initialised in this process. */
 	bool (*has_started)(void);
-	/* Adds awkward values for the first of the vendor's masks. */
+	/* Adds edge-case values to test for the first variable in the vendor's `masks`. */
 	void (*add_odd_masks)(struct names *values, const struct inventory *inventory);
 };
 
@@ -69,52 +74,61 @@ struct vendor {
 
 	/* Adds every device, hides those that the runtime would not get, and numbers the rest from 0. */
 	void (*find)(struct discovery *discovery);
-	/* Adds, with its reason, a card of this vendor's that is on the bus and that find() did not meet. */
+	/* Adds a card that is on the bus but that find() missed, with the reason why it cannot be used. */
 	void (*add_stray)(struct discovery *discovery, const struct pci_card *card);
-	/* Improves on the links that the PCI tree gave. May be NULL. */
+	/* Refines the links that were derived from the PCI tree. May be NULL. */
 	void (*link)(const struct discovery *discovery, struct inventory *inventory);
 	/* Sets the variables that show a child exactly these devices. */
 	int (*hand_over)(const struct handover *handover, struct env_changes *env, struct error *error);
-	/* Sets the variables that show it none. */
+	/* Sets the variables that hide all of this vendor's devices from a child. */
 	void (*hide)(struct env_changes *env);
 
 	/*
-	 * Where a job cannot have just any devices: which of the groups of `count` a device is in, or -1 if
-	 * no job may have so many. A job gets one whole group. NULL for most vendors, as is the rule in
-	 * words.
+	 * For vendors whose devices go to a job only in fixed groups of `count`: returns the group that a
+	 * device is in, or -1 if no job may have that many. A job gets one whole group. `group_rule` states
+	 * the rule for messages. Both are NULL for most vendors.
 	 */
 	int (*group)(unsigned runtime_index, unsigned count);
 	const char *group_rule;
-	/* In words, what limits its devices' company. NULL if nothing does. */
+	/*
+	 * For messages: the rule on which devices one job can have together. NULL if there is no such rule.
+	 */
 	const char *company_rule;
 
 	/* Asks the driver what these usable devices can do. NULL where discovery has said all there is. */
 	void (*learn)(const struct machine *machine, const struct device *devices, struct device_caps *caps,
 		      size_t count);
-	/* Really tries a feature on a device. May be NULL. */
+	/* Tests a feature by running it on a device. May be NULL. */
 	struct probe_result (*probe)(const struct machine *machine, const struct device *device,
 				     enum probe probe);
 
-	const char *slurm_flag;          /* by which gres.conf has its variable set; or NULL */
-	bool known_to_hyperqueue;        /* which then sets the first of its masks */
+	const char *slurm_flag;          /* the gres.conf flag that makes Slurm set its variable; or NULL */
+	bool known_to_hyperqueue;        /* if so, HyperQueue sets the first of its masks */
 	const char *resource_name;       /* of its devices, in CDI and Kubernetes */
-	const char *partition_resources; /* how the names of its partitions' resources start; or NULL */
-	/* Where Kubernetes tells its devices apart, this one's name; none if that is not known. Or NULL. */
+	const char *partition_resources; /* the prefix of its partitions' resource names; or NULL */
+	/*
+	 * For vendors with several Kubernetes resource names: adds this device's, or nothing if that is not
+	 * known. May be NULL.
+	 */
 	void (*name_resource)(struct text *name, const struct machine *machine, const struct device *device);
 	const struct control_node *control_nodes; /* ended by one with no path; or NULL */
-	/* Adds the nodes that a device has beside the one in its record. May be NULL. */
+	/* Adds any device nodes that the device needs besides its `node`. May be NULL. */
 	int (*add_further_nodes)(struct names *nodes, const struct machine *machine,
 				 const struct device *device);
 	/*
-	 * Adds the host's files that a container needs: the folder that they were installed in, or without
-	 * one those that the loader finds. NULL where an image brings its own.
+	 * Adds the host's driver files that a container needs: all of `folder`, where they were installed, or
+	 * if that is NULL, those that the dynamic loader finds. NULL for vendors whose images bring their
+	 * own.
 	 */
 	int (*add_driver)(struct mounts *mounts, const struct machine *machine, const char *folder,
 			  struct error *error);
 
-	/* Adds the new alarms, and replaces the rest. The machine must keep residents. May be NULL. */
+	/*
+	 * Appends new events to `health`, and overwrites its other fields. `machine->residents` must be set,
+	 * since the helper has to stay running between calls. May be NULL.
+	 */
 	int (*watch)(const struct machine *machine, struct device_health *health, struct error *error);
-	const char *event_name; /* what goes before an alarm's code */
+	const char *event_name; /* printed before an event's code, such as "Xid" */
 
 	const struct partitioner *partitioner; /* or NULL */
 	const struct runtime *runtime;         /* or NULL */

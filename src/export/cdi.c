@@ -7,7 +7,7 @@
 #include "device/vendor.h"
 #include "export/export.h"
 
-/* The first in which a name may start with a digit. A runtime refuses any version newer than itself. */
+/* The first version in which a name may start with a digit. A runtime refuses versions newer than its own. */
 #define CDI_VERSION "0.5.0"
 
 static void write_nodes(struct json *json, const struct names *nodes)

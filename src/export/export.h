@@ -1,4 +1,6 @@
-/* A machine as another tool's configuration. Each format is one function, in a file of its own. */
+/*
+ * Writing a machine's devices as another tool's configuration. Each format is one function, in its own file.
+ */
 #pragma once
 
 #include "device/inventory.h"
@@ -6,7 +8,7 @@
 struct export_input {
 	const struct machine *machine;
 	const struct inventory *inventory;
-	struct bitset devices; /* the usable ones that are wanted, by index; never empty */
+	struct bitset devices; /* the indices of the usable devices to export; never empty */
 };
 
 int export_cdi(struct text *out, const struct export_input *input, struct error *error);

@@ -25,7 +25,9 @@ static void lines_free(struct lines *lines)
 	free(lines->items);
 }
 
-/* As Slurm's own detection spells a name. What would end a word of its syntax is left out. */
+/*
+ * Formats the type as Slurm's own detection does. Characters that would end a word in gres.conf are left out.
+ */
 static void format_type(struct line *line)
 {
 	const struct device *device = line->device;

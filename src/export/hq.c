@@ -4,7 +4,10 @@
 #include "export/export.h"
 #include "vendor/vendors.h"
 
-/* HyperQueue sets a vendor's first variable alone. Another that the worker inherits must let index 0 pass. */
+/*
+ * HyperQueue sets only a vendor's first visibility variable. If the worker inherits a second one, it must
+ * allow index 0, or it hides the task's GPU.
+ */
 static void warn_about_second_filter(const struct machine *machine, const char *entry)
 {
 	SCOPED_MEMORY char *name = strndup(entry, strcspn(entry, "="));

@@ -35,7 +35,10 @@ enum sharing_key {
 
 static const char *const sharing_keys[] = { "GPUSharingStrategy", "MaxSharedClientsPerGPU", NULL };
 
-/* Sorts a map's values by their keys. Unlike GKE, it refuses a key that it does not know. */
+/*
+ * Stores each of a map's values in `values`, at its key's position in `names`. Unlike GKE, it refuses an
+ * unknown key.
+ */
 static int sort_values(const struct node *map, const char *within, const char *const *names,
 		       const struct node **values, struct error *error)
 {
@@ -103,7 +106,7 @@ static int read_sharing(struct config *config, const struct node *sharing, struc
 	return 0;
 }
 
-/* As on GKE, a list stands for itself and the double-bit error. */
+/* As on GKE, a configured list of Xids always includes the double-bit ECC error too. */
 static void add_xid(struct config *config, unsigned xid)
 {
 	bitset_add(&config->critical_xids, xid);

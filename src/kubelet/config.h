@@ -1,4 +1,4 @@
-/* What the plugin is told: by its options, and by GKE's gpu_config.json. */
+/* The plugin's configuration, from its options and from GKE's gpu_config.json. */
 #pragma once
 
 #include "base/bitset.h"
@@ -13,9 +13,9 @@ struct config {
 	const char *vendor;        /* the only one to offer, or NULL */
 	nanos quarantine;
 
-	char partition_size[32];     /* empty for whatever there is */
+	char partition_size[32];     /* empty to accept any size */
 	unsigned shares;             /* of each device; 1 without time-sharing */
-	struct bitset critical_xids; /* empty for the vendor's own advice */
+	struct bitset critical_xids; /* empty to follow the vendor's advice */
 };
 
 /* Fills in what the file and XID_CONFIG give. With no path it reads GPU_CONFIG, if that exists. */

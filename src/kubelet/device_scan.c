@@ -8,7 +8,10 @@ static bool is_wanted(const struct config *config, const struct vendor *vendor)
 	return !config->vendor || equal(config->vendor, vendor->name);
 }
 
-/* Such as the tiles of one Intel card. A container that is given one has them all. */
+/*
+ * Finds a device that already has all these nodes, as the tiles of one Intel card do. A container that is
+ * given one such device has them all.
+ */
 static const struct plugin_device *find_with_same_nodes(const struct device_scan *scan,
 							const struct names *nodes)
 {

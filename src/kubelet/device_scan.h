@@ -1,4 +1,4 @@
-/* One look at the machine: the devices that could be offered, and what a container needs to reach them. */
+/* One scan of the machine: the devices that could be offered, and what a container needs to use them. */
 #pragma once
 
 #include "kubelet/config.h"
@@ -10,22 +10,22 @@
 
 /* A device as it is offered to the kubelet. */
 struct plugin_device {
-	struct device device; /* a copy, without its processes. Its index is -1 once it cannot be used */
+	struct device device; /* a copy, without its processes. Its index is -1 once it is unusable */
 	struct names nodes;
-	char own_resource[RESOURCE_NAME_SIZE]; /* its name beside devices of other kinds */
+	char own_resource[RESOURCE_NAME_SIZE]; /* its resource name on a node with several kinds of device */
 	unsigned shares;
 
-	/* The roster's part. */
+	/* Set by device_state_update. */
 	const char *resource;
 	struct quarantine quarantine;
 	bool is_healthy;
 };
 
-/* What all of a vendor's devices need. */
+/* The files that a container needs for any of a vendor's devices. */
 struct vendor_files {
 	struct names control_nodes;
 	struct mounts driver;
-	struct error error; /* its code is 0 if nothing is missing */
+	struct error error; /* what is missing; its code is 0 if nothing is */
 };
 
 struct device_scan {
@@ -39,7 +39,9 @@ struct device_scan {
 	for (struct plugin_device *each = (scan)->devices;                                                   \
 	     (each) && (each) < (scan)->devices + (scan)->count; (each)++)
 
-/* It may wait for a driver. Each device that is left out gets a notice. NULL after a failure. */
+/*
+ * Scans the machine, which may block on a driver. Logs each device that is left out. Returns NULL on failure.
+ */
 struct device_scan *device_scan_run(const struct machine *machine, const struct config *config,
 				    struct status_log *log);
 struct plugin_device *device_scan_find(const struct device_scan *scan, const char *id, size_t length);

@@ -3,13 +3,13 @@
 #include "kubelet/rpc/message.h"
 #include "vendor/vendors.h"
 
-/* Its card works, and has another layout. */
+/* Whether a device from an earlier scan is gone because its card, which still works, has a new layout. */
 static bool is_superseded(const struct device *old, const struct inventory *inventory)
 {
 	FOR_EACH_DEVICE (device, inventory)
 		if (equal(device->id, old->id))
 			return device_is_usable(device) || device->reason == REASON_PARTITIONED;
-	/* A partition that cannot be reached goes by its place, and not by its UUID. */
+	/* An unreachable partition has no UUID as its id, so it is matched by its position on the card. */
 	FOR_EACH_DEVICE (device, inventory)
 		if (pci_same(&device->pci, &old->pci) && device->kind == KIND_PARTITION &&
 		    old->kind == KIND_PARTITION && device->partition == old->partition &&
@@ -22,7 +22,7 @@ static bool is_superseded(const struct device *old, const struct inventory *inve
 	return false;
 }
 
-/* A device that has failed stays in the node's capacity, so that its absence shows. */
+/* A failed device stays in the node's capacity, as unhealthy, so that the loss is visible. */
 static void keep_as_lost(struct device_scan *scan, const struct plugin_device *old)
 {
 	struct plugin_device *lost = APPEND(scan->devices, scan->count);
@@ -34,7 +34,7 @@ static void keep_as_lost(struct device_scan *scan, const struct plugin_device *o
 	lost->device.index = -1;
 }
 
-/* Dividing a card anew does not mend it. */
+/* Repartitioning a card does not repair it, so new partitions inherit the card's quarantine. */
 static void inherit_quarantine(struct plugin_device *plugin_device, const struct device_scan *earlier)
 {
 	FOR_EACH_PLUGIN_DEVICE (old, earlier)
@@ -67,7 +67,7 @@ static bool is_uniform(const struct device_scan *scan, const struct device *part
 	return true;
 }
 
-/* Where all of a vendor's devices are partitions of one size, pods ask for them as for cards. */
+/* If all of a vendor's devices are partitions of one size, they take the resource name of whole cards. */
 static void name_resources(struct device_state *state)
 {
 	names_free(&state->resources);

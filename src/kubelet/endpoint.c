@@ -43,7 +43,9 @@ struct endpoint *endpoint_new(const struct device_state *state, const char *reso
 	return MOVE(endpoint);
 }
 
-/* A new socket often gets the inode of the one that it replaces. */
+/*
+ * Compares the modification time too, since a new socket often reuses the inode of the one that it replaces.
+ */
 static bool is_same_socket(const struct sockaddr_un *address, const struct stat *known)
 {
 	struct stat now;
@@ -91,7 +93,10 @@ static int start_listening(struct endpoint *endpoint, struct error *error)
 	return 0;
 }
 
-/* A starting kubelet takes plugins a moment before it tells of its pods, some of which may have devices. */
+/*
+ * A starting kubelet accepts plugins a moment before it can list its pods. Some of those pods may hold
+ * devices, so registration waits for the list.
+ */
 static bool awaits_pod_resources(struct endpoint *endpoint)
 {
 	const struct device_state *state = endpoint->resource.state;
@@ -103,7 +108,10 @@ static bool awaits_pod_resources(struct endpoint *endpoint)
 	       clock_now() - endpoint->first_reached < POD_RESOURCES_TIMEOUT;
 }
 
-/* The kubelet calls back before it replies, so the reply is awaited along with everything else. */
+/*
+ * The kubelet calls the plugin before it replies to Register, so the reply is awaited in the main loop,
+ * without blocking.
+ */
 static int start_registering(struct endpoint *endpoint, struct error *error)
 {
 	DevicePluginOptions options = service_options();
@@ -193,7 +201,10 @@ void endpoint_poll_fds(const struct endpoint *endpoint, struct pollfd fds[ENDPOI
 	fds[REGISTRATION_FD] = http2_poll_fd(&endpoint->registration.http2);
 }
 
-/* With no room, the oldest peer that is not watching makes way, so idle ones cannot lock the kubelet out. */
+/*
+ * If every slot is taken, the oldest peer that is not watching is dropped, so that idle connections cannot
+ * lock the kubelet out.
+ */
 static void accept_peer(struct endpoint *endpoint)
 {
 	SCOPED_FD fd = accept4(endpoint->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);

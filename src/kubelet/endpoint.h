@@ -1,6 +1,6 @@
 /*
- * One resource's socket, and its standing with the kubelet. No sequence of events is relied on: each look
- * compares what is there with what should be, and mends the difference.
+ * One resource's socket, and its registration with the kubelet. No order of events is assumed: each check
+ * compares the actual state with the desired one, and repairs the difference.
  */
 #pragma once
 
@@ -22,10 +22,10 @@ struct endpoint {
 	struct rpc_server *peers[MOST_PEERS];
 
 	struct rpc_call registration;
-	struct stat kubelet_socket; /* the one that it last tried to register at */
+	struct stat kubelet_socket; /* the socket at which registration was last tried */
 	nanos next_attempt;
-	nanos first_reached; /* the kubelet; or 0 */
-	nanos retired_at;    /* or 0 */
+	nanos first_reached; /* when it first connected to the kubelet; or 0 */
+	nanos retired_at;    /* when its resource disappeared; or 0 */
 	struct status_log log;
 };
 
@@ -36,8 +36,10 @@ void endpoint_poll_fds(const struct endpoint *endpoint, struct pollfd fds[ENDPOI
 void endpoint_serve(struct endpoint *endpoint, const struct pollfd fds[ENDPOINT_FDS]);
 /* Listens and registers again, if need be. */
 void endpoint_check(struct endpoint *endpoint);
-/* Tells its watchers of the roster's changes. If the resource has gone, they get an empty list, and it
- * retires. */
+/*
+ * Sends changes of device state to the watchers. If the resource has no devices left, they get an empty list
+ * and the endpoint retires.
+ */
 void endpoint_refresh(struct endpoint *endpoint);
-/* Whether it has retired, and its watchers have had time to hear of that. */
+/* Whether the endpoint has retired, and its watchers have had time to receive the empty list. */
 bool endpoint_is_over(const struct endpoint *endpoint);

@@ -11,7 +11,7 @@
 #include "vendor/vendors.h"
 
 #define POLL_INTERVAL SECOND
-/* With no sign of a change, discovery gets a hundredth of the time, within these bounds. */
+/* While nothing seems to change, scans take a hundredth of the time, with an interval within these bounds. */
 #define SCAN_INTERVAL_FACTOR 100
 #define SHORTEST_SCAN_INTERVAL (2 * SECOND)
 #define LONGEST_SCAN_INTERVAL MINUTE
@@ -24,21 +24,21 @@ static struct monitor {
 	int update_fd;
 	struct residents listeners;
 	struct status_log log;
-	nanos retry_after; /* while a driver is silent */
+	nanos retry_after; /* the delay between tries while a driver does not answer */
 
 	nanos next_pod_listing;
 	struct status_log pod_log;
 
-	/* From the latest census. */
+	/* From the latest scan. */
 	nanos next_scan;
 	uint64_t ids_digest;
 	struct names nodes;
 	bool is_offered[VENDOR_COUNT];
 
-	uint64_t change_digest; /* a digest of what is cheap to look at */
+	uint64_t change_digest; /* of the state that is cheap to read; a change triggers a scan */
 } the_monitor;
 
-/* Returns whether there are other devices than before. */
+/* Records the scan's devices and nodes. Returns whether the devices differ from the previous scan's. */
 static bool remember(struct monitor *monitor, const struct device_scan *scan)
 {
 	uint64_t before = monitor->ids_digest;
@@ -113,7 +113,7 @@ static void reap_abandoned_helpers(void)
 		continue;
 }
 
-/* A helper that is stuck in a driver survives SIGKILL, and each new one would join it. */
+/* A helper that is stuck in a driver survives SIGKILL, and each new helper would get stuck too. */
 static bool has_many_stuck_helpers(void)
 {
 	SCOPED_PROCESSES helpers = processes_descendants(getpid());
@@ -135,7 +135,10 @@ static nanos do_round(struct monitor *monitor, struct monitor_update *update)
 	bool was_listening = monitor->listeners.count > 0;
 	bool all_answered = read_health(monitor, update);
 
-	/* A library knows the cards that there were when it started. The old listener has been heard out. */
+	/*
+	 * A vendor library knows only the cards that existed when it started, so the helpers are restarted.
+	 * The old helpers' events have just been read, and are not lost.
+	 */
 	if (has_other_devices && was_listening && all_answered) {
 		residents_dismiss(&monitor->listeners);
 		all_answered = read_health(monitor, update);

@@ -1,17 +1,22 @@
-/* The thread that does whatever may wait, so that a hung driver never keeps the kubelet from an answer. */
+/*
+ * The thread that makes every call that may block, so that a hung driver never delays a reply to the kubelet.
+ */
 #pragma once
 
 #include "kubelet/pod_resources.h"
 
-/* What one round found. It is the receiver's to free. */
+/* What one round of polling found. The receiver frees it. */
 struct monitor_update {
 	struct device_scan *scan;       /* NULL if none was due */
 	ListPodResourcesResponse *pods; /* likewise */
 	struct device_health health[VENDOR_COUNT];
-	struct error health_errors[VENDOR_COUNT]; /* why a driver gave no vitals; the code is 0 if it did */
+	/* Why a driver did not report its health; the code is 0 if it did. */
+	struct error health_errors[VENDOR_COUNT];
 };
 
-/* Returns a descriptor that is readable when there is news. Both arguments must last as long as the process.
+/*
+ * Starts the thread, and returns a descriptor that is readable when an update is ready. Both arguments must
+ * last as long as the process.
  */
 int monitor_start(const struct machine *machine, const struct config *config, struct error *error);
 struct monitor_update *monitor_receive(int fd);

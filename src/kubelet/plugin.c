@@ -5,7 +5,10 @@
 
 #include "kubelet/endpoint.h"
 
-/* Two stats for each resource, which unlike inotify also work on a folder that has yet to be made. */
+/*
+ * A check costs two calls of stat for each resource. Unlike inotify, it works on a folder that does not exist
+ * yet.
+ */
 #define CHECK_INTERVAL (250 * MILLISECOND)
 
 enum {
@@ -117,7 +120,7 @@ static int poll_once(struct plugin *plugin, struct error *error)
 
 int plugin_run(const struct machine *machine, const struct config *config, struct error *error)
 {
-	/* The scout's thread inherits the blocked signals. */
+	/* The monitor thread inherits the blocked signals. */
 	struct plugin plugin = { .state.config = config, .signals = watch_for_stop() };
 
 	if (plugin.signals < 0)

@@ -1,4 +1,4 @@
-/* The plugin's one loop. */
+/* The plugin's main loop. */
 #pragma once
 
 #include "kubelet/config.h"

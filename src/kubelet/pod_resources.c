@@ -40,7 +40,10 @@ static bool is_of_its_vendor(const char *resource, const struct plugin_device *p
 	       (vendor->partition_resources && after_prefix(resource, vendor->partition_resources));
 }
 
-/* Of a held device that is on offer no more. One that has left no trace may have been on any card. */
+/*
+ * Whether `id`, a device that a pod holds but that is no longer offered, may overlap this plugin device. If
+ * the inventory has no trace of it, it may have been on any card.
+ */
 static bool may_overlap(const char *id, const struct device_scan *scan,
 			const struct plugin_device *plugin_device)
 {

@@ -5,7 +5,10 @@
 
 void quarantine_note_error(struct quarantine *quarantine, unsigned code, nanos now, nanos duration)
 {
-	/* One fault raises many errors, so those within a term only start it again. */
+	/*
+	 * One fault raises many errors, so an error during a quarantine only restarts it, and is not a
+	 * relapse.
+	 */
 	if (now >= quarantine->until) {
 		bool is_relapse = quarantine->until > 0 && now - quarantine->until < RELAPSE_WINDOW;
 

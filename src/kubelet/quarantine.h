@@ -1,18 +1,21 @@
-/* How long a device stays off offer after a critical error. Pure. */
+/* How long a device is withheld from the kubelet after a critical error. Pure. */
 #pragma once
 
 #include "base/clock.h"
 
-/* Zeroed, it is that of a device with a clean record. */
+/* All zeros for a device that has had no error. */
 struct quarantine {
 	nanos until;
-	unsigned code;     /* of the error that began it */
-	unsigned relapses; /* each doubles the term */
-	bool needs_reset;  /* by its driver's word, which outlasts any term */
+	unsigned code;     /* of the error that began the quarantine */
+	unsigned relapses; /* each one doubles the duration */
+	bool needs_reset;  /* as its driver reports; the quarantine cannot expire while this is set */
 };
 
 void quarantine_note_error(struct quarantine *quarantine, unsigned code, nanos now, nanos duration);
-/* A device that needed a reset and needs none now has had one, and its record is clean. */
+/*
+ * Records whether the device needs a reset. If it did and no longer does, it has been reset, and its earlier
+ * errors are forgotten.
+ */
 void quarantine_note_condition(struct quarantine *quarantine, bool needs_reset);
 
 static inline bool quarantine_holds(const struct quarantine *quarantine, nanos now)

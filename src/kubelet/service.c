@@ -80,7 +80,7 @@ static int check_container_count(size_t count, struct error *error)
 
 /* GetPreferredAllocation. */
 
-/* What the kubelet lets a container have of one device. */
+/* A device that the kubelet says the container could have. */
 struct candidate {
 	const struct plugin_device *plugin_device;
 	char *id;
@@ -88,7 +88,10 @@ struct candidate {
 	bool is_required;
 };
 
-/* The kubelet's list may be a moment behind, so what is unknown or unhealthy is only passed over. */
+/*
+ * The kubelet's list may be slightly out of date, so an unknown or unhealthy device is skipped without an
+ * error.
+ */
 static void add_candidates(struct candidate *by_index, const struct resource *resource, char **ids,
 			   size_t count, bool are_required)
 {
@@ -147,7 +150,7 @@ static int prefer_for(const struct resource *resource, const ContainerPreferredA
 		if (candidates[i].plugin_device)
 			spots[count++] = spot_for(&candidates[i]);
 
-	/* Given too few, the kubelet adds others, and Allocate judges the result. */
+	/* If the reply has too few devices, the kubelet adds others, and Allocate checks the result. */
 	struct bitset best = place(inventory, spots, count, MIN((size_t)request->allocation_size, count));
 
 	FOR_EACH_BIT (index, &best)
@@ -243,7 +246,7 @@ static int allocate_for(const struct resource *resource, const ContainerAllocate
 	const struct vendor *vendor = scan->inventory.devices[bitset_next(&chosen, 0)].vendor;
 	const struct vendor_files *vendor_files = &scan->vendor_files[vendor_number(vendor)];
 
-	/* In the roster's order, since the kubelet's is random. */
+	/* In the scan's order, since the kubelet's order is random. */
 	FOR_EACH_PLUGIN_DEVICE (plugin_device, scan)
 		if (plugin_device->is_healthy && bitset_has(&chosen, plugin_device->device.index) &&
 		    names_unite(&nodes, &plugin_device->nodes) < 0)

@@ -1,4 +1,4 @@
-/* The device plugin API, v1beta1, for one resource. Its answers are pure functions of the roster. */
+/* The device plugin API, v1beta1, for one resource. Its answers are pure functions of the device state. */
 #pragma once
 
 #include "kubelet/device_state.h"
@@ -6,7 +6,7 @@
 
 #define API_VERSION "v1beta1"
 
-/* The methods' context. */
+/* The data that is passed to each method. */
 struct resource {
 	const struct device_state *state;
 	char name[RESOURCE_NAME_SIZE];

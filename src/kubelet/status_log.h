@@ -1,4 +1,7 @@
-/* A log of states: a sentence is said when it comes to hold, and not again while it does. */
+/*
+ * Logs conditions that are checked in rounds. A message is logged when its condition first appears, and is
+ * not repeated while the condition lasts.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -11,6 +14,6 @@ struct status_log {
 
 PRINTF_LIKE(2) void status_log_add(struct status_log *log, const char *format, ...);
 void status_log_error(struct status_log *log, const struct error *error);
-/* Ends a round. What was not noticed in it no longer holds. */
+/* Ends a round. A message that was not added during this round will be logged again if it comes back. */
 void status_log_end_round(struct status_log *log);
 void status_log_free(struct status_log *log);

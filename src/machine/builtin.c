@@ -25,7 +25,7 @@ static void add_file(struct recording *machine, const char *folder, const char *
 	recording_add(machine, FACT_FILE, 0, text_string(&contents), "%s/%s", folder, name);
 }
 
-/* One socket. A core's second thread comes after the first threads of all. */
+/* Adds the CPUs of one socket. The first threads of all cores are numbered before any second thread. */
 static void add_cpus(struct recording *machine, unsigned cores, unsigned threads)
 {
 	char folder[64];
@@ -62,7 +62,7 @@ struct nvidia_node {
 	const char *model;
 	uint64_t memory;      /* 0 where NVML cannot say */
 	unsigned nvlinks;     /* between any two cards */
-	unsigned denied;      /* a bit for each card that the cgroup keeps back */
+	unsigned denied;      /* a bit for each card that the cgroup denies */
 	const char *features; /* what libcuda says of each card */
 	size_t count;
 	struct slot slots[4];

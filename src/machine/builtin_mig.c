@@ -1,8 +1,9 @@
 #include "machine/builtin_mig.h"
 
 /*
- * From NVIDIA's MIG guide. A profile is its kind, id, slices, most at once, multiprocessors, MiB, four counts
- * of engines and name. Its places are pairs of a start and a size.
+ * From NVIDIA's MIG guide. After its status, a "profile" line has the kind, id, slices, most instances at
+ * once, multiprocessors, MiB, four engine counts and name. A "places" line has the id, and then pairs of a
+ * start and a size.
  */
 static const struct {
 	const char *name;

@@ -3,5 +3,5 @@
 
 #include "base/text.h"
 
-/* Adds the lines of one card's paragraph. `model` is its name. */
+/* Adds the MIG lines to one card's paragraph of the helper's answer. `model` is the card's name. */
 void builtin_answer_mig(struct text *answer, const char *model);

@@ -3,7 +3,10 @@
 
 #include <dlfcn.h>
 
-/* The status of `name(...)`, whose parameters are `signature`; or `missing` if there is no such symbol. */
+/*
+ * Calls `name(...)`, whose parameter types are `signature`, and gives its status; or `missing` if there is no
+ * such symbol.
+ */
 #define LIBRARY_CALL(library, missing, name, signature, ...)                                                 \
 	({                                                                                                   \
 		int(*entry_point_) signature =                                                               \

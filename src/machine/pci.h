@@ -9,7 +9,7 @@
 struct pci_address {
 	uint32_t domain;
 	uint16_t location; /* bus << 8 | device << 3 | function */
-	char text[18];     /* as sysfs spells it; empty where the address is unknown */
+	char text[18];     /* in sysfs's format; empty if the address is unknown */
 };
 
 struct pci_address pci_at(uint32_t domain, uint16_t location);
@@ -32,15 +32,24 @@ struct pci_card {
 	struct pci_address address;
 	uint16_t vendor;
 	uint16_t model;
-	bool displays;   /* by its class */
+	bool displays;   /* its PCI class is a display controller */
 	char driver[32]; /* empty if none is bound */
 };
 
-/* Whether the function at this address may be a GPU or an accelerator by its class, unlike its audio. */
+/*
+ * Whether the PCI class of the function at this address is one that a GPU or accelerator can have. A card's
+ * audio function is not.
+ */
 bool pci_is_gpu(const struct machine *machine, const struct pci_address *address);
-/* Every such function, for the caller to free. This reads a file for each of hundreds of devices. */
+/*
+ * All the functions that pass pci_is_gpu, for the caller to free. It reads a file for each of hundreds of PCI
+ * devices.
+ */
 struct pci_card *pci_find_gpus(const struct machine *machine, size_t *count);
-/* The functions of any class that are bound to these drivers, up to a NULL. Cheap where there are none. */
+/*
+ * The functions of any class that are bound to one of `drivers`, a NULL-terminated list. Cheap if there are
+ * none.
+ */
 struct pci_card *pci_find_bound(const struct machine *machine, const char *const *drivers, size_t *count);
 
 /* How many bridges, the host's included, lie above both devices; and how many lie above only one of them. */

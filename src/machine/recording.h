@@ -9,13 +9,13 @@ enum fact_kind {
 	FACT_LINK,
 	FACT_NODE, /* a device node, which is only ever tested for access */
 	FACT_VARIABLE,
-	FACT_ANSWER, /* of a vendor library, named by the question */
+	FACT_ANSWER, /* a vendor library's answer; the name is the query */
 	FACT_ENTRY,  /* a name that its folder lists */
 };
 
 struct fact {
 	enum fact_kind kind;
-	int error; /* the errno that asking gives, or 0 */
+	int error; /* the errno that reading it gives, or 0 */
 	char *name;
 	char *value;
 };

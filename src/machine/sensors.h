@@ -1,9 +1,9 @@
-/* How hard a card is working, as DRM drivers tell it in sysfs. */
+/* A card's utilization, temperature and power, as DRM drivers report them in sysfs. */
 #pragma once
 
 #include "machine/machine.h"
 
-/* UNKNOWN where there is no such sensor, or where nobody asked. */
+/* A field is UNKNOWN if there is no such sensor, or it was not read. */
 struct sensors {
 	uint64_t utilization; /* per cent */
 	uint64_t temperature; /* degrees Celsius */
@@ -12,7 +12,7 @@ struct sensors {
 
 #define NO_SENSORS ((struct sensors){ UNKNOWN, UNKNOWN, UNKNOWN })
 
-/* Leaves a suspended card asleep, and so knows nothing of it. */
+/* Does not wake a suspended card, whose readings are therefore all UNKNOWN. */
 struct sensors sensors_read(const struct machine *machine, const char *card_folder);
-/* A figure in small units, rounded to large ones. UNKNOWN stays so. */
+/* Converts a figure to larger units, with rounding. UNKNOWN stays UNKNOWN. */
 uint64_t sensors_scale(uint64_t figure, uint64_t units_in_one);

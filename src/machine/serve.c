@@ -1,4 +1,4 @@
-/* The helper's own side. */
+/* The code that runs in the helper process: it answers a query, line by line. */
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>

@@ -22,7 +22,7 @@ static const char *const kinds[] = {
 static const char escaped[] = "\n\t\"\\";
 static const char letters[] = "nt\"\\";
 
-/* Of what a fact means and not of its line, so that a change of line ends does no harm. */
+/* The checksum covers a fact's content and not its line in the file, so changed line endings do no harm. */
 static uint64_t add_to_checksum(uint64_t checksum, const struct fact *fact)
 {
 	checksum = hash_mix(hash_string(checksum, kinds[fact->kind]), fact->error);
@@ -65,7 +65,7 @@ void snapshot_write(struct text *out, const struct recording *recording)
 	out->failed |= recording->failed;
 }
 
-/* Reading. Each of these moves the cursor past what it took. */
+/* Parsing. Each of these functions moves the cursor past what it has read. */
 
 static bool take(const char **cursor, const char *expected)
 {

@@ -13,6 +13,6 @@
 #define LARGEST_SNAPSHOT (64 * MIB)
 
 void snapshot_write(struct text *out, const struct recording *recording);
-/* These seal the recording. The caller frees it, after a failure too. A NUL must follow the bytes. */
+/* Both seal the recording. The caller frees it, even after a failure. `bytes` must be followed by a NUL. */
 int snapshot_parse(struct recording *recording, const char *bytes, size_t length, struct error *error);
 int snapshot_load(struct recording *recording, const char *path, struct error *error);

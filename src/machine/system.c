@@ -105,8 +105,10 @@ struct system_memory system_memory(const struct machine *machine)
 	uint64_t huge_pages = scan_decimal(scan_field(meminfo, "HugePages_Free"));
 	uint64_t pool;
 
-	/* A pool of huge pages is not in MemAvailable. It may be meant for the GPU, or be small and
-	 * unrelated. */
+	/*
+	 * MemAvailable leaves out the pool of huge pages. That pool may be meant for the GPU, or be small and
+	 * unrelated, so the larger of the two figures is used.
+	 */
 	if (!__builtin_mul_overflow(huge_pages, meminfo_bytes(meminfo, "Hugepagesize"), &pool) &&
 	    pool <= memory.total)
 		memory.available = MAX(memory.available, pool);

@@ -109,8 +109,8 @@ static int move_to(const struct mig_changes *changes, struct mig_change *change,
 							 error) < 0)
 			return fail_within(error, "GPU %zu: cannot %s", change->index, text_string(&what));
 		/*
-		 * It has no device yet. Once it has, a job on it would keep a failed apply from being
-		 * undone.
+		 * The new instance has no device yet. It is held now, since a job that started on it later
+		 * would keep a failed apply from being undone.
 		 */
 		if (step.action == MIG_CREATE_INSTANCE && !undoing &&
 		    hold_instance(holds, card, created, card->profiles[step.profile].slices, error) < 0)
@@ -142,7 +142,10 @@ static int roll_back_card(const struct mig_changes *changes, struct mig_change *
 
 	if (mig_card_refresh(card, &holds->context->machine, error) < 0)
 		return -1;
-	/* The earlier layout counts by the earlier profiles, and a driver may tell fewer while MIG is off. */
+	/*
+	 * The earlier layout indexes the earlier table of profiles, and a driver may list fewer while MIG is
+	 * off.
+	 */
 	if (!card->layout.enabled)
 		memcpy(card->profiles, change->before.profiles, sizeof card->profiles);
 	return move_to(changes, change, &change->before.layout, holds, error);
@@ -168,7 +171,7 @@ static int roll_back(const struct mig_changes *changes, struct holds *holds, str
 		    trouble.cause);
 }
 
-/* Between the plan and the holds, another apply may have come and gone. */
+/* Another apply may have changed the card after this one planned and before it took its holds. */
 static int check_unchanged(const struct mig_change *change, const struct machine *machine,
 			   struct error *error)
 {

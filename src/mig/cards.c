@@ -11,7 +11,10 @@ static void note_user(char *user, size_t size, const struct context *context, co
 	SCOPED_TEXT holders = { 0 };
 
 	describe_holders(&holders, context, device, false);
-	/* A desktop does not make a card busy, but the mode cannot change under it. */
+	/*
+	 * A desktop does not make a card busy, but MIG mode cannot change while the desktop has the card
+	 * open.
+	 */
 	if (holders.length == 0 && device->process_count > 0)
 		text_printf(&holders, "pid %d", device->processes[0].pid);
 	if (holders.length > 0 && !user[0])
@@ -49,7 +52,10 @@ int mig_cards_read(struct mig_cards *cards, const struct context *context, struc
 		if (vendors[v]->partitioner && has_card(&context->inventory, vendors[v], NULL) &&
 		    vendors[v]->partitioner->read(&context->machine, cards, error) < 0)
 			return -1;
-	/* Under a sysroot the library may be the real one, and its cards are not this machine's to change. */
+	/*
+	 * Under a sysroot the library may be the real one. Its cards are not in the simulated machine, and
+	 * must not be changed.
+	 */
 	for (size_t i = 0; i < cards->count; i++)
 		if (!pci_known(&cards->items[i].pci) ||
 		    has_card(&context->inventory, cards->items[i].vendor, &cards->items[i].pci))

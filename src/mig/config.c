@@ -8,7 +8,10 @@
 #define GKE_SIZE "GPUPartitionSize"
 #define LARGEST_COUNT 999
 
-/* Sorts a map's values by their keys, which end with a NULL. An unknown or repeated key is an error. */
+/*
+ * Stores each of a map's values in `values`, at its key's position in the NULL-terminated `keys`. An unknown
+ * or repeated key is an error.
+ */
 static int read_fields(const struct node *map, const char *within, const char *const *keys,
 		       const struct node **values, struct error *error)
 {
@@ -72,7 +75,7 @@ static int read_devices(const struct node *devices, const struct mig_cards *card
 	return 0;
 }
 
-/* Quoted, it is hexadecimal after 0x; YAML's own numbers are read the same way. */
+/* A PCI id is hexadecimal after 0x and otherwise decimal, whether it is a quoted string or a YAML number. */
 static bool scan_pci_id(const char **cursor, uint64_t *id)
 {
 	bool is_hex = strncasecmp(*cursor, "0x", 2) == 0;
@@ -148,7 +151,7 @@ static int read_wish(const struct node *entry, const struct node *enabled, const
 		       : 0;
 }
 
-/* With no orders, the entry is only checked. */
+/* If `requests` is NULL, the entry is only validated. */
 static int read_entry(const struct node *entry, const char *within, const struct mig_cards *cards,
 		      struct mig_request *requests, struct error *error)
 {
@@ -240,8 +243,8 @@ static bool is_gke(const struct node *root)
 }
 
 /*
- * GKE ignores a key that it does not know. Where no size is named, that key is most likely the size,
- * misspelt.
+ * GKE ignores unknown keys. But if the file names no partition size, an unknown key is most likely that
+ * setting, misspelt, so it is an error here.
  */
 static int check_gke_keys(const struct node *root, struct error *error)
 {

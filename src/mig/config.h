@@ -3,17 +3,17 @@
 
 #include "policy/mig_plan.h"
 
-/* What is to become of one card. */
+/* The layout that is requested for one card. */
 struct mig_request {
 	bool given;
-	bool optional; /* it came by "all", which means all that can */
+	bool optional; /* the card was chosen by "all", and is skipped if it has no MIG */
 	size_t line;   /* in the file, or 0 */
 	struct mig_wish wish;
 };
 
 /*
- * Fills in the orders, one for each card, that the file gives. `name` chooses among its configurations,
- * and may be NULL.
+ * Fills in `requests`, which has an entry for each card, from the file. `name` chooses among the file's
+ * configurations, and may be NULL.
  */
 int mig_config_read(const char *path, const char *name, const struct mig_cards *cards,
 		    struct mig_request *requests, struct error *error);

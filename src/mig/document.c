@@ -64,7 +64,7 @@ struct builder {
 	size_t depth;
 	struct node *anchored[MOST_ANCHORS];
 	size_t anchor_count;
-	size_t expanded; /* the nodes that aliases have stood for so far */
+	size_t expanded; /* how many nodes the aliases so far expand to */
 };
 
 static int refuse(struct error *error, size_t line, const char *message)
@@ -228,7 +228,7 @@ static int refuse_syntax(const yaml_parser_t *parser, const struct text *source,
 {
 	size_t line = parser->problem_mark.line + 1;
 
-	/* A byte that is not text is placed only by its offset. */
+	/* For an invalid byte, libyaml gives only an offset, so the lines are counted here. */
 	if (parser->error == YAML_READER_ERROR)
 		for (size_t i = 0; i < MIN(parser->problem_offset, source->length); i++)
 			line += source->data[i] == '\n';

@@ -16,7 +16,7 @@ struct node {
 	enum node_kind kind;
 	size_t line;
 	char *text;          /* of a scalar */
-	bool quoted;         /* and so a string, whatever it looks like */
+	bool quoted;         /* a quoted scalar is a string, whatever it looks like */
 	struct node **items; /* a map's keys, which are scalars, alternate with its values */
 	size_t count;
 	char *anchor;
@@ -26,7 +26,7 @@ struct node {
 
 struct document {
 	struct node *root;
-	struct node **nodes; /* all of them, which aliases may share */
+	struct node **nodes; /* every node once, since aliases share nodes within the tree */
 	size_t count;
 };
 

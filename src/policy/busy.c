@@ -33,12 +33,18 @@ struct outside_use judge_outside_use(const struct device *device, const struct b
 	uint64_t unexplained = less(less(used, reserved + listed), memory_of_share(booked, memory->total));
 	uint64_t threshold = device->drives_display ? BUSY_THRESHOLD_WITH_DISPLAY : BUSY_THRESHOLD;
 
-	/* The host fills unified and coherent memory with things of its own. */
+	/*
+	 * The host uses unified and coherent memory for its own purposes, so use of it does not make a device
+	 * busy.
+	 */
 	if (unexplained > threshold && !memory->unified && !memory->coherent) {
 		use.busy = true;
 		use.unexplained = unexplained;
 	}
-	/* Only what leases are seen to use is theirs: RAM that is promised twice can freeze the host. */
+	/*
+	 * For unified memory, only what leased processes are seen to use counts as theirs, and the rest as
+	 * outside use: RAM that is promised twice can freeze the host.
+	 */
 	if (memory->unified)
 		use.share = MIN(share_of_memory(less(used, listed - listed_outside), memory->total), WHOLE);
 	else if (use.busy)

@@ -10,7 +10,7 @@
 struct outside_use {
 	bool busy;
 	uint64_t unexplained; /* bytes that no listed process or booking explains; 0 up to the threshold */
-	uint64_t share;       /* of the device that bookings cannot have; 0 unless it is busy or unified */
+	uint64_t share;       /* the share that cannot be booked; 0 unless the device is busy or unified */
 };
 
 /* `leased` holds the positions, in the device's list, of the processes that run under a lease on it. */

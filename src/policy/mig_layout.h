@@ -5,7 +5,7 @@
 
 /* "3g.20gb" for a compute instance that fills its GPU instance, and else "1c.3g.20gb". */
 void mig_name_compute(struct text *out, const struct mig_profile *profile, unsigned slices);
-/* How many such devices the layout has. */
+/* How many compute instances of this profile and size the layout has. */
 unsigned mig_count(const struct mig_layout *layout, unsigned profile, unsigned slices);
 /* As the arguments of `allot mig apply`: "3g.20gb 1g.5gb:2". */
 void mig_describe_layout(struct text *out, const struct mig_card *card, const struct mig_layout *layout);
@@ -16,6 +16,9 @@ unsigned mig_slot_count(const struct mig_card *card);
 
 const struct mig_instance *mig_find_instance(const struct mig_layout *layout, unsigned profile,
 					     unsigned start);
-/* The next step towards the target: whatever must go comes first. False once the two are the same. */
+/*
+ * Finds the next step towards the target. Removals come before additions. Returns false once the layout
+ * equals the target.
+ */
 bool mig_next_step(const struct mig_layout *layout, const struct mig_layout *target, struct mig_step *step);
 void mig_take_step(struct mig_layout *layout, struct mig_step step);

@@ -7,7 +7,7 @@
 
 #define LARGEST_COUNT 999
 
-/* Devices, by their profile and their size in slices. */
+/* Counts of devices, indexed by their profile and their size in slices. */
 struct amounts {
 	unsigned of[MIG_MOST_PROFILES][MIG_MOST_SLICES + 1];
 };
@@ -43,8 +43,8 @@ int mig_wish_parse(struct mig_wish *wish, const char *word, struct error *error)
 }
 
 /*
- * The driver cannot be asked before the GPU instance exists. It offers the card's own sizes, up to about
- * half.
+ * Whether a profile can have compute instances of this size. The driver cannot be asked before the GPU
+ * instance exists, but it offers the sizes of the card's own profiles, up to about half of the instance.
  */
 static bool can_divide(const struct mig_card *card, const struct mig_profile *profile, uint64_t slices)
 {
@@ -94,7 +94,10 @@ static bool add_demand(struct mig_demands *demands, unsigned profile, const stru
 	return true;
 }
 
-/* Moves as many of the parts as fit into a GPU instance, the largest first. Returns whether it has any. */
+/*
+ * Moves as many compute instances from `left` into a GPU instance as fit, the largest first. Returns whether
+ * the GPU instance has any.
+ */
 static bool fill_up(struct mig_computes *computes, unsigned room, unsigned *left)
 {
 	unsigned used = 0;
@@ -111,7 +114,7 @@ static bool fill_up(struct mig_computes *computes, unsigned room, unsigned *left
 	return used > 0;
 }
 
-/* Takes an instance's parts from those that are left, if all of them are there. */
+/* Subtracts a GPU instance's compute instances from `left`, if `left` has all of them. */
 static bool take_parts(const struct mig_computes *computes, unsigned *left)
 {
 	for (unsigned size = 1; size <= MIG_MOST_SLICES; size++)
@@ -122,7 +125,10 @@ static bool take_parts(const struct mig_computes *computes, unsigned *left)
 	return true;
 }
 
-/* Instances in use keep their parts. The rest share a GPU instance while another fits, as with mig-parted. */
+/*
+ * GPU instances in use keep their compute instances. The remaining compute instances fill one GPU instance
+ * before the next is begun, as with mig-parted.
+ */
 static bool demand_profile(struct mig_demands *demands, const struct mig_card *card, unsigned profile,
 			   unsigned *left)
 {
@@ -153,7 +159,10 @@ static bool search_for(const struct mig_card *card, struct amounts left, struct 
 	return mig_search(card, &demands, layout) && all_taken;
 }
 
-/* The same devices may be grouped into GPU instances in another way, and that is no reason to touch them. */
+/*
+ * Whether the card already has these devices. They may be grouped into GPU instances differently from how the
+ * planner would, which is no reason to change them.
+ */
 static bool already_has(const struct mig_card *card, const struct amounts *amounts)
 {
 	static const struct mig_computes none;
@@ -247,7 +256,7 @@ static int plan_off(const struct mig_card *card, struct mig_layout *target, stru
 	return 0;
 }
 
-/* Gives each profile that is wanted as often as it fits, in the order stated, the highest count that does. */
+/* Raises the count of each PROFILE:max, in the order given, to the highest that fits. */
 static void raise_counts(const struct mig_card *card, struct amounts *amounts, unsigned *const *open,
 			 size_t count)
 {
@@ -256,7 +265,7 @@ static void raise_counts(const struct mig_card *card, struct amounts *amounts, u
 	for (size_t i = 0; i < count; i++) {
 		unsigned least = *open[i];
 
-		/* From the top, since instances in use can rule out a count while a higher one fits. */
+		/* Counts down, since instances in use can rule out one count while a higher one fits. */
 		for (*open[i] = least + MIG_MOST_SLICES;
 		     *open[i] > least && !search_for(card, *amounts, &scratch);)
 			--*open[i];

@@ -1,4 +1,4 @@
-/* From the layout that a user states to the one that a card is to have. Pure. */
+/* Plans a card's target layout from the profiles that a user asks for. Pure. */
 #pragma once
 
 #include "policy/mig_layout.h"
@@ -11,7 +11,7 @@ struct mig_want {
 	unsigned count;
 };
 
-/* The whole of a card's layout. */
+/* Everything that a user asks one card to have. */
 struct mig_wish {
 	bool enabled;
 	struct mig_want wants[MIG_MOST_WANTS];
@@ -23,9 +23,9 @@ int mig_wish_add(struct mig_wish *wish, const char *name, size_t length, unsigne
 int mig_wish_parse(struct mig_wish *wish, const char *word, struct error *error);
 
 /*
- * Fails with ERROR_INPUT for a profile that the card lacks, and with ERROR_IMPOSSIBLE, naming the reason and
- * the nearest layout, for what does not fit. The target is the card's own layout if that is already as
- * wished.
+ * Fails with ERROR_INPUT for a profile that the card lacks. Fails with ERROR_IMPOSSIBLE if the profiles do
+ * not fit, and then names the reason and the nearest layout. If the card already has what is asked for, the
+ * target is its present layout.
  */
 int mig_plan(const struct mig_card *card, const struct mig_wish *wish, struct mig_layout *target,
 	     struct error *error);

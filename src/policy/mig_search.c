@@ -1,8 +1,8 @@
 #include "policy/mig_search.h"
 
-/* In order of weight. More is better in each. */
+/* What layouts are scored on, the most important first. A higher score is better in each. */
 enum criterion {
-	BUSY_WANTED, /* instances in use stay in any case, and had better meet a demand */
+	BUSY_WANTED, /* instances in use stay anyway, so it is best if they meet a demand */
 	SLICES_MET,
 	INSTANCES_MET,
 	KEPT_AS_THEY_ARE,
@@ -10,7 +10,7 @@ enum criterion {
 	CRITERION_COUNT,
 };
 
-/* What is used up and what is gained, by the instances placed so far. */
+/* The scores of the instances placed so far, and the resources that they use. */
 struct tally {
 	unsigned scores[CRITERION_COUNT];
 	unsigned slices;
@@ -52,7 +52,7 @@ static bool beats_best(const struct search *search, const unsigned *scores)
 	return !search->has_best;
 }
 
-/* Whether the slots from here on could, at the very best, make this a better layout than the best so far. */
+/* Whether the remaining slots could, in the best case, make this layout beat the best one so far. */
 static bool is_promising(const struct search *search, struct tally bound, unsigned slot)
 {
 	unsigned slices = 0;

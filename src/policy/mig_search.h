@@ -1,9 +1,9 @@
-/* Where instances go on a card. Exact, and pure. */
+/* An exact search for where instances go on a card. Pure. */
 #pragma once
 
 #include "policy/mig_layout.h"
 
-/* So many GPU instances that are alike. */
+/* A demand for `count` identical GPU instances. */
 struct mig_demand {
 	unsigned profile;
 	struct mig_computes computes;
@@ -16,8 +16,8 @@ struct mig_demands {
 };
 
 /*
- * Finds the layout that leaves every instance in use where it is, meets as much of the demands as any can,
- * and of those keeps the most instances. Returns whether it is just what was demanded; if not, it is the
- * nearest.
+ * Finds the layout that leaves every instance in use where it is and meets as much of the demands as
+ * possible. Among equals, it keeps the most existing instances. Returns whether the layout is exactly what
+ * was demanded; if not, it is the nearest.
  */
 bool mig_search(const struct mig_card *card, const struct mig_demands *demands, struct mig_layout *best);

@@ -7,7 +7,7 @@
 #define MOST_COMBINATIONS 40000
 #define GREEDY_STEPS 20000000
 
-/* In order of weight. Less is better in each. */
+/* What sets of devices are compared on, the most important first. A lower cost is better in each. */
 enum cost {
 	REQUIRED_LEFT_OUT,
 	SPLIT_GROUP,
@@ -45,7 +45,7 @@ static int compare_costs(const struct costs *a, const struct costs *b)
 	return 0;
 }
 
-/* The flaws of the first `size` members once the spot has joined them. */
+/* The costs of the set after the spot is added to its first `size` members. */
 static struct costs join(const struct search *search, struct costs costs, size_t size,
 			 const struct spot *spot)
 {

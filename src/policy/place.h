@@ -1,4 +1,4 @@
-/* Which of the devices that are free a job gets. Pure. */
+/* Chooses which of the free devices a job gets. Pure. */
 #pragma once
 
 #include "policy/request.h"
@@ -23,7 +23,7 @@ struct spot {
 struct bitset place(const struct inventory *inventory, const struct spot *spots, size_t spot_count,
 		    unsigned count);
 
-/* Higher is better, and one step of kind outweighs any width. */
+/* A higher score is better. A better kind of link beats any width of a worse kind. */
 static inline int link_score(struct link link)
 {
 	return link.kind * 256 + link.width;

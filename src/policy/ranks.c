@@ -49,7 +49,7 @@ struct bitset rank_layout_cpus_near(const struct rank_layout *layout, struct dev
 	return near;
 }
 
-/* Some CPUs that are all near the very same ranks, and one rank's place among those. */
+/* CPUs that are all near the same set of ranks, and one rank's position within that set. */
 struct cpu_group {
 	struct bitset cpus;
 	size_t ranks;

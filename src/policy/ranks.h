@@ -1,16 +1,16 @@
-/* Dealing a node's devices and CPUs to its ranks. Pure, so ranks that never talk still agree. */
+/* Divides a node's devices and CPUs among its ranks. It is pure, so the ranks agree without communicating. */
 #pragma once
 
 #include "device/inventory.h"
 
 struct rank_layout {
-	const struct device **devices; /* in the order in which they are dealt */
+	const struct device **devices; /* in the order in which they are assigned */
 	size_t count;
 	size_t ranks;
-	bool round_robin; /* one each, round and round, in place of blocks */
+	bool round_robin; /* assign one device to each rank in turn, instead of blocks */
 };
 
-/* Devices that lie side by side in the deck. */
+/* Consecutive devices of a layout. */
 struct device_range {
 	size_t first;
 	size_t count;
@@ -28,6 +28,8 @@ struct cores {
 	const void *data;
 };
 
-/* The rank's part of the cores that are near its devices. Ranks have none in common while there are enough.
+/*
+ * The rank's share of the cores near its devices. No two ranks share a core, as long as there are enough
+ * cores.
  */
 struct bitset rank_layout_cpus(const struct rank_layout *layout, size_t rank, const struct cores *cores);

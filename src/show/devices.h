@@ -9,7 +9,7 @@
 #define DEFAULT_COLUMNS_OF_ALL "index,name,pci,memory,holders,reason,detail"
 
 struct device_listing {
-	const char *columns; /* their names, by commas */
+	const char *columns; /* comma-separated column names */
 	bool all;
 	bool no_header;
 };
@@ -21,5 +21,8 @@ void devices_as_table(struct text *out, const struct screen *screen, const struc
 		      const struct device_listing *listing);
 void devices_as_json(struct text *out, const struct context *context, bool all);
 
-/* Remarks: what there is, and why the rest is hidden. With no device at all, a command to try instead. */
+/*
+ * Logs which devices there are, and why some are hidden. If there is no device at all, it suggests `command`
+ * instead.
+ */
 void devices_explain(const struct context *context, const char *command);

@@ -20,7 +20,7 @@ struct table {
 #define SCOPED_TABLE SCOPED(table_free) struct table
 
 PRINTF_LIKE(2) void table_add(struct table *table, const char *format, ...);
-/* Adds a row of headings, given as one string with a comma between each two, and so sets the width. */
+/* Adds a row of comma-separated headings, which also sets the number of columns. */
 void table_add_headings(struct table *table, const char *headings);
 void table_render(struct table *table, const struct screen *screen, struct text *out);
 void table_free(struct table *table);

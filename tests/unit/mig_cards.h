@@ -1,6 +1,6 @@
 /*
- * The cards of tests/fixtures/mig-cards.txt, and wishes to try on them. For the planner's test and its
- * benchmark.
+ * The cards of tests/fixtures/mig-cards.txt, and layouts to request on them. Used by the planner's test and
+ * its benchmark.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct model {
 	unsigned engines[MIG_ENGINE_KINDS];
 };
 
-/* So many of each profile. */
+/* A count for each profile. */
 struct multiset {
 	unsigned of[MIG_MOST_PROFILES];
 };

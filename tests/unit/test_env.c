@@ -16,7 +16,7 @@ static void check(const struct env_changes *changes, char *const *inherited, con
 	assert_string_equal(text_string(&joined), expected);
 }
 
-/* Makes this process the child. */
+/* Applies the changes to this process's environment, as if it were the child. */
 static void inherit(const struct env_changes *changes)
 {
 	SCOPED_MEMORY char **result = env_apply(changes, (char *[]){ NULL });

@@ -1,4 +1,4 @@
-/* How long allot-kubelet keeps a device off offer. */
+/* How long allot-kubelet withholds a device after a critical error. */
 #include "kubelet/quarantine.h"
 
 #include "unit.h"

@@ -5,12 +5,12 @@
 #include "kubelet/rpc/http2.h"
 #include "kubelet/rpc/message.h"
 
-/* It must stay where it is until it is closed. */
+/* The struct must not be moved until it is closed, since nghttp2 keeps a pointer to it. */
 struct rpc_call {
 	struct http2 http2;
 	nanos deadline;
 	struct outbox request;
-	struct text reply; /* framed */
+	struct text reply; /* with gRPC's framing */
 	uint64_t status;
 	struct error error;
 	bool is_over;
@@ -24,12 +24,12 @@ enum rpc_progress {
 	RPC_PENDING,
 };
 
-/* Takes the socket. */
+/* Takes ownership of the socket. */
 int rpc_call_start(struct rpc_call *call, int fd, const char *path, const ProtobufCMessage *request,
 		   struct error *error);
-/* For when its socket is ready, or its deadline has come. */
+/* Call this when the call's socket is ready, or its deadline has passed. */
 enum rpc_progress rpc_call_advance(struct rpc_call *call, struct error *error);
-/* Waits for the end instead. */
+/* Blocks until the call is over. */
 enum rpc_progress rpc_call_finish(struct rpc_call *call, struct error *error);
 void rpc_call_close(struct rpc_call *call);
 

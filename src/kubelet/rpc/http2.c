@@ -87,7 +87,7 @@ struct pollfd http2_poll_fd(const struct http2 *http2)
 	return (struct pollfd){ .fd = http2->fd, .events = POLLIN | (has_more ? POLLOUT : 0) };
 }
 
-/* One read at a time, so that a talkative peer does not keep the others waiting. */
+/* Does one read and then returns, so that a peer that sends a lot does not keep the others waiting. */
 bool http2_advance(struct http2 *http2)
 {
 	uint8_t bytes[16 * KIB];

@@ -15,7 +15,7 @@ struct http2 {
 	nghttp2_session *session;
 };
 
-/* Bytes on their way out, as fast as the peer takes them. */
+/* Bytes waiting to be sent, as fast as the peer accepts them. */
 struct outbox {
 	struct text bytes;
 	size_t sent;
@@ -26,7 +26,7 @@ static inline nghttp2_nv http2_header(const char *name, const char *value)
 	return (nghttp2_nv){ (uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), 0 };
 }
 
-/* Fills a buffer from the outbox, and returns how far. */
+/* Copies unsent bytes into the buffer, and returns how many. */
 size_t outbox_take(struct outbox *outbox, uint8_t *buffer, size_t size);
 
 static inline bool outbox_is_empty(const struct outbox *outbox)
@@ -35,11 +35,14 @@ static inline bool outbox_is_empty(const struct outbox *outbox)
 }
 
 int http2_address(struct sockaddr_un *address, const char *folder, const char *name, struct error *error);
-/* These return the socket. A listener's is for its owner alone. */
+/* Both return the socket. Only its owner may connect to a listening socket. */
 int http2_connect(const struct sockaddr_un *address, struct error *error);
 int http2_listen(const struct sockaddr_un *address, struct error *error);
 
-/* The callbacks get this structure as their user data, so it is the first member of whatever has one. */
+/*
+ * The callbacks get this struct as their user data, so it must be the first member of any struct that embeds
+ * it.
+ */
 int http2_open(struct http2 *http2, bool is_server,
 	       void (*set_callbacks)(nghttp2_session_callbacks *callbacks));
 struct pollfd http2_poll_fd(const struct http2 *http2);

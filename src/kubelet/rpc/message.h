@@ -8,7 +8,7 @@
 
 #define LARGEST_MESSAGE (4 * MIB) /* as is usual for gRPC */
 
-/* Those of gRPC's statuses that allot gives. */
+/* The gRPC status codes that allot returns. */
 enum rpc_status {
 	RPC_OK = 0,
 	RPC_INVALID_ARGUMENT = 3,
@@ -18,13 +18,19 @@ enum rpc_status {
 	RPC_INTERNAL = 13,
 };
 
-/* Messages that follow one another read as one, with their lists joined. So a list can be built piecemeal. */
+/*
+ * Concatenated protobuf messages parse as one, with their lists joined. So a list can be built one item at a
+ * time.
+ */
 void message_append(struct text *packed, const ProtobufCMessage *message);
 void message_frame(struct text *framed, const struct text *packed);
 
-/* Collects the one message of a body, piece by piece. Refuses as soon as it can, and stores no more then. */
+/*
+ * Appends a piece of a body that should hold one message. Returns an error as early as possible, after which
+ * the caller must add no more.
+ */
 enum rpc_status message_collect(struct text *framed, const void *bytes, size_t length, struct error *error);
-/* For the caller to free. NULL if it is cut short or malformed. */
+/* Returns the message, for the caller to free; or NULL if it is truncated or malformed. */
 void *message_unpack(const struct text *framed, const ProtobufCMessageDescriptor *type, struct error *error);
 void message_free(void *message_pointer);
 

@@ -7,7 +7,10 @@
 struct rpc_method {
 	const char *path;
 	const ProtobufCMessageDescriptor *request;
-	/* Packs the reply. The error's code chooses gRPC's status, and its words go to the caller. */
+	/*
+	 * Packs the reply. On failure, the error's code decides the gRPC status, and its text is sent to the
+	 * client.
+	 */
 	int (*answer)(const void *data, const void *request, struct text *reply, struct error *error);
 	bool is_watched; /* the call stays open, and is answered again whenever the answer changes */
 };
@@ -21,10 +24,10 @@ struct rpc_server {
 	struct served_call *calls;
 };
 
-/* Takes the socket. NULL if memory ran out. */
+/* Takes ownership of the socket. Returns NULL if memory ran out. */
 struct rpc_server *rpc_server_new(int fd, const struct rpc_method *methods, const void *data);
 void rpc_server_free(struct rpc_server *server);
 
 bool rpc_server_is_watched(const struct rpc_server *server);
-/* Says that the answers to watchers may have changed. After the last, their calls end. */
+/* Makes the watching calls send their answer again if it has changed. With `is_last`, they then end. */
 void rpc_server_refresh(struct rpc_server *server, bool is_last);

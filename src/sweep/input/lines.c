@@ -7,7 +7,7 @@
 #define UTF8_BOM "\xef\xbb\xbf"
 #define CHUNK (64 * KIB)
 
-/* Commands are mostly ASCII, so UTF-16 without a BOM shows by its zeros. */
+/* Commands are mostly ASCII, so UTF-16 without a BOM can be recognised by its zero bytes. */
 static enum encoding guess_encoding(const unsigned char *start, size_t length)
 {
 	if (length < 2)
@@ -104,7 +104,7 @@ static enum next cut_line(struct lines *lines, char **line, struct error *error)
 	lines->after_return = start[length] == '\r';
 	lines->consumed += MIN(length + 1, left);
 	start[length] = '\0';
-	/* On any line, since files that were joined with cat each bring their own. */
+	/* A BOM is skipped on any line, since files that were joined with cat each bring their own. */
 	*line = start + (after_prefix(start, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 	return NEXT_READY;
 }

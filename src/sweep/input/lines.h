@@ -13,7 +13,7 @@ enum encoding {
 struct lines {
 	int fd;
 	bool never_blocks; /* give NEXT_NOT_YET rather than wait for more */
-	size_t number;     /* of the line last given, or of the one that was refused */
+	size_t number;     /* of the line last returned, or of the one that was refused */
 
 	enum encoding encoding;
 	struct text undecoded;
@@ -23,10 +23,13 @@ struct lines {
 	bool ended;
 };
 
-/* The line, without its end, may be changed, and is valid until the next call. */
+/*
+ * Gives the next line, without its line ending. The caller may modify it, and it is valid until the next
+ * call.
+ */
 enum next lines_next(struct lines *lines, char **line, struct error *error);
 void lines_rewind(struct lines *lines);
 void lines_free(struct lines *lines);
 
-/* If the line is not UTF-8, writes it to `out` as Windows-1252 would mean it, and returns true. */
+/* If the line is not UTF-8, converts it from Windows-1252 into `out`, and returns true. */
 bool recode_legacy_line(struct text *out, const char *line);

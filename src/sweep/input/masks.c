@@ -11,7 +11,7 @@ static int refuse_assignment(const char *start, size_t length, struct error *err
 {
 	if (!vendors_is_mask_assignment(start))
 		return 0;
-	/* A value that is drawn from the lease's own variables is taken to be meant. */
+	/* A value that is built from the lease's own variables is assumed to be deliberate. */
 	for (const char *at = start; (at = memchr(at, '$', start + length - at)); at++)
 		if (memmem(at, start + length - at, "ALLOT_", 6) ||
 		    memmem(at, start + length - at, "_VISIBLE_", 9))

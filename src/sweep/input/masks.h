@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "sweep/input/tokens.h"
 
-/* What the words of a command so far make of the next one. */
+/* The role of a command's next word, given the words before it. */
 enum role {
-	ROLE_ASSIGNMENT, /* it may be one: at the start, and after env or export */
+	ROLE_ASSIGNMENT, /* it may be an assignment: at the start, and after env or export */
 	ROLE_ARGUMENT,
 	ROLE_REMOVAL, /* after unset or env -u */
 	ROLE_SHELL_OPTION,

@@ -5,16 +5,16 @@
 #define ONE_LINE "write it on one line, put it in a script, or have it print the commands into 'allot map -'"
 #define IN_SETUP "put it in --setup, which runs before each line, or join it to a command with &&"
 
-/* What one walk along a line has seen. */
+/* The state of parsing one line. */
 struct parser {
 	const char *cursor;
 	struct token last;
-	bool at_command; /* the next word would name one */
-	bool in_pattern; /* of a case, which ends with a bracket that was never opened */
+	bool at_command; /* the next word is a command's name */
+	bool in_pattern; /* in a case pattern, which ends with an unmatched bracket */
 	enum role role;
 	int blocks; /* open loops, conditions and braces */
 	int brackets;
-	int function_body; /* the count of blocks inside one, or 0 */
+	int function_body; /* the depth of `blocks` in a function's body; 0 outside one */
 	bool does_work;
 	struct token inert; /* the first command that only changes its own shell */
 };
@@ -125,7 +125,10 @@ static int parse_line(struct parser *parser, const char *line, struct error *err
 	return 0;
 }
 
-/* The line before would then run without its options, and might well succeed. */
+/*
+ * Refuses a line that looks like the rest of the previous one. That line would run without its options, and
+ * might well succeed.
+ */
 static int refuse_fragment(const struct parser *parser, const char *line, struct error *error)
 {
 	struct token first = token_next(&line);

@@ -1,6 +1,7 @@
 /*
- * People bring their old scripts, in which one line prepares for the next. In a sweep each line has a shell
- * and a device of its own, so such a line would silently do nothing, or defeat the lease. Pure.
+ * Refuses lines that would not work in a sweep. People bring old scripts, in which one line prepares for the
+ * next. In a sweep each line has its own shell and device, so such a line would silently do nothing, or
+ * defeat the lease. Pure.
  */
 #pragma once
 

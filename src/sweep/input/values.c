@@ -13,7 +13,10 @@ void values_add(struct values *values, const char *value)
 	values->count++;
 }
 
-/* Leaves out the blanks around a value, which nobody sees. Returns whether it had to be recoded. */
+/*
+ * Copies the line without the blanks around it, which the user cannot see. Returns whether it had to be
+ * recoded.
+ */
 static bool tidy(struct text *value, const char *line)
 {
 	const char *start = line + strspn(line, BLANKS);
@@ -44,7 +47,7 @@ int values_read(struct values *values, const char *path, struct error *error)
 
 		if (value.length == 0)
 			continue;
-		/* What ls or find wrote is exact, however odd. */
+		/* A line that names an existing file, as from ls or find, is kept exactly as it is. */
 		if (equal(value.data, line) || access(line, F_OK) == 0) {
 			values_add(values, line);
 			continue;

@@ -4,17 +4,17 @@
 #include "sweep/report/report.h"
 #include "sweep/task.h"
 
-/* For a task with no device, whose time is still the sweep's. */
+/* Marks an attempt that had no device. It still counts towards the sweep's elapsed time. */
 #define NO_TIMELINE UINT32_MAX
 
-/* What it takes to read a journal, beyond the report itself. */
+/* The state that is needed only while a journal is being read. */
 struct loader {
 	struct report *report;
 	struct history history;
 	nanos *sweep_starts;
 	size_t sweep_count;
 	uint64_t unstarted;
-	char node[HOST_NAME_MAX + 1]; /* the latest named since the sweep's latest start */
+	char node[HOST_NAME_MAX + 1]; /* from the latest node entry since the sweep last started */
 	bool out_of_memory;
 };
 
@@ -24,7 +24,10 @@ static void loader_free(struct loader *loader)
 	free(loader->sweep_starts);
 }
 
-/* An id that is made from a PCI address is the same on every node. */
+/*
+ * Finds or adds a device's timeline. The key includes the node, since an id that is made from a PCI address
+ * can be the same on every node.
+ */
 static struct timeline *find_timeline(struct loader *loader, const char *node, const char *id, size_t length)
 {
 	struct report *report = loader->report;
@@ -122,7 +125,7 @@ static void note_entry(struct loader *loader, const struct entry *entry)
 	}
 }
 
-/* The second reading: now it is known which line is each task's last word. */
+/* The second pass over the journal, when it is known which entry is each task's last. */
 static void count_if_final(struct loader *loader, const struct attempt *attempt)
 {
 	struct summary *summary = &loader->report->summary;
@@ -157,7 +160,7 @@ static int by_timeline_and_start(const void *a, const void *b)
 		       ?: by_start(a, b);
 }
 
-/* A night between a sweep and its resume is no idle time of the devices', so it is cut out. */
+/* The pause between a sweep and its resume is not idle time for the devices, so it is cut out. */
 static void remove_pauses(const struct loader *loader)
 {
 	struct report *report = loader->report;
@@ -203,7 +206,7 @@ static void measure_timelines(struct report *report)
 			timeline->first = i;
 			covered = 0;
 		}
-		/* Tasks that share a device make it busy once. */
+		/* Time during which several tasks share the device is counted once. */
 		timeline->busy += MAX(interval->end - MAX(interval->start, covered), 0);
 		covered = MAX(covered, interval->end);
 	}

@@ -1,4 +1,4 @@
-/* A sweep as its journal tells it: the summary, and what each device did when. */
+/* A sweep's report, built from its journal: the summary, and what each device did when. */
 #pragma once
 
 #include "sweep/summary.h"
@@ -13,7 +13,7 @@ struct interval {
 	struct status status;
 };
 
-/* One device. */
+/* One device, and the intervals during which it ran tasks. */
 struct timeline {
 	char *id;
 	char *name;
@@ -21,14 +21,14 @@ struct timeline {
 	uint64_t key;
 	char label[HOST_NAME_MAX + 16];
 	nanos busy;
-	size_t first; /* of its stretches, which are in order of their starts */
+	size_t first; /* the index of its first interval; they are sorted by start */
 	size_t count;
 };
 
 struct report {
 	struct summary summary;
 	char *resume_command;
-	nanos started_at; /* by the calendar */
+	nanos started_at; /* wall-clock time */
 	nanos ended_at;
 	struct timeline *timelines;
 	size_t timeline_count;
@@ -47,7 +47,7 @@ double timeline_busy_percent(const struct report *report, const struct timeline 
 size_t report_label_width(const struct report *report);
 const char *report_command(const struct report *report, uint32_t task);
 
-/* What a lane did during one of `count` equal parts of the sweep. */
+/* What a device did during one of `count` equal parts of the sweep. */
 struct sample {
 	double busy; /* from 0 to 1 */
 	bool failed;

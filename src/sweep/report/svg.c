@@ -1,4 +1,4 @@
-/* A report as a picture: a lane for each device, and a box with a tooltip for each attempt. */
+/* A report as a picture: a timeline for each device, and a box with a tooltip for each attempt. */
 #include "base/escape.h"
 #include "sweep/report/report.h"
 
@@ -29,7 +29,10 @@ static double x_of(const struct report *report, nanos time)
 	return LEFT + PLOT_WIDTH * (double)time / (double)MAX(report->summary.elapsed, 1);
 }
 
-/* Tasks that share a device are stacked. Returns the first row that is free at the stretch's start. */
+/*
+ * Tasks that share a device are stacked. Takes and returns the first row that is free at the interval's
+ * start.
+ */
 static size_t take_row(nanos *free_at, const struct interval *interval)
 {
 	size_t row = 0;
@@ -58,7 +61,10 @@ static void draw_box(struct text *out, const struct report *report, const struct
 	text_add(out, "</title></rect>\n");
 }
 
-/* Draws the stretches that overlap one another from `first` on, so that one alone fills its lane. */
+/*
+ * Draws the group of overlapping intervals that starts at `first`, and returns its end. The timeline's height
+ * is divided within each group, so an interval that overlaps no other gets all of it.
+ */
 static const struct interval *draw_group(struct text *out, const struct report *report,
 					 const struct interval *first, const struct interval *limit, size_t y)
 {

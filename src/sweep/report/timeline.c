@@ -1,4 +1,4 @@
-/* A report for a terminal, and the measures that its other forms share. */
+/* A report for a terminal, and the calculations that the JSON and SVG forms share with it. */
 #include "base/escape.h"
 #include "sweep/report/report.h"
 
