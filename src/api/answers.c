@@ -10,16 +10,16 @@ static struct capability_result ask(allot_inventory *inventory, const struct nee
 	struct capability_result whole = { .answer = ANSWER_YES };
 
 	INSIDE(&inventory->turnstile);
-	inventory->capabilities.probing = probe ? PROBING_CACHED : PROBING_NONE;
+	inventory->context.capabilities.probing = probe ? PROBING_CACHED : PROBING_NONE;
 	for (size_t i = 0; i < needs->count; i++) {
 		struct capability_result result =
-			capabilities_ask_all(&inventory->capabilities, &needs->items[i], devices);
+			capabilities_ask_all(&inventory->context.capabilities, &needs->items[i], devices);
 
 		if (i == 0 || answer_of_both(whole.answer, result.answer) != whole.answer)
 			whole = result;
 	}
 	/* A probe takes a lease, and a forked child must not find this process's ledger open. */
-	ledger_close(&inventory->context.ledger);
+	context_close_state(&inventory->context);
 	return whole;
 }
 
@@ -45,8 +45,8 @@ enum allot_code allot_can(allot_inventory *inventory, const allot_device *device
 	struct bitset devices;
 
 	if (needs_parse(&needs, list, &error) < 0 ||
-	    capabilities_choose(&inventory->capabilities, device ? device->device->id : NULL, &devices,
-				&error) < 0)
+	    capabilities_choose(&inventory->context.capabilities, device ? device->device->id : NULL,
+				&devices, &error) < 0)
 		return api_failure(&error);
 	*answer = malloc(sizeof **answer);
 	if (!*answer)

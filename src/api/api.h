@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "allot.h"
-#include "capability/capabilities.h"
+#include "lease/context.h"
 #include "machine/helper.h"
 
 /* A mutex that a forked child finds unlocked, whichever thread had it at the fork. */
@@ -31,9 +31,9 @@ struct allot_device {
 struct allot_inventory {
 	struct context context;
 	struct allot_device *devices;
+	size_t device_count;
 
 	struct turnstile turnstile; /* for what follows, which changes */
-	struct capabilities capabilities;
 	struct residents residents;
 };
 
@@ -44,5 +44,7 @@ enum allot_code api_refuse_null(const char *function);
 
 /* Sets a machine up for a process that is not `allot` itself. */
 void api_find_helper(struct machine *machine);
+/* Makes a handle for each device that the inventory now has. Earlier handles are void. */
+int api_make_handles(allot_inventory *inventory, struct error *error);
 /* NULL on failure. */
 allot_inventory *api_open_inventory(const char *machine, unsigned extras, struct error *error);

@@ -1,15 +1,23 @@
 #include "api/api.h"
 
-static int describe_devices(allot_inventory *inventory, struct error *error)
+static void free_handles(allot_inventory *inventory)
+{
+	while (inventory->device_count > 0)
+		free(inventory->devices[--inventory->device_count].cpus);
+	free(MOVE(inventory->devices));
+}
+
+int api_make_handles(allot_inventory *inventory, struct error *error)
 {
 	const struct inventory *found = &inventory->context.inventory;
 
+	free_handles(inventory);
 	inventory->devices = calloc(found->count + 1, sizeof *inventory->devices);
 	for (size_t i = 0; inventory->devices && i < found->count; i++) {
 		SCOPED_TEXT cpus = { 0 };
 
 		bitset_format(&cpus, &found->devices[i].cpus);
-		inventory->devices[i] =
+		inventory->devices[inventory->device_count++] =
 			(struct allot_device){ inventory, &found->devices[i], text_take(&cpus) };
 	}
 	return inventory->devices ? 0 : fail_memory(error);
@@ -24,12 +32,11 @@ allot_inventory *api_open_inventory(const char *machine, unsigned extras, struct
 		return NULL;
 	}
 	inventory->context = NO_CONTEXT;
-	inventory->capabilities.context = &inventory->context;
 	turnstile_init(&inventory->turnstile);
 	if (context_open(&inventory->context, machine, error) == 0) {
 		api_find_helper(&inventory->context.machine);
 		if (context_discover(&inventory->context, extras, error) == 0 &&
-		    describe_devices(inventory, error) == 0)
+		    api_make_handles(inventory, error) == 0)
 			return inventory;
 	}
 	allot_inventory_free(inventory);
@@ -50,11 +57,8 @@ void allot_inventory_free(allot_inventory *inventory)
 {
 	if (!inventory)
 		return;
-	for (size_t i = 0; inventory->devices && i < inventory->context.inventory.count; i++)
-		free(inventory->devices[i].cpus);
-	free(inventory->devices);
+	free_handles(inventory);
 	residents_dismiss(&inventory->residents);
-	capabilities_free(&inventory->capabilities);
 	context_close(&inventory->context);
 	free(inventory);
 }

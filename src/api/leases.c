@@ -2,8 +2,7 @@
 
 #include "api/api.h"
 #include "api/wishes.h"
-#include "lease/holders.h"
-#include "lease/port.h"
+#include "lease/lease.h"
 
 /* How soon a thread that waits sees that another has released the lease. */
 #define LONGEST_SLEEP (200 * MILLISECOND)
@@ -21,7 +20,7 @@ struct allot_lease {
 	pid_t owner;
 
 	struct turnstile turnstile;
-	struct lease lease;
+	struct lease *lease;
 	_Atomic enum stage stage; /* once it is held, nothing below changes again */
 	struct label id;
 	struct env_changes variables;
@@ -39,17 +38,14 @@ static int prepare(allot_lease *lease, const char *const *options, struct error 
 		return -1;
 
 	struct context *context = &lease->inventory->context;
-	struct lease_order order = { .request = &wishes->request,
-				     .command = wishes->command,
-				     .launcher = lease->owner,
-				     .may_overtake = true };
 
 	if ((!wishes->machine && context_check_simulation(context, error) < 0) ||
-	    capabilities_find_candidates(&lease->inventory->capabilities, &wishes->needs, &order, error) < 0)
+	    context_admit(context, &wishes->request, error) < 0)
 		return -1;
-	lease->lease = lease_new(context, &order);
-	ledger_close(&context->ledger);
-	return 0;
+	context_close_state(context);
+	lease->lease = lease_new(context, &wishes->request, wishes->command, LEASE_MAY_PASS | LEASE_NO_KEEPER,
+				 error);
+	return lease->lease ? 0 : -1;
 }
 
 enum allot_code allot_lease_new(const char *const *options, allot_lease **lease)
@@ -62,7 +58,6 @@ enum allot_code allot_lease_new(const char *const *options, allot_lease **lease)
 	if (!*lease)
 		return api_fail(ALLOT_E_SYSTEM, NULL, "out of memory");
 	(*lease)->owner = getpid();
-	(*lease)->lease = (struct lease){ .lock_fd = -1, .wake_fd = -1 };
 	turnstile_init(&(*lease)->turnstile);
 	if (prepare(*lease, options, &error) == 0)
 		return ALLOT_OK;
@@ -74,8 +69,8 @@ static void let_go(allot_lease *lease)
 {
 	/* A release unlocks every copy, and a forked child's is not the one that counts. */
 	if (lease->owner == getpid())
-		lease_release(&lease->lease);
-	lease_close(&lease->lease);
+		lease_release(lease->lease);
+	lease_close(lease->lease);
 	lease->stage = STAGE_RELEASED;
 }
 
@@ -94,6 +89,8 @@ void allot_lease_free(allot_lease *lease)
 	if (!lease)
 		return;
 	let_go(lease);
+	lease_free(lease->lease);
+	request_free(&lease->wishes.request);
 	env_free(&lease->variables);
 	names_free(&lease->wishes.copies);
 	allot_inventory_free(lease->inventory);
@@ -104,12 +101,14 @@ static enum allot_code take_possession(allot_lease *lease)
 {
 	struct error error;
 
-	if (lease_environment(&lease->lease, lease->wishes.ids, &lease->variables, &error) < 0) {
+	/* The wait may have replaced the inventory. No handle has been given out before now. */
+	if (api_make_handles(lease->inventory, &error) < 0 ||
+	    lease_environment(lease->lease, lease->wishes.ids, &lease->variables, &error) < 0) {
 		let_go(lease);
 		return api_failure(&error);
 	}
-	port_assign(&lease->lease, &lease->variables, false);
-	lease->id = lease_id_label(lease->lease.record.id);
+	lease_assign_port(lease->lease, &lease->variables, false);
+	lease->id = lease_id_label(lease_id(lease->lease));
 	lease->stage = STAGE_HELD;
 	return ALLOT_OK;
 }
@@ -130,14 +129,15 @@ static enum allot_code look(allot_lease *lease, bool must, struct nap *nap)
 		return api_fail(ALLOT_E_INPUT, "make a new one", "the lease %s",
 				lease->stage == STAGE_RELEASED ? "was released" : "is the parent process's");
 	if (lease->stage == STAGE_HELD) {
-		lease_refresh(&lease->lease);
+		lease_refresh(lease->lease);
 		return ALLOT_OK;
 	}
 
-	bool looks = lease_is_due(&lease->lease) || must;
-	enum lease_progress progress = looks ? lease_try(&lease->lease, &error) : LEASE_WAITING;
+	bool looks = lease_is_due(lease->lease) || must;
+	enum lease_progress progress = looks ? lease_try(lease->lease, &error) : LEASE_WAITING;
 
-	*nap = (struct nap){ { .fd = lease->lease.wake_fd, .events = POLLIN }, lease_wake_at(&lease->lease) };
+	*nap = (struct nap){ { .fd = lease_wake_fd(lease->lease), .events = POLLIN },
+			     lease_wake_at(lease->lease) };
 	if (progress == LEASE_GRANTED)
 		return take_possession(lease);
 	if (progress == LEASE_FAILED)
@@ -146,7 +146,7 @@ static enum allot_code look(allot_lease *lease, bool must, struct nap *nap)
 		return api_failure(&error);
 	if (!must)
 		return ALLOT_E_BUSY;
-	describe_wait(&wait, &lease->lease);
+	lease_describe_wait(&wait, lease->lease);
 	return api_fail(ALLOT_E_BUSY, "wait longer", "still waiting for %s", text_string(&wait));
 }
 
@@ -192,7 +192,7 @@ const allot_device *allot_lease_device(const allot_lease *lease, size_t position
 {
 	if (!is_held(lease))
 		return NULL;
-	FOR_EACH_BIT (i, &lease->lease.devices)
+	FOR_EACH_BIT (i, lease_devices(lease->lease))
 		if (position-- == 0)
 			return &lease->inventory->devices[i];
 	return NULL;

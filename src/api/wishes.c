@@ -27,7 +27,7 @@ static int read_wish(struct wishes *wishes, char *option, struct error *error)
 		{ "vendor", read_vendor, FIELD(request.vendor) },
 		{ "device", read_text, FIELD(request.devices) },
 		{ "ignore-busy", read_switch, FIELD(request.ignore_busy) },
-		{ "need", read_needs, FIELD(needs) },
+		{ "need", read_needs, FIELD(request.needs) },
 		{ "ids", read_ids, FIELD(ids) },
 		{ "machine", read_text, FIELD(machine) },
 		{ "command", read_text, FIELD(command) },

@@ -7,7 +7,6 @@
 
 struct wishes {
 	struct request request;
-	struct needs needs;
 	enum id_style ids;
 	const char *machine;
 	const char *command;

@@ -103,6 +103,17 @@ bool process_has_variable(pid_t pid, const char *entry)
 	return false;
 }
 
+bool process_blocks(pid_t pid, int signal)
+{
+	SCOPED_TEXT status = { 0 };
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/%d/status", pid);
+	text_read_file(&status, AT_FDCWD, path, MIB);
+	/* Where the kernel does not say, the mask is UNKNOWN, which has every bit. */
+	return scan_hex(scan_field(text_string(&status), "SigBlk")) >> (signal - 1) & 1;
+}
+
 uint64_t process_namespace(void)
 {
 	struct stat status;

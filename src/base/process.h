@@ -37,6 +37,7 @@ uid_t process_owner(pid_t pid);
 bool process_has_open(pid_t pid, dev_t device, ino_t inode);
 /* Whether it was started with this "NAME=value". */
 bool process_has_variable(pid_t pid, const char *entry);
+bool process_blocks(pid_t pid, int signal);
 /* A pid means something only to those for whom this number is the same. */
 uint64_t process_namespace(void);
 

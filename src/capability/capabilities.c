@@ -3,11 +3,11 @@
 #include <stdio.h>
 
 #include "capability/probing.h"
-#include "lease/holders.h"
+#include "policy/request.h"
 
 static void note_hang(struct capabilities *capabilities, const struct vendor *vendor)
 {
-	const struct inventory *inventory = &capabilities->context->inventory;
+	const struct inventory *inventory = capabilities->inventory;
 
 	for (size_t i = 0; i < inventory->usable; i++)
 		capabilities->caps[i].driver_hung |= inventory->devices[i].vendor == vendor;
@@ -16,12 +16,12 @@ static void note_hang(struct capabilities *capabilities, const struct vendor *ve
 struct capability_result capabilities_ask(struct capabilities *capabilities, const struct need *need,
 					  size_t index)
 {
-	struct context *context = capabilities->context;
-	const struct device *device = &context->inventory.devices[index];
+	const struct inventory *inventory = capabilities->inventory;
+	const struct device *device = &inventory->devices[index];
 
-	capabilities->caps = capabilities->caps ?: device_caps_learn(&context->machine, &context->inventory);
+	capabilities->caps = capabilities->caps ?: device_caps_learn(capabilities->machine, inventory);
 	capabilities->probed =
-		capabilities->probed ?: calloc(context->inventory.usable, sizeof *capabilities->probed);
+		capabilities->probed ?: calloc(inventory->usable, sizeof *capabilities->probed);
 	if (!capabilities->caps || !capabilities->probed)
 		return (struct capability_result){ .answer = ANSWER_UNKNOWN, .reason = "out of memory" };
 
@@ -35,8 +35,8 @@ struct capability_result capabilities_ask(struct capabilities *capabilities, con
 	struct probe_result *probed = &capabilities->probed[index].of[need->feature->probe];
 
 	if (probed->outcome == PROBE_NOT_RUN && !probed->detail[0])
-		*probed = probe_device(context, device, caps, need->feature,
-				       capabilities->probing == PROBING_CACHED);
+		*probed = probe_device(capabilities->machine, capabilities->prober, device, caps,
+				       need->feature, capabilities->probing == PROBING_CACHED);
 	if (probed->hung)
 		note_hang(capabilities, device->vendor);
 	return weigh_probe(result, probed);
@@ -75,7 +75,7 @@ static bool outweighs(const struct capability_result *result, const struct capab
 struct capability_result capabilities_ask_all(struct capabilities *capabilities, const struct need *need,
 					      const struct bitset *devices)
 {
-	struct capability_result whole = without_devices(&capabilities->context->inventory);
+	struct capability_result whole = without_devices(capabilities->inventory);
 	bool all_agree = true;
 	int decisive = -1;
 
@@ -124,26 +124,10 @@ int capabilities_filter(struct capabilities *capabilities, const struct needs *n
 	return 0;
 }
 
-int capabilities_find_candidates(struct capabilities *capabilities, const struct needs *needs,
-				 struct lease_order *order, struct error *error)
-{
-	struct context *context = capabilities->context;
-
-	order->candidates = usable_devices(&context->inventory);
-	if (request_filter(order->request, &context->inventory, &order->candidates, error) < 0 ||
-	    capabilities_filter(capabilities, needs, &order->candidates, order->request->count, error) < 0 ||
-	    (env_setting("ALLOT_LEASE") && holders_read(context, error) < 0))
-		return -1;
-
-	struct bitset settled = order->candidates;
-
-	return lease_resolve(context, order->request, &settled, &(unsigned){ 0 }, error);
-}
-
 int capabilities_choose(const struct capabilities *capabilities, const char *list, struct bitset *devices,
 			struct error *error)
 {
-	const struct inventory *inventory = &capabilities->context->inventory;
+	const struct inventory *inventory = capabilities->inventory;
 	struct request only = { .count = 1, .devices = list };
 
 	*devices = usable_devices(inventory);
@@ -154,7 +138,15 @@ int capabilities_choose(const struct capabilities *capabilities, const char *lis
 	return 0;
 }
 
-void capabilities_free(struct capabilities *capabilities)
+bool capabilities_are_incomplete(const struct capabilities *capabilities)
+{
+	for (size_t i = 0; capabilities->caps && i < capabilities->inventory->usable; i++)
+		if (capabilities->caps[i].trouble[0])
+			return true;
+	return false;
+}
+
+void capabilities_forget(struct capabilities *capabilities)
 {
 	free(MOVE(capabilities->caps));
 	free(MOVE(capabilities->probed));

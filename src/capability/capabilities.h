@@ -1,7 +1,6 @@
-/* Putting needs to a site's devices. The driver is asked once, and only when the first need is. */
+/* Whether devices meet a need. The driver is asked once, and only when the first need is put. */
 #pragma once
 
-#include "lease/lease.h"
 #include "vendor/cuda/rules.h"
 
 enum probing {
@@ -10,17 +9,23 @@ enum probing {
 	PROBING_AFRESH,
 };
 
+/* Really tries a feature on a device. It is the caller's, because a probe must hold a lease while it runs. */
+struct prober {
+	struct probe_result (*run)(void *data, const struct device *device, enum probe probe);
+	void *data;
+};
+
 struct capabilities {
-	struct context *context;
+	const struct machine *machine;
+	const struct inventory *inventory;
+	struct prober prober;
 	enum probing probing;
-	/* Both by index. */
+	/* What has been learnt so far, by the devices' indices. */
 	struct device_caps *caps;
 	struct {
 		struct probe_result of[PROBE_COUNT];
 	} * probed;
 };
-
-#define SCOPED_CAPABILITIES SCOPED(capabilities_free) struct capabilities
 
 struct capability_result capabilities_ask(struct capabilities *capabilities, const struct need *need,
 					  size_t index);
@@ -30,16 +35,13 @@ struct capability_result capabilities_ask(struct capabilities *capabilities, con
  */
 struct capability_result capabilities_ask_all(struct capabilities *capabilities, const struct need *need,
 					      const struct bitset *devices);
-/* Keeps the candidates that meet every need for certain. Fails with ERROR_IMPOSSIBLE if fewer than `count`
- * do. */
+/* Keeps the candidates that are known to meet every need. ERROR_IMPOSSIBLE if that leaves under `count`. */
 int capabilities_filter(struct capabilities *capabilities, const struct needs *needs,
 			struct bitset *candidates, unsigned count, struct error *error);
-/* Sets the order's candidates. Whatever can never be met is refused here, before the state folder is touched.
- */
-int capabilities_find_candidates(struct capabilities *capabilities, const struct needs *needs,
-				 struct lease_order *order, struct error *error);
-/* The devices that an answer is for: those of a list as --device takes it, or with NULL all that a job could
- * get. */
+/* The devices to answer for: those of a list as --device takes it, or with NULL all that a job could get. */
 int capabilities_choose(const struct capabilities *capabilities, const char *list, struct bitset *devices,
 			struct error *error);
-void capabilities_free(struct capabilities *capabilities);
+/* Whether some driver could not be asked, so that asking again may give a better answer. */
+bool capabilities_are_incomplete(const struct capabilities *capabilities);
+/* Frees what has been learnt. The next need asks the driver again. */
+void capabilities_forget(struct capabilities *capabilities);

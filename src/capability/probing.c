@@ -4,16 +4,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/env.h"
 #include "base/hash.h"
 #include "base/paths.h"
-#include "lease/cards.h"
-#include "lease/review.h"
 
 /* An entry is its key, and then "yes" or "no WHY". One of another version has another key, and is not found.
  */
 #define CACHE_VERSION "allot-probe 1"
-/* Enough to keep it off a card that is wholly somebody's, whose memory a context could exhaust. */
-#define PROBE_SHARE (WHOLE / 100)
 
 struct cache_entry {
 	struct text key;
@@ -79,49 +76,12 @@ static void remember(struct cache_entry *entry, const struct probe_result *resul
 		unlink(draft.data);
 }
 
-/* A job may try a feature on its own card, however little of that it has booked. */
-static uint64_t share_for_probe(struct ledger *ledger, const struct device *device)
-{
-	const struct lease_record *enclosing =
-		ledger_read(ledger, &(struct error){ 0 }) == 0 ? lease_enclosing(ledger) : NULL;
-	int card = enclosing ? device_card(ledger, device) : -1;
-
-	return card < 0 ? PROBE_SHARE : MIN(PROBE_SHARE, ticket_share_of(enclosing, &ledger->cards[card]));
-}
-
-static struct probe_result try_under_lease(struct context *context, const struct device *device,
-					   const struct feature *feature)
-{
-	/* The outside process may well be the one that is asking. */
-	struct request request = { .count = 1,
-				   .share = share_for_probe(&context->ledger, device),
-				   .ignore_busy = true };
-	struct lease_order order = { .request = &request,
-				     .command = "allot can --probe",
-				     .launcher = getpid() };
-	struct probe_result result = { .outcome = PROBE_NOT_RUN };
-	struct error error;
-
-	bitset_add(&order.candidates, device->index);
-
-	struct lease lease = lease_new(context, &order);
-	enum lease_progress progress = lease_try(&lease, &error);
-
-	if (progress == LEASE_GRANTED)
-		result = device->vendor->probe(&context->machine, device, feature->probe);
-	else
-		COPY(result.detail,
-		     progress == LEASE_WAITING ? "the device is leased to another job" : error.cause);
-	lease_release(&lease);
-	return result;
-}
-
-struct probe_result probe_device(struct context *context, const struct device *device,
-				 const struct device_caps *caps, const struct feature *feature,
-				 bool use_cache)
+struct probe_result probe_device(const struct machine *machine, struct prober prober,
+				 const struct device *device, const struct device_caps *caps,
+				 const struct feature *feature, bool use_cache)
 {
 	SCOPED(cache_entry_free)
-	struct cache_entry entry = name_entry(&context->machine, device, caps, feature);
+	struct cache_entry entry = name_entry(machine, device, caps, feature);
 	struct probe_result result;
 	bool is_known = recall(&entry, &result);
 
@@ -130,7 +90,7 @@ struct probe_result probe_device(struct context *context, const struct device *d
 	if (caps->driver_hung)
 		return (struct probe_result){ .outcome = PROBE_NOT_RUN,
 					      .detail = "the driver has just hung" };
-	result = try_under_lease(context, device, feature);
+	result = prober.run(prober.data, device, feature->probe);
 	/* A fresh result corrects what was remembered. */
 	if ((use_cache || is_known) && (result.outcome == PROBE_WORKED || result.outcome == PROBE_REFUSED))
 		remember(&entry, &result);

@@ -1,10 +1,8 @@
-/* Really trying a feature: under a lease, and at most once for each device, driver, libcuda and state of MPS.
- */
+/* Probes, and the cache of their results in the user's home. */
 #pragma once
 
-#include "lease/lease.h"
-#include "vendor/cuda/features.h"
+#include "capability/capabilities.h"
 
-struct probe_result probe_device(struct context *context, const struct device *device,
-				 const struct device_caps *caps, const struct feature *feature,
-				 bool use_cache);
+struct probe_result probe_device(const struct machine *machine, struct prober prober,
+				 const struct device *device, const struct device_caps *caps,
+				 const struct feature *feature, bool use_cache);

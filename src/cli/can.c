@@ -8,13 +8,11 @@
 
 struct can_session {
 	struct context context;
-	struct capabilities capabilities;
 	struct bitset devices;
 };
 
 static void session_close(struct can_session *session)
 {
-	capabilities_free(&session->capabilities);
 	context_close(&session->context);
 }
 
@@ -24,11 +22,9 @@ static int session_open(struct can_session *session, const struct settings *sett
 		return -1;
 	if (!settings->json)
 		say_if_simulated(&session->context, NULL);
-	session->capabilities =
-		(struct capabilities){ .context = &session->context,
-				       .probing = settings->probe ? PROBING_CACHED : PROBING_NONE };
-	return capabilities_choose(&session->capabilities, settings->request.devices, &session->devices,
-				   error);
+	session->context.capabilities.probing = settings->probe ? PROBING_CACHED : PROBING_NONE;
+	return capabilities_choose(&session->context.capabilities, settings->request.devices,
+				   &session->devices, error);
 }
 
 static void add_result_json(struct json *json, const struct capability_result *result)
@@ -51,14 +47,15 @@ static void as_json(struct text *out, struct can_session *session, const struct 
 	json_open(&json, "features", '[');
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
 		struct capability_result whole =
-			capabilities_ask_all(&session->capabilities, need, &session->devices);
+			capabilities_ask_all(&session->context.capabilities, need, &session->devices);
 
 		json_open(&json, NULL, '{');
 		json_string(&json, "feature", need->text);
 		add_result_json(&json, &whole);
 		json_open(&json, "devices", '[');
 		FOR_EACH_BIT (i, &session->devices) {
-			struct capability_result result = capabilities_ask(&session->capabilities, need, i);
+			struct capability_result result =
+				capabilities_ask(&session->context.capabilities, need, i);
 
 			json_open(&json, NULL, '{');
 			json_string(&json, "id", session->context.inventory.devices[i].id);
@@ -83,7 +80,7 @@ static void as_table(struct text *out, struct can_session *session, const struct
 
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
 		struct capability_result result =
-			capabilities_ask_all(&session->capabilities, need, &session->devices);
+			capabilities_ask_all(&session->context.capabilities, need, &session->devices);
 		SCOPED_TEXT why = { 0 };
 
 		capability_result_describe(&why, &result);
@@ -122,9 +119,9 @@ int command_can(const struct settings *settings)
 	    session_open(&session, settings, &error) < 0)
 		return report_error(&error);
 	for (size_t i = 0; i < needs.count; i++)
-		answer = answer_of_both(
-			answer, capabilities_ask_all(&session.capabilities, &needs.items[i], &session.devices)
-					.answer);
+		answer = answer_of_both(answer, capabilities_ask_all(&session.context.capabilities,
+								     &needs.items[i], &session.devices)
+							.answer);
 	if (settings->json)
 		as_json(&out, &session, &needs, answer);
 	else
@@ -151,7 +148,7 @@ static bool rung_holds(struct can_session *session, const struct needs *needs, c
 {
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
 		struct capability_result result =
-			capabilities_ask_all(&session->capabilities, need, &session->devices);
+			capabilities_ask_all(&session->context.capabilities, need, &session->devices);
 		SCOPED_TEXT why = { 0 };
 
 		if (result.answer == ANSWER_YES)

@@ -1,7 +1,6 @@
 /* Opening the machine that a command works on, and telling the user what is odd about it. */
 #include "base/escape.h"
 #include "cli/commands.h"
-#include "lease/holders.h"
 #include "show/devices.h"
 
 int report_error(const struct error *error)
@@ -12,14 +11,11 @@ int report_error(const struct error *error)
 
 int open_context(struct context *context, const struct settings *settings, struct error *error)
 {
-	if (!settings->sysroot && context_open(context, settings->machine, error) < 0)
+	if (settings->sysroot ? machine_open_sysroot(&context->machine, settings->sysroot, error)
+					?: context_attach(context, error)
+			      : context_open(context, settings->machine, error))
 		return -1;
-	if (settings->sysroot) {
-		if (machine_open_sysroot(&context->machine, settings->sysroot, error) < 0)
-			return -1;
-		context->ledger = ledger_for(&context->machine);
-	}
-	context->machine.log_message = log_line;
+	context->machine.log = log_line;
 	return 0;
 }
 

@@ -1,10 +1,10 @@
 /* allot doctor */
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/escape.h"
 #include "cli/commands.h"
-#include "lease/holders.h"
 #include "show/devices.h"
 
 #define SHARE_THE_FOLDER                                                                                     \
@@ -45,13 +45,13 @@ static bool vendor_has_usable(const struct inventory *inventory, const struct ve
 }
 
 /* A mask or a cgroup that keeps some devices back is doing its work. One that leaves none is not. */
-static const char *remedy_for(const struct context *context, const struct device *device)
+static const char *remedy_for(struct context *context, const struct device *device)
 {
 	const struct inventory *inventory = &context->inventory;
 
 	if (device->integrated && inventory->usable > 0)
 		return NULL;
-	if (device->remedy || lease_enclosing(&context->ledger))
+	if (device->remedy || context_is_inside_lease(context))
 		return device->remedy;
 	if (device->reason == REASON_MASKED && !vendor_has_usable(inventory, device->vendor))
 		return "that hides every device of this vendor: unset the variable, or correct it";
@@ -72,7 +72,7 @@ static bool hidden_alike(const struct device *a, const struct device *b)
 }
 
 /* Devices that are hidden for one cause are told of together, where the first of them stands. */
-static void examine_hidden(struct report *report, const struct context *context, const struct device *device)
+static void examine_hidden(struct report *report, struct context *context, const struct device *device)
 {
 	size_t alike = 0;
 
@@ -91,7 +91,7 @@ static void examine_hidden(struct report *report, const struct context *context,
 	     pci_known(&device->pci) ? device->pci.text : device->id, others, device->detail);
 }
 
-static void examine_devices(struct report *report, const struct context *context)
+static void examine_devices(struct report *report, struct context *context)
 {
 	const struct inventory *inventory = &context->inventory;
 
@@ -134,7 +134,7 @@ static void examine_way_through(struct report *report, const char *folder)
 
 static void examine_state(struct report *report, struct context *context)
 {
-	const char *folder = context->ledger.folder.path;
+	const char *folder = context_state_folder(context);
 	struct stat status;
 	SCOPED_MEMORY char *copy = strdup(folder);
 	const char *parent = copy ? dirname(copy) : "/";
@@ -156,7 +156,7 @@ static void examine_state(struct report *report, struct context *context)
 		tell(report, SHARE_THE_FOLDER,
 		     "other users cannot use the state folder %s (mode %o), so they cannot queue with you",
 		     folder, status.st_mode & 07777);
-	else if (holders_read(context, &error) < 0)
+	else if (context_read_leases(context, &error) < 0)
 		tell(report, error.remedy ?: SHARE_THE_FOLDER, "%s", error.cause);
 	else
 		tell(report, NULL, "leases are kept in %s", folder);
@@ -172,7 +172,7 @@ int command_doctor(const struct settings *settings)
 	if (open_context(&context, settings, &error) < 0 ||
 	    context_discover(&context, WITH_EVERYTHING & ~WITH_LINKS, &error) < 0)
 		return report_error(&error);
-	holders_read(&context, &error); /* examine_state tells of a failure */
+	context_read_leases(&context, &error); /* examine_state tells of a failure */
 	say_if_simulated(&context, &report.found);
 	examine_devices(&report, &context);
 	examine_state(&report, &context);

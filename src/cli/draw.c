@@ -1,6 +1,5 @@
 /* Drawing a view of the context's devices and leases: once, or repeatedly with --watch. */
 #include "cli/commands.h"
-#include "lease/holders.h"
 
 #define HOME "\033[H"
 #define CLEAR_TO_LINE_END "\033[K"
@@ -33,7 +32,7 @@ int draw_context(struct context *context, const struct settings *settings,
 
 		if (!first && context_discover(context, context->inventory.extras, &error) < 0)
 			return report_error(&error);
-		if (holders_read(context, &error) < 0 && first)
+		if (context_read_leases(context, &error) < 0 && first)
 			log_error(&error);
 		draw(&picture, &screen, context, settings);
 		if (in_place)

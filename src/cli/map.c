@@ -2,7 +2,6 @@
 #include "base/escape.h"
 #include "cli/commands.h"
 #include "cli/terms.h"
-#include "lease/holders.h"
 #include "sweep/cluster/agent.h"
 #include "sweep/cluster/cluster.h"
 #include "sweep/cluster/slurm.h"
@@ -185,7 +184,7 @@ static int prepare(const struct reading *reading, uint64_t *unstarted, struct er
 static int discover_here(struct context *context, const struct settings *settings, struct error *error)
 {
 	return discover_context_for_launch(context, settings, WITH_LINKS, error)
-		       ?: holders_read(context, error);
+		       ?: context_read_leases(context, error);
 }
 
 /* An agent gets the sweep's own options, but not a command and its values, which may be many. */
@@ -247,10 +246,7 @@ int command_map(const struct settings *settings)
 		.halt = settings->halt,
 		.each = settings->each,
 	};
-	SCOPED_CAPABILITIES capabilities = { .context = &context };
-	struct reading reading = {
-		{ .settings = settings, .context = &context, .capabilities = &capabilities }, &sweep
-	};
+	struct reading reading = { { .settings = settings, .context = &context }, &sweep };
 	SCOPED_TEXT resume_command = { 0 };
 	uint64_t unstarted;
 	struct error error;

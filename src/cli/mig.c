@@ -4,7 +4,6 @@
 #include "base/escape.h"
 #include "base/spelling.h"
 #include "cli/commands.h"
-#include "lease/holders.h"
 #include "mig/apply.h"
 
 /* The state that every mig subcommand starts from. */
@@ -24,7 +23,7 @@ static void session_close(struct mig_session *session)
 static int session_open(struct mig_session *session, struct error *error)
 {
 	if (discover_context(&session->context, session->settings, WITH_DRIVERLESS, error) < 0 ||
-	    holders_read(&session->context, error) < 0 ||
+	    context_read_leases(&session->context, error) < 0 ||
 	    mig_cards_read(&session->cards, &session->context, error) < 0)
 		return -1;
 	say_if_simulated(&session->context, NULL);

@@ -104,7 +104,7 @@ static const struct option {
 	  "only this vendor's devices" },
 	{ 0, "--device", "LIST", A_REQUEST | IN_BIND | IN_CAN | IN_PICK, read_text, FIELD(request.devices),
 	  "only these: ids, or indices as 'allot ls' shows them" },
-	{ 0, "--need", "FEATURE", A_REQUEST, read_needs, FIELD(needs),
+	{ 0, "--need", "FEATURE", A_REQUEST, read_needs, FIELD(request.needs),
 	  "only devices that are known to have it; see 'allot can'" },
 	{ 0, "--ignore-busy", NULL, A_REQUEST, read_flag, FIELD(request.ignore_busy),
 	  "take a device although an outside process uses it" },

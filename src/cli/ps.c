@@ -1,6 +1,5 @@
 /* allot ps */
 #include "cli/commands.h"
-#include "lease/holders.h"
 #include "show/leases.h"
 
 static void draw(struct text *out, const struct screen *screen, struct context *context,
@@ -19,7 +18,7 @@ int command_ps(const struct settings *settings)
 	SCOPED_CONTEXT context = NO_CONTEXT;
 	struct error error;
 
-	if (discover_context(&context, settings, 0, &error) < 0 || holders_read(&context, &error) < 0)
+	if (discover_context(&context, settings, 0, &error) < 0 || context_read_leases(&context, &error) < 0)
 		return report_error(&error);
 	return draw_context(&context, settings, draw);
 }

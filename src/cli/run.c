@@ -9,8 +9,7 @@
 #include "cli/commands.h"
 #include "job/acquire.h"
 #include "job/escapes.h"
-#include "lease/holders.h"
-#include "lease/port.h"
+#include "lease/private.h"
 
 static int refuse(struct context *context, const struct error *error, const char *command_line)
 {
@@ -29,7 +28,7 @@ static int start_and_wait(const struct settings *settings, const struct inherita
 
 	if (lease_environment(lease, settings->ids, &changes, error) < 0)
 		return -1;
-	port_assign(lease, &changes, false);
+	lease_assign_port(lease, &changes, false);
 	if (settings->bind == BIND_NEAR && lease->record.count > 0 && bitset_is_empty(&cpus))
 		log_message("none of this process's CPUs is near the job's GPUs, so it keeps them all");
 
@@ -70,11 +69,10 @@ static int end_like(const struct job *job, const struct settings *settings)
 
 int command_run(const struct settings *settings)
 {
-	const struct request *request = &settings->request;
+	SCOPED(request_free) struct request request = settings->request;
 	struct inheritance inheritance = signals_take_over();
 	SCOPED_TEXT command_line = { 0 };
 	SCOPED_CONTEXT context = NO_CONTEXT;
-	SCOPED_CAPABILITIES capabilities = { .context = &context };
 	struct error error;
 	struct job job = { 0 };
 
@@ -84,28 +82,25 @@ int command_run(const struct settings *settings)
 	}
 	escape_command(&command_line, settings->operands);
 
-	struct lease_order order = { .request = request,
-				     .command = text_string(&command_line),
-				     .launcher = getpid(),
-				     .may_overtake = true };
+	const char *name = text_string(&command_line);
+	SCOPED_LEASE lease = NULL;
 
-	if (discover_context_for_launch(&context, settings, request->count > 1 ? WITH_LINKS : 0, &error) <
-		    0 ||
-	    capabilities_find_candidates(&capabilities, &settings->needs, &order, &error) < 0)
-		return refuse(&context, &error, order.command);
-	if (escape_warning(order.command))
-		log_line(escape_warning(order.command));
+	if (discover_context_for_launch(&context, settings, request.count > 1 ? WITH_LINKS : 0, &error) < 0 ||
+	    context_admit(&context, &request, &error) < 0 ||
+	    !(lease = lease_new(&context, &request, name, LEASE_MAY_PASS, &error)))
+		return refuse(&context, &error, name);
+	if (escape_warning(name))
+		log_line(escape_warning(name));
 
-	SCOPED(lease_close) struct lease lease = lease_new(&context, &order);
 	struct acquisition acquisition = { .deadline = deadline_after(settings->wait), .peer = -1 };
-	enum acquired acquired = acquire(&lease, &acquisition, &error);
+	enum acquired acquired = acquire(lease, &acquisition, &error);
 
-	if (acquired == ACQUIRED && start_and_wait(settings, &inheritance, &lease, &job, &error) == 0)
+	if (acquired == ACQUIRED && start_and_wait(settings, &inheritance, lease, &job, &error) == 0)
 		return end_like(&job, settings);
-	lease_release(&lease);
+	lease_release(lease);
 	if (acquired == ACQUIRE_CANCELLED)
 		log_message("the request was cancelled");
 	if (acquired == ACQUIRE_CANCELLED || acquired == ACQUIRE_SIGNALLED)
 		die_by_signal(acquired == ACQUIRE_CANCELLED ? SIGTERM : acquisition.signal);
-	return refuse(&context, &error, order.command);
+	return refuse(&context, &error, name);
 }

@@ -3,7 +3,6 @@
 
 #include "capability/capabilities.h"
 #include "cli/commands.h"
-#include "lease/holders.h"
 #include "show/devices.h"
 #include "show/table.h"
 
@@ -83,11 +82,11 @@ static void compare_device(struct trial *trial, const struct device *device, con
 }
 
 /* The child has just the environment that 'allot run' would give a job. */
-static int look_as_job(const struct lease *lease, const struct runtime *runtime, struct runtime_devices *seen,
-		       struct error *error)
+static int look_as_job(const struct context *context, const struct lease *lease,
+		       const struct runtime *runtime, struct runtime_devices *seen, struct error *error)
 {
 	SCOPED(env_free) struct env_changes changes = { 0 };
-	struct machine job = lease->context->machine;
+	struct machine job = context->machine;
 
 	if (lease_environment(lease, IDS_AUTO, &changes, error) < 0)
 		return -1;
@@ -100,18 +99,18 @@ static int look_as_job(const struct lease *lease, const struct runtime *runtime,
 
 static void check_device(struct trial *trial, const struct device *device)
 {
-	struct lease_order order = { .request = &REQUEST_ONE_DEVICE,
-				     .command = "allot selftest",
-				     .launcher = getpid() };
+	struct request request = { .count = 1,
+				   .share = WHOLE,
+				   .only = { &(uint64_t){ device_unique_key(device) }, 1 } };
 	SCOPED(runtime_devices_free) struct runtime_devices seen = { 0 };
 	struct error error;
 	char subject[32];
 
 	snprintf(subject, sizeof subject, "GPU %d", device->index);
-	bitset_add(&order.candidates, device->index);
 
-	struct lease lease = lease_new(trial->context, &order);
-	enum lease_progress progress = lease_try(&lease, &error);
+	SCOPED_LEASE lease = lease_new(trial->context, &request, "allot selftest",
+				       LEASE_NO_KEEPER | LEASE_FIXED_INVENTORY, &error);
+	enum lease_progress progress = lease ? lease_try(lease, &error) : LEASE_FAILED;
 
 	if (progress == LEASE_GRANTED)
 		bitset_add(&trial->leased, device->index);
@@ -119,11 +118,11 @@ static void check_device(struct trial *trial, const struct device *device)
 		add_row(trial, RESULT_SKIP, "lease", subject, "it is not free");
 	else if (progress != LEASE_GRANTED)
 		add_row(trial, RESULT_FAIL, "lease", subject, "%s", error.cause);
-	else if (look_as_job(&lease, trial->vendor->runtime, &seen, &error) < 0)
+	else if (look_as_job(trial->context, lease, trial->vendor->runtime, &seen, &error) < 0)
 		add_row(trial, RESULT_FAIL, "start", subject, "%s", error.cause);
 	else
 		compare_device(trial, device, subject, &seen);
-	lease_release(&lease);
+	lease_release(lease);
 }
 
 static void check_devices(struct trial *trial)
@@ -234,13 +233,13 @@ static void compare_probe(struct trial *trial, struct capabilities *capabilities
 
 static void check_probes(struct trial *trial)
 {
-	SCOPED_CAPABILITIES capabilities = { .context = trial->context };
+	struct capabilities *capabilities = &trial->context->capabilities;
 
 	FOR_EACH_BIT (device, &trial->leased)
 		FOR_EACH_FEATURE (feature)
 			if (feature->probe && trial->vendor->probe &&
 			    trial->context->inventory.devices[device].vendor == trial->vendor)
-				compare_probe(trial, &capabilities, feature, device);
+				compare_probe(trial, capabilities, feature, device);
 }
 
 /* Each is run for every vendor that has a runtime to ask and a usable device. */

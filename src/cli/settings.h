@@ -23,7 +23,6 @@ struct settings {
 	const char *columns;
 
 	struct request request;
-	struct needs needs;
 	nanos wait;
 	nanos timeout;
 	nanos grace;

@@ -1,6 +1,7 @@
 #include "cli/terms.h"
 
 #include "cli/options.h"
+#include "lease/private.h"
 
 /* -m and a fraction for -g say the same thing, so the one on the #allot line replaces the other. */
 static int settle_share(struct request *request, const struct request *base, struct error *error)
@@ -29,10 +30,10 @@ static int find_candidates(const struct terms_context *origin, const struct sett
 	terms->candidates = usable_devices(inventory);
 	if (request_filter(&limits, inventory, &terms->candidates, error) < 0 ||
 	    request_filter(request, inventory, &terms->candidates, error) < 0 ||
-	    capabilities_filter(origin->capabilities, &settings->needs, &terms->candidates, request->count,
-				error) < 0)
+	    capabilities_filter(&origin->context->capabilities, &request->needs, &terms->candidates,
+				request->count, error) < 0)
 		return -1;
-	return lease_resolve(origin->context, request, &terms->candidates, &terms->count, error);
+	return context_resolve(origin->context, request, &terms->candidates, &terms->count, error);
 }
 
 int terms_read(const void *opaque, char **words, struct terms *terms, struct error *error)
@@ -64,7 +65,6 @@ int terms_read(const void *opaque, char **words, struct terms *terms, struct err
 	terms->request = (struct request){ .count = terms->count,
 					   .share = settings.request.share,
 					   .memory = settings.request.memory,
-					   .is_resolved = true,
 					   .ignore_busy = settings.request.ignore_busy };
 	return 0;
 }

@@ -8,8 +8,7 @@
 
 struct terms_context {
 	const struct settings *settings;
-	const struct context *context;
-	struct capabilities *capabilities;
+	struct context *context;
 	bool unchecked; /* against the machine: the nodes of a cluster do that, and a dry run may have no
 			   device */
 };

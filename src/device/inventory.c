@@ -1,5 +1,7 @@
 #include "device/inventory.h"
 
+#include "base/hash.h"
+
 void inventory_free(struct inventory *inventory)
 {
 	FOR_EACH_DEVICE (device, inventory)
@@ -14,6 +16,30 @@ const struct device *inventory_find(const struct inventory *inventory, const cha
 {
 	FOR_EACH_DEVICE (device, inventory)
 		if (equal(device->id, id))
+			return device;
+	return NULL;
+}
+
+uint64_t device_card_key(const struct device *device)
+{
+	return hash_string(0, pci_known(&device->pci) ? device->pci.text : device->id);
+}
+
+uint64_t device_key(const struct device *device)
+{
+	return hash_mix(device_card_key(device), device->partition);
+}
+
+uint64_t device_unique_key(const struct device *device)
+{
+	return device->kind == KIND_PARTITION ? hash_string(device_key(device), device->uuid)
+					      : device_key(device);
+}
+
+const struct device *inventory_find_key(const struct inventory *inventory, uint64_t key)
+{
+	FOR_EACH_DEVICE (device, inventory)
+		if (device_key(device) == key)
 			return device;
 	return NULL;
 }

@@ -79,6 +79,9 @@ struct device {
 	int runtime_index;  /* what selects it in a child's variable, or -1 where that is not certain */
 	int vendor_handle;  /* the vendor record's own number for it, or -1 */
 
+	/* The library that knows its use and health could not be asked, so it may be busy or broken unseen.
+	 */
+	bool is_incomplete;
 	struct memory memory;
 	struct sensors sensors;
 	struct device_process *processes;
@@ -163,6 +166,15 @@ static inline bool device_is_usable(const struct device *device)
 {
 	return device->reason == REASON_NONE;
 }
+
+/* The same for every user, cgroup and container, although procfs can lack a card's UUID at first. */
+uint64_t device_key(const struct device *device);
+/* A new partition can have an old one's place on the card, and so its key. This tells the two apart. */
+uint64_t device_unique_key(const struct device *device);
+/* The same for all partitions of one card. */
+uint64_t device_card_key(const struct device *device);
+/* NULL if there is none. */
+const struct device *inventory_find_key(const struct inventory *inventory, uint64_t key);
 
 const char *kind_name(enum device_kind kind);
 /* NULL for REASON_NONE. */

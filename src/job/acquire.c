@@ -5,7 +5,9 @@
 #include "base/log.h"
 #include "base/screen.h"
 #include "job/signals.h"
-#include "lease/holders.h"
+#include "lease/cancel.h"
+#include "lease/lease.h"
+#include "lease/private.h"
 
 /* Signals that would end this process. They are held back while it sleeps, never while it asks a driver. */
 static sigset_t interrupting_signals(void)
@@ -57,7 +59,7 @@ static int give_up(const struct lease *lease, struct error *error)
 {
 	SCOPED_TEXT wait = { 0 };
 
-	describe_wait(&wait, lease);
+	lease_describe_wait(&wait, lease);
 	return fail(error, ERROR_BUSY, NULL, "gave up waiting (--wait) for %s", text_string(&wait));
 }
 
@@ -65,7 +67,8 @@ enum acquired acquire(struct lease *lease, struct acquisition *acquisition, stru
 {
 	enum acquired result = ACQUIRED;
 
-	for (bool named_updater = false; result == ACQUIRED; result = sleep_until_due(lease, acquisition)) {
+	for (bool named_updater = false, had_obstacle = false; result == ACQUIRED;
+	     result = sleep_until_due(lease, acquisition)) {
 		enum lease_progress progress = lease_try(lease, error);
 		bool too_late = clock_now() >= acquisition->deadline;
 
@@ -75,17 +78,21 @@ enum acquired acquire(struct lease *lease, struct acquisition *acquisition, stru
 			return ACQUIRE_FAILED;
 		if (too_late)
 			return give_up(lease, error);
+		if (lease_obstacle(lease) && !had_obstacle)
+			log_message("the request can no longer be met, and fails if that lasts for %s: %s",
+				    format_duration(IMPOSSIBLE_PATIENCE).text, lease_obstacle(lease));
+		had_obstacle = lease_obstacle(lease);
 		if (progress == LEASE_STALLED && !named_updater) {
 			named_updater = true;
 			log_message("waiting: %s; %s", error->cause, error->remedy);
 		} else if (progress == LEASE_WAITING && clock_now() >= acquisition->log_at) {
 			SCOPED_TEXT wait = { 0 };
 
-			describe_wait(&wait, lease);
+			lease_describe_wait(&wait, lease);
 			log_message("waiting for %s", text_string(&wait));
 			acquisition->log_at = FOREVER;
 		}
-		ledger_forget(&lease->context->ledger);
+		context_forget_leases(lease->context);
 	}
 	return result;
 }

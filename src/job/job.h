@@ -2,9 +2,8 @@
 #pragma once
 
 #include "job/signals.h"
+#include "lease/cancel.h"
 #include "lease/lease.h"
-
-#define DEFAULT_GRACE (10 * SECOND)
 
 /* Why allot is ending a job. */
 enum ending {

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/fds.h"
+#include "lease/private.h"
 
 /* Helpers such as Python's resource tracker leave a moment after the command, and deserve no remark. */
 #define STRAGGLER_TIME (200 * MILLISECOND)
@@ -37,27 +38,24 @@ nanos keeper_straggler_deadline(const struct watch *watch)
 void keeper_close_inherited(const struct watch *watch)
 {
 	const struct lease *lease = watch->lease;
-	SCOPED_MEMORY int *kept = calloc(lease->sysfs_lock_count + 5, sizeof *kept);
+	SCOPED_MEMORY int *kept = calloc(lease->lock_count + 4, sizeof *kept);
 	size_t count = 0;
 
 	if (!kept)
 		return;
-	ledger_close_file(&lease->context->ledger);
 	kept[count++] = watch->signals;
 	kept[count++] = watch->peer;
-	kept[count++] = lease->lock_fd;
-	kept[count++] = lease->context->ledger.folder.fd;
+	kept[count++] = context_close_ledger(lease->context);
 	kept[count++] = lease->context->machine.root_fd;
-	for (size_t i = 0; i < lease->sysfs_lock_count; i++)
-		kept[count++] = lease->sysfs_locks[i];
+	for (size_t i = 0; i < lease->lock_count; i++)
+		kept[count++] = lease->lock_fds[i];
 	fds_close_others(kept, count);
 }
 
 void keeper_take_charge(struct watch *watch)
 {
 	watch->in_charge = true;
-	watch->lease->record.keeper = getpid();
-	watch->lease->record.job = watch->job->pid;
+	lease_take_charge(watch->lease, watch->job->pid);
 }
 
 static void signal_launcher(pid_t launcher, int signal)
@@ -114,7 +112,6 @@ _Noreturn void keeper_main(const struct run *run, struct shared *shared, struct 
 {
 	bool sees_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
 
-	ledger_close_file(&run->lease->context->ledger);
 	shared->job.timeout_at = deadline_after(run->timeout);
 
 	struct bitset missed = signals_from_terminal(watch->signals);
@@ -127,8 +124,8 @@ _Noreturn void keeper_main(const struct run *run, struct shared *shared, struct 
 		keeper_obey(watch, signal);
 	prctl(PR_SET_NAME, "allot-keeper");
 	fds_drop_stdio();
-	keeper_close_inherited(watch);
 	keeper_take_charge(watch);
+	keeper_close_inherited(watch);
 	keep_until_alone(watch, launcher);
 	if (sees_orphans)
 		lease_release(run->lease);

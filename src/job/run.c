@@ -11,6 +11,7 @@
 #include "base/process.h"
 #include "base/screen.h"
 #include "job/keeper.h"
+#include "lease/private.h"
 
 struct launcher {
 	struct watch watch;

@@ -3,6 +3,8 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "lease/cancel.h"
+
 static sigset_t only(int signal)
 {
 	sigset_t set;
@@ -56,21 +58,6 @@ int signals_block_all(void)
 bool signals_read(int fd, struct signalfd_siginfo *signal)
 {
 	return read(fd, signal, sizeof *signal) == sizeof *signal;
-}
-
-/* SIGCONT wakes a stopped recipient. It is read first, so it carries the id too, and is not passed on. */
-void signal_send_cancel(pid_t pid, uint32_t lease_id)
-{
-	union sigval id = { .sival_int = (int)lease_id };
-
-	sigqueue(pid, SIGNAL_CANCEL, id);
-	sigqueue(pid, SIGCONT, id);
-}
-
-bool signal_cancels(const struct signalfd_siginfo *signal, uint32_t lease_id)
-{
-	return (signal->ssi_signo == SIGNAL_CANCEL || signal->ssi_signo == SIGCONT) &&
-	       signal->ssi_code == SI_QUEUE && (uint32_t)signal->ssi_int == lease_id;
 }
 
 void die_by_signal(int number)

@@ -6,9 +6,6 @@
 
 #include "base/util.h"
 
-/* Carries a lease's id from `allot cancel`. Ignored by default, so it is harmless wherever it lands. */
-#define SIGNAL_CANCEL SIGURG
-
 /* What allot was started with, and so what its jobs are started with. */
 struct inheritance {
 	sigset_t mask;
@@ -23,9 +20,6 @@ void signal_block(int signal);
 bool signals_read(int fd, struct signalfd_siginfo *signal);
 bool signal_is_ignored(int signal);
 bool signal_is_pending(int signal);
-void signal_send_cancel(pid_t pid, uint32_t lease_id);
-bool signal_cancels(const struct signalfd_siginfo *signal, uint32_t lease_id);
-
 /* Ends this process by the signal, without a core file of its own. */
 _Noreturn void die_by_signal(int number);
 /* The pair that stops this process, unless a SIGCONT comes between the two calls. */

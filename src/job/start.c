@@ -4,6 +4,7 @@
 
 #include "base/affinity.h"
 #include "job/job.h"
+#include "lease/private.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
@@ -66,9 +67,8 @@ __attribute__((noinline)) static _Noreturn void become(struct job *job, const st
 						       const struct lease *lease)
 {
 	job->pid = getpid();
-	pass_on(lease->lock_fd);
-	for (size_t i = 0; i < lease->sysfs_lock_count; i++)
-		pass_on(lease->sysfs_locks[i]);
+	for (size_t i = 0; i < lease->lock_count; i++)
+		pass_on(lease->lock_fds[i]);
 	if (command->own_group)
 		setpgid(0, 0);
 	if (command->output_fd >= 0) {

@@ -4,6 +4,7 @@
 
 #include "base/process.h"
 #include "job/job.h"
+#include "lease/private.h"
 
 #define FIRST_TENDING (100 * MILLISECOND) /* a job shorter than this never costs one */
 #define TENDING_PERIOD (500 * MILLISECOND)

@@ -1,5 +1,23 @@
-/* A machine, its inventory and its ledger, opened together. */
-#include "lease/holders.h"
+#include "lease/context.h"
+
+#include <stdio.h>
+
+#include "lease/private.h"
+#include "lease/refresh.h"
+#include "lease/state/devices.h"
+#include "lease/state/liveness.h"
+
+int context_attach(struct context *context, struct error *error)
+{
+	context->capabilities = (struct capabilities){ .machine = &context->machine,
+						       .inventory = &context->inventory,
+						       .prober = { probe_under_lease, context } };
+	context->ledger = malloc(sizeof *context->ledger);
+	if (!context->ledger)
+		return fail_memory(error);
+	*context->ledger = ledger_for(&context->machine);
+	return 0;
+}
 
 int context_open(struct context *context, const char *name, struct error *error)
 {
@@ -7,23 +25,21 @@ int context_open(struct context *context, const char *name, struct error *error)
 
 	if (machine_open(&context->machine, name ?: by_variable, error) < 0)
 		return by_variable ? fail_within(error, "ALLOT_MACHINE") : -1;
-	context->ledger = ledger_for(&context->machine);
-	return 0;
+	return context_attach(context, error);
 }
 
-int context_discover(struct context *context, unsigned extras, struct error *error)
+void context_detach(struct context *context)
 {
-	inventory_free(&context->inventory);
-	if (inventory_discover(&context->inventory, &context->machine, extras, error) < 0)
-		return -1;
-	context->discovered_at = clock_now();
-	context->discovery_time = context->discovered_at - context->inventory.taken_at;
-	return 0;
+	if (context->ledger)
+		ledger_close(context->ledger);
+	free(MOVE(context->ledger));
+	capabilities_forget(&context->capabilities);
 }
 
 void context_close(struct context *context)
 {
-	ledger_close(&context->ledger);
+	context_detach(context);
+	refresh_free(&context->readings);
 	inventory_free(&context->inventory);
 	machine_close(&context->machine);
 }
@@ -57,8 +73,94 @@ int context_check_simulation(struct context *context, struct error *error)
 		    context->machine.name, context->machine.name);
 }
 
+int context_filter(struct context *context, const struct request *request, struct bitset *candidates,
+		   struct error *error)
+{
+	*candidates = refresh_allowed_devices(context);
+	return request_filter(request, &context->inventory, candidates, error)
+		       ?: capabilities_filter(&context->capabilities, &request->needs, candidates,
+					      request->count, error);
+}
+
+int context_resolve(const struct context *context, const struct request *request, struct bitset *candidates,
+		    unsigned *count, struct error *error)
+{
+	const struct ledger *ledger = context->ledger;
+	const struct lease_record *enclosing = ledger_enclosing(ledger);
+	SCOPED_TEXT has = { 0 };
+
+	for (size_t i = 0; enclosing && i < context->inventory.usable; i++) {
+		int d = ledger_index_of(ledger, &context->inventory.devices[i]);
+
+		if (d < 0 || !bitset_has(&enclosing->devices, d) ||
+		    share_needed(request->share, request->memory, ledger->devices[d].memory) >
+			    lease_share_of(enclosing, &ledger->devices[d]))
+			bitset_remove(candidates, i);
+	}
+	if (request_resolve(request, &context->inventory, candidates, count, error) == 0)
+		return 0;
+	if (!enclosing)
+		return -1;
+	describe_amount(&has, enclosing->count, enclosing->share, enclosing->memory);
+	error->remedy = "ask for no more than that, or give the outer allot more";
+	return fail_within(error, "inside lease " LEASE_ID " of %s", enclosing->id, text_string(&has));
+}
+
+int context_match(struct context *context, const struct request *request, struct bitset *candidates,
+		  unsigned *count, struct error *error)
+{
+	return context_filter(context, request, candidates, error)
+		       ?: context_resolve(context, request, candidates, count, error);
+}
+
+int context_admit(struct context *context, struct request *request, struct error *error)
+{
+	if (request_pin_devices(request, &context->inventory, error) < 0 ||
+	    (env_setting("ALLOT_LEASE") && context_read_leases(context, error) < 0))
+		return -1;
+	return context_match(context, request, &(struct bitset){ 0 }, &(unsigned){ 0 }, error);
+}
+
+int context_read_leases(struct context *context, struct error *error)
+{
+	if (ledger_read(context->ledger, error) < 0)
+		return -1;
+	ledger_drop_dead(context->ledger, CHECK_WAITERS_TOO);
+	return 0;
+}
+
 bool context_is_inside_lease(struct context *context)
 {
-	return env_setting("ALLOT_LEASE") && holders_read(context, &(struct error){ 0 }) == 0 &&
-	       lease_enclosing(&context->ledger);
+	return env_setting("ALLOT_LEASE") && context_read_leases(context, &(struct error){ 0 }) == 0 &&
+	       ledger_enclosing(context->ledger);
+}
+
+const char *context_state_folder(const struct context *context)
+{
+	return context->ledger->folder.path;
+}
+
+void context_forget_leases(struct context *context)
+{
+	ledger_forget(context->ledger);
+}
+
+void context_close_state(struct context *context)
+{
+	ledger_close(context->ledger);
+}
+
+int context_close_ledger(struct context *context)
+{
+	ledger_close_file(context->ledger);
+	return context->ledger->folder.fd;
+}
+
+struct label lease_id_label(uint32_t id)
+{
+	struct label label = { "" };
+
+	if (id != 0)
+		snprintf(label.text, sizeof label.text, LEASE_ID, id);
+	return label;
 }

@@ -1,18 +1,19 @@
-#include "lease/enter.h"
-
+/* Getting a lease's record into the ledger: for the first time, or again after damage. */
 #include <sys/random.h>
 
 #include "base/hash.h"
-#include "lease/cards.h"
-#include "lease/locks.h"
-#include "lease/review.h"
+#include "lease/private.h"
+#include "lease/state/details.h"
+#include "lease/state/devices.h"
+#include "lease/state/liveness.h"
+#include "lease/state/locks.h"
 
 /* At random, so that an id that leaked from another node or an earlier boot matches nothing. */
 static uint32_t new_id(const struct ledger *ledger)
 {
 	uint32_t id = 0;
 
-	while (id == 0 || ledger_find_ticket(ledger, id))
+	while (id == 0 || ledger_find_lease(ledger, id))
 		if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id)
 			id = hash_mix(getpid(), clock_calendar());
 	return id;
@@ -30,7 +31,7 @@ static int take_free_slot(const struct ledger *ledger, int fd)
 
 static int take_slot(struct lease *lease, struct error *error)
 {
-	struct ledger *ledger = &lease->context->ledger;
+	struct ledger *ledger = lease->context->ledger;
 	SCOPED_FD fd = ledger_open_for_locks(ledger);
 
 	if (fd < 0)
@@ -39,7 +40,7 @@ static int take_slot(struct lease *lease, struct error *error)
 	int slot = take_free_slot(ledger, fd);
 
 	if (slot < 0) {
-		review_drop_dead(ledger, true);
+		ledger_drop_dead(ledger, CHECK_WAITERS_TOO);
 		slot = take_free_slot(ledger, fd);
 	}
 	if (slot < 0)
@@ -47,36 +48,56 @@ static int take_slot(struct lease *lease, struct error *error)
 			    "put the commands in a list for 'allot map', which queues one at a time",
 			    "this machine has %d leases and waiters already, the most that allot handles",
 			    MAX_LEASES);
-	close_fd(&lease->lock_fd);
+	if (lease->lock_count > 0)
+		close_fd(&lease->lock_fds[0]);
+	else if (!APPEND(lease->lock_fds, lease->lock_count))
+		return fail_memory(error);
 	close_fd(&lease->wake_fd);
-	lease->lock_fd = move_fd(&fd);
+	lease->lock_fds[0] = move_fd(&fd);
 	lease->locked_inode = ledger->inode;
 	lease->slot = slot;
 	return 0;
 }
 
+void lease_write_details(const struct lease *lease)
+{
+	struct details details = details_of_lease(lease->context->ledger, lease->slot, lease->record.id);
+
+	if (lease->flags & LEASE_NO_KEEPER)
+		details_add_flag(&details, DETAILS_NO_KEEPER);
+	if (lease->flags & LEASE_FOR_PARENT)
+		details_add_flag(&details, DETAILS_SHARED_LAUNCHER);
+	details_set(&details, DETAIL_JOB_PID, &lease->record.job,
+		    lease->record.job ? sizeof lease->record.job : 0);
+	details_set(&details, DETAIL_OBSTACLE, lease->obstacle,
+		    lease->obstacle ? strlen(lease->obstacle) : 0);
+	details_write(lease->context->ledger, &details);
+}
+
 int lease_enter(struct lease *lease, const struct bitset *devices, struct error *error)
 {
 	struct context *context = lease->context;
-	struct ledger *ledger = &context->ledger;
-	bool was_lost = lease->slot >= 0 && !ledger_find_ticket(ledger, lease->record.id);
+	struct ledger *ledger = context->ledger;
+	bool was_lost = lease->slot >= 0 && !ledger_find_lease(ledger, lease->record.id);
 	bool new_file = lease->slot < 0 || lease->locked_inode != ledger->inode;
 
 	if (new_file && take_slot(lease, error) < 0)
 		return -1;
 	if (lease->record.id == 0)
 		lease->record.id = new_id(ledger);
-	lease->record.cards = (struct bitset){ 0 };
+	if (was_lost || (new_file && (lease->flags & LEASE_NO_KEEPER)))
+		lease_write_details(lease);
+	lease->record.devices = (struct bitset){ 0 };
 	FOR_EACH_BIT (i, devices) {
-		int card = cards_enter(ledger, &context->machine, &context->inventory.devices[i]);
+		int index = devices_enter(ledger, &context->machine, &context->inventory.devices[i]);
 
-		if (card < 0)
+		if (index < 0)
 			return fail_memory(error);
-		bitset_add(&lease->record.cards, card);
+		bitset_add(&lease->record.devices, index);
 		/* Other leases went with this one, and their keepers need time to put them back. */
-		if (was_lost && new_file && ledger->cards[card].doubted_at == 0) {
-			ledger->cards[card].doubted_at = clock_now();
-			ledger_put_card(ledger, card);
+		if (was_lost && new_file && ledger->devices[index].doubted_at == 0) {
+			ledger->devices[index].doubted_at = clock_now();
+			ledger_put_device(ledger, index);
 		}
 	}
 	if (was_lost && ledger->header.round < lease->round) {

@@ -1,75 +1,42 @@
-#include "lease/holders.h"
-
-#include <stdio.h>
-
+/* Who has a device, and what a waiter waits for, in words. */
 #include "base/process.h"
-#include "lease/cards.h"
-#include "lease/review.h"
+#include "base/user.h"
+#include "lease/private.h"
+#include "lease/state/devices.h"
+#include "lease/state/queue.h"
+#include "lease/status.h"
 
 #define MOST_DEVICES_NAMED 8
+#define MOST_HOLDERS_NAMED 64
 
-int holders_read(struct context *context, struct error *error)
-{
-	if (ledger_read(&context->ledger, error) < 0)
-		return -1;
-	review_drop_dead(&context->ledger, true);
-	return 0;
-}
-
-pid_t local_pid(const struct context *context, pid_t pid)
-{
-	return machine_is_recording(&context->machine) ? 0 : pid;
-}
-
-static const struct device *device_of(const struct context *context, int card)
-{
-	FOR_EACH_DEVICE (device, &context->inventory)
-		if (device_key(device) == context->ledger.cards[card].key)
-			return device;
-	return NULL;
-}
-
-const char *card_id(const struct context *context, int card)
-{
-	const struct device *device = device_of(context, card);
-
-	return device ? device->id : context->ledger.cards[card].id;
-}
-
-void describe_card(struct text *out, const struct context *context, int card)
-{
-	const struct device *device = device_of(context, card);
-
-	if (device && device_is_usable(device))
-		text_printf(out, "%d", device->index);
-	else
-		text_add(out, card_id(context, card));
-}
-
-static void describe_leases(struct text *out, const struct ledger *ledger, int card, uint32_t scope,
+static void describe_leases(struct text *out, const struct ledger *ledger, int index, uint32_t scope,
 			    bool in_full)
 {
+	size_t count = 0;
+
 	FOR_EACH_LEASE (record, ledger) {
 		if (record->state != RECORD_HELD || record->parent != scope ||
-		    !bitset_has(&record->cards, card))
+		    !bitset_has(&record->devices, index) || ++count > MOST_HOLDERS_NAMED)
 			continue;
 
-		uint64_t share = ticket_share_of(record, &ledger->cards[card]);
+		uint64_t share = lease_share_of(record, &ledger->devices[index]);
 
 		text_separate(out, ", ");
-		text_add(out, user_name(record->uid).text);
+		text_add(out, user_name(lease_owner(record)).text);
 		if (share < WHOLE)
 			text_printf(out, " %.3g", (double)share / WHOLE);
 		if (in_full)
 			text_printf(out, " (lease " LEASE_ID ", pid %d, %.40s)", record->id, record->launcher,
 				    record->command);
 	}
+	if (count > MOST_HOLDERS_NAMED)
+		text_printf(out, " and %zu more", count - MOST_HOLDERS_NAMED);
 }
 
-static void describe_outsiders(struct text *out, const struct context *context, const struct device *device)
+static void describe_outside_use(struct text *out, const struct context *context, const struct device *device)
 {
 	struct bitset leased;
-	struct outside_use use = cards_outside_use(&context->ledger, device, &leased);
+	struct outside_use use = devices_outside_use(context->ledger, device, &leased);
 
 	for (size_t i = 0; i < MIN(device->process_count, BITSET_SIZE); i++) {
 		const struct device_process *process = &device->processes[i];
@@ -90,73 +57,60 @@ static void describe_outsiders(struct text *out, const struct context *context, 
 void describe_holders(struct text *out, const struct context *context, const struct device *device,
 		      bool in_full)
 {
-	const struct ledger *ledger = &context->ledger;
-	const struct lease_record *enclosing = lease_enclosing(ledger);
-	int card = device_card(ledger, device);
+	const struct ledger *ledger = context->ledger;
+	const struct lease_record *enclosing = ledger_enclosing(ledger);
+	int index = ledger_index_of(ledger, device);
 	SCOPED_TEXT holders = { 0 };
 
-	if (card >= 0)
-		describe_leases(&holders, ledger, card, in_full && enclosing ? enclosing->id : 0, in_full);
-	describe_outsiders(&holders, context, device);
-	if (holders.length == 0 && cards_foreign_share(ledger, &context->machine, device))
+	if (index >= 0)
+		describe_leases(&holders, ledger, index, in_full && enclosing ? enclosing->id : 0, in_full);
+	describe_outside_use(&holders, context, device);
+	if (holders.length == 0 && devices_foreign_share(ledger, &context->machine, device))
 		text_add(&holders,
 			 in_full ? "a lease that this state folder has no record of" : "an unrecorded lease");
 	text_add(out, text_string(&holders));
 }
 
-static void describe_obstacle(struct text *out, const struct lease *lease, const struct device *device)
+/* The ledger may have a later or a fuller reading of the device than this process has. */
+static void describe_reading(struct text *out, const struct lease *lease, const struct device_record *record)
 {
-	const struct context *context = lease->context;
-	int c = device_card(&context->ledger, device);
-	size_t before = out->length;
+	bool is_host_use = record->flags & DEVICE_HOST_USE;
 
-	describe_holders(out, context, device, true);
-	if (c < 0 || out->length > before)
-		return;
-	/* The ledger may have a later reading than this process's own. */
-	if (context->ledger.cards[c].flags & CARD_FAILED)
+	if (record->flags & DEVICE_FAILED)
 		text_add(out, "no longer usable");
-	else if ((context->ledger.cards[c].flags & CARD_HOST_USE) && lease->record.memory)
+	else if (is_host_use && lease->record.memory)
 		text_printf(out, "the host uses %s of its memory",
-			    format_size(memory_of_share(context->ledger.cards[c].outside,
-							context->ledger.cards[c].memory))
-				    .text);
-	else if (context->ledger.cards[c].outside && !(context->ledger.cards[c].flags & CARD_HOST_USE))
+			    format_size(memory_of_share(record->outside, record->memory)).text);
+	else if (record->outside && !is_host_use)
 		text_add(out, "outside use");
-	else if (card_is_doubted(&context->ledger.cards[c], clock_now()))
+	else if (device_is_doubted(record, clock_now()))
 		text_add(out, "perhaps held by jobs whose records were lost, which get two seconds to put "
 			      "them back");
 }
 
-void describe_wait(struct text *out, const struct lease *lease)
+void lease_describe_wait(struct text *out, const struct lease *lease)
 {
 	const struct context *context = lease->context;
 	const struct lease_record *own = &lease->record;
+	size_t ahead = queue_count_ahead(context->ledger, own);
 	size_t named = 0;
-	size_t ahead = 0;
 
 	describe_amount(out, own->count, own->share, own->memory);
-	FOR_EACH_BIT (i, &lease->order.candidates) {
+	if (lease->obstacle)
+		text_printf(out, "; the request can no longer be met: %s", lease->obstacle);
+	FOR_EACH_BIT (i, &lease->candidates) {
+		const struct device *device = &context->inventory.devices[i];
+		int index = ledger_index_of(context->ledger, device);
 		SCOPED_TEXT obstacle = { 0 };
 
-		describe_obstacle(&obstacle, lease, &context->inventory.devices[i]);
+		describe_holders(&obstacle, context, device, true);
+		if (obstacle.length == 0 && index >= 0)
+			describe_reading(&obstacle, lease, &context->ledger->devices[index]);
 		if (obstacle.length > 0 && named++ < MOST_DEVICES_NAMED)
 			text_printf(out, "; GPU %d: %s", i, text_string(&obstacle));
 	}
 	if (named > MOST_DEVICES_NAMED)
 		text_printf(out, "; and %zu more", named - MOST_DEVICES_NAMED);
-	FOR_EACH_LEASE (other, &context->ledger)
-		ahead += other->state == RECORD_WAITING && other->parent == own->parent &&
-			 ticket_order(other, own) < 0 && bitset_intersects(&other->cards, &own->cards);
 	if (ahead > 0)
 		text_printf(out, "; %zu ahead in the queue", ahead);
-}
-
-struct label lease_id_label(uint32_t id)
-{
-	struct label label = { "" };
-
-	if (id != 0)
-		snprintf(label.text, sizeof label.text, LEASE_ID, id);
-	return label;
 }

@@ -1,90 +1,87 @@
 /*
  * One lease, from the request to the release.
  *
- * Nothing here blocks for long or prints. A caller that is told to wait polls `bell` until lease_wake_at(),
- * along with whatever else it listens to, and then calls lease_try again.
+ * Nothing here prints, or blocks for longer than a driver takes to answer. A caller that is told to wait
+ * polls lease_wake_fd() until lease_wake_at(), along with whatever else it listens to, and then tries again.
  */
 #pragma once
 
-#include "lease/ledger.h"
-#include "policy/request.h"
+#include "lease/context.h"
 
-/* What all the leases of one process have in common. */
-struct context {
-	struct machine machine;
-	struct inventory inventory;
-	struct ledger ledger;
-	nanos discovered_at;
-	nanos discovery_time;
-};
+/* How long a request that can no longer be met is given, since a card is often back soon after a reset. */
+#define IMPOSSIBLE_PATIENCE (30 * SECOND)
 
-#define SCOPED_CONTEXT SCOPED(context_close) struct context
-#define NO_CONTEXT ((struct context){ .machine.root_fd = -1, .ledger = { .fd = -1, .folder.fd = -1 } })
+struct lease;
 
-/* Opens the machine of that name; with NULL, the one that ALLOT_MACHINE names, or else the real one. */
-int context_open(struct context *context, const char *name, struct error *error);
-bool context_is_inside_lease(struct context *context);
-/* Refuses to lease on a machine that only ALLOT_MACHINE simulates, where there are real devices. */
-int context_check_simulation(struct context *context, struct error *error);
-/* Discovers the devices of an opened machine. */
-int context_discover(struct context *context, unsigned extras, struct error *error);
-void context_close(struct context *context);
+#define SCOPED_LEASE SCOPED(lease_free_pointee) struct lease *
 
-struct lease_order {
-	const struct request *request;
-	struct bitset candidates; /* what request_narrow left */
-	const char *command;
-	pid_t launcher;
-	bool may_overtake; /* waiters that need another lease of this program; never so for a sweep */
-	bool reshapes;     /* it is for repartitioning just these devices, which need not exist */
-};
-
-struct lease {
-	struct context *context;
-	struct lease_order order;
-	struct lease_record record;
-	int slot;
-	uint64_t round; /* the ledger's, in case it is lost */
-
-	int lock_fd;
-	ino_t locked_inode;
-	int *sysfs_locks;
-	size_t sysfs_lock_count;
-	struct bitset devices; /* those that it holds, by index */
-
-	int wake_fd;
+enum lease_flags {
+	LEASE_MAY_PASS = 1 << 0,   /* the waiters that need another lease of this program; not for sweeps */
+	LEASE_NO_KEEPER = 1 << 1,  /* it is for this process's own use, so `allot cancel` cannot end it */
+	LEASE_FOR_PARENT = 1 << 2, /* the launcher is this process's parent, which has other jobs too */
+	LEASE_FIXED_INVENTORY = 1 << 3, /* the caller points into the inventory, so it is never replaced */
+	LEASE_RESHAPES = 1 << 4, /* for repartitioning all of a fixed inventory, which may be made up */
 };
 
 enum lease_progress {
 	LEASE_FAILED = -1,
 	LEASE_GRANTED,
 	LEASE_WAITING,
-	LEASE_STALLED, /* behind an updater, which the error names; try again */
+	LEASE_STALLED, /* behind a process that is updating the ledger, which the error names; try again */
 };
 
-/* The lease that ALLOT_LEASE names, if the ledger's copy has it as held; else NULL. */
-const struct lease_record *lease_enclosing(const struct ledger *ledger);
-/* Narrows the candidates to what can be had here, inside the enclosing lease if there is one, and counts. */
-int lease_resolve(const struct context *context, const struct request *request, struct bitset *candidates,
-		  unsigned *count, struct error *error);
+/* Queues nothing yet. The request must outlive the lease. `name` is what `allot ps` shows. NULL on failure.
+ */
+struct lease *lease_new(struct context *context, const struct request *request, const char *name,
+			unsigned flags, struct error *error);
+/* Ends the lease or leaves the queue, for every process that has a copy, and wakes whoever is next. */
+void lease_release(struct lease *lease);
+/* Closes this process's copy. The lease lasts as long as any other copy does. */
+void lease_close(struct lease *lease);
+/* Closes it, and frees it. These three take NULL. */
+void lease_free(struct lease *lease);
 
-struct lease lease_new(struct context *context, const struct lease_order *order);
-/* Joins the queue, and takes the devices if its turn has come. The ledger's copy shows why not. */
+static inline void lease_free_pointee(struct lease **lease)
+{
+	lease_free(*lease);
+}
+
+/* Waiting. */
+
+/* Joins the queue, and takes the devices if its turn has come. It may replace the context's inventory. */
 enum lease_progress lease_try(struct lease *lease, struct error *error);
-/* Whether lease_try has anything to do. Costs next to nothing, so a waiter asks this each time it wakes. */
+/* Whether lease_try has anything to do. It costs next to nothing, so a waiter asks this each time it wakes.
+ */
 bool lease_is_due(struct lease *lease);
 nanos lease_wake_at(const struct lease *lease);
+int lease_wake_fd(const struct lease *lease); /* or -1 */
+/* Why the machine, as it is now, cannot meet the request; or NULL. lease_try fails if that lasts. */
+const char *lease_obstacle(const struct lease *lease);
+/* Right after lease_try: what the lease waits for, who has that, and how many are ahead. */
+void lease_describe_wait(struct text *out, const struct lease *lease);
+
+/* Holding. */
+
+uint32_t lease_id(const struct lease *lease);
+/* By their indices in the context's inventory. */
+const struct bitset *lease_devices(const struct lease *lease);
+/* The descriptors that are the lease. Whoever inherits them holds it too. Returns their count. */
+size_t lease_lock_fds(const struct lease *lease, const int **fds);
 
 /* The variables that a job gets. */
 int lease_environment(const struct lease *lease, enum id_style ids, struct env_changes *env,
 		      struct error *error);
-/* Makes sure that the ledger shows the lease as `ticket` has it. A keeper calls this twice a second. */
-void lease_refresh(struct lease *lease);
-/* Ends the lease or leaves the queue, for every process that has a copy, and wakes whoever is next. */
-void lease_release(struct lease *lease);
-/* Closes this process's copy. The lease lasts as long as any other does. */
-void lease_close(struct lease *lease);
+/*
+ * Sets ALLOT_PORT to a TCP port that is free now and that no other lease has, if there is one. A task also
+ * gets it as MASTER_PORT and PET_MASTER_PORT unless the user set those; a multi-node job needs their
+ * defaults.
+ */
+void lease_assign_port(const struct lease *lease, struct env_changes *env, bool is_task);
 
-/* Ids are eight hex digits. 0 if the text is not one. */
-uint32_t lease_parse_id(const char *text);
-#define LEASE_ID "%08x"
+/* Records that this process is the keeper from now on, and which process the job is. */
+void lease_take_charge(struct lease *lease, pid_t job);
+/* Records that this process stands in for a launcher that has gone. */
+void lease_replace_launcher(struct lease *lease);
+/* Makes sure that the ledger shows the lease, putting it back after damage. A keeper does so twice a second.
+ */
+void lease_refresh(struct lease *lease);

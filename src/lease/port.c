@@ -1,9 +1,9 @@
-#include "lease/port.h"
-
+/* A TCP port for each job, since parallel training runs otherwise collide on their framework's default. */
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "lease/locks.h"
+#include "lease/private.h"
+#include "lease/state/locks.h"
 
 /* Below the kernel's range for outgoing connections, Kubernetes' node ports and torch's 29400 and 29500. */
 #define FIRST_PORT 20000
@@ -20,13 +20,13 @@ static bool is_free(uint16_t port)
 	       errno != EADDRINUSE;
 }
 
-void port_assign(const struct lease *lease, struct env_changes *env, bool is_task)
+void lease_assign_port(const struct lease *lease, struct env_changes *env, bool is_task)
 {
 	for (uint32_t attempt = 0; attempt < ATTEMPTS; attempt++) {
 		uint16_t port = FIRST_PORT + (lease->record.id % PORT_COUNT + attempt * 47) % PORT_COUNT;
 
 		/* The job may not listen for minutes, so the port is locked along with its devices. */
-		if (!port_take(lease->lock_fd, port) || !is_free(port))
+		if (!port_take(lease_ledger_fd(lease), port) || !is_free(port))
 			continue;
 		env_set(env, "ALLOT_PORT", "%u", port);
 		if (is_task) {

@@ -1,107 +1,86 @@
-/* A lease's life in the queue: joining it, looking whether the turn has come, and taking the devices. */
-#include "lease/cards.h"
-#include "lease/enter.h"
-#include "lease/locks.h"
-#include "lease/review.h"
-#include "policy/place.h"
+/* A lease's life in the queue: joining it, and looking whether the turn has come. */
+#include "lease/private.h"
+#include "lease/refresh.h"
+#include "lease/state/devices.h"
+#include "lease/state/liveness.h"
+#include "lease/state/readings.h"
+#include "lease/state/views.h"
 
 #define UPDATER_PATIENCE (500 * MILLISECOND)
-#define NAP_WITHOUT_BELL (100 * MILLISECOND)
+#define NAP_WITHOUT_FIFO (100 * MILLISECOND)
 #define MOST_READINGS 2
+#define FRONT_DEPTH 1
+/* With LONGEST_NAP on top, a new device reaches every waiter within ten seconds. */
+#define REFRESH_PERIOD (3500 * MILLISECOND)
 
 /* One look at the ledger. */
 struct look {
 	struct lease *lease;
+	struct context *context;
 	struct ledger *ledger;
-	const struct inventory *reading;
-	nanos read_at;
 	bool may_read; /* there is time for another reading, should this look need one */
 	bool wants_reading;
-	struct bitset devices; /* the candidates, within the enclosing lease */
-	struct bitset spurned; /* those whose locks turned out to be taken */
-	struct review review;
+	struct error refusal; /* its code is 0 if the request can be met */
+	struct schedule schedule;
 };
 
-static const struct device *device_at(const struct look *look, int index)
+/* Looks for locks on the device that no record explains, so that the queue can allow for them. */
+static void check_foreign_share(const struct look *look, const struct device *device)
 {
-	return &look->lease->context->inventory.devices[index];
-}
+	int index = ledger_index_of(look->ledger, device);
+	uint64_t foreign = devices_foreign_share(look->ledger, &look->context->machine, device);
 
-static bool competes(const struct lease_record *own, const struct lease_record *other)
-{
-	return other->id != own->id && other->parent == own->parent &&
-	       bitset_intersects(&own->cards, &other->cards);
-}
-
-/* A turn only ever moves forward: when the user's earlier waiters have left without being served. */
-static uint64_t find_turn(const struct ledger *ledger, const struct lease_record *own)
-{
-	uint64_t present = own->turn ?: UINT64_MAX;
-	struct standing standing = { .round = ledger->header.round, .holding = own->turn != 0 };
-
-	FOR_EACH_LEASE (other, ledger) {
-		if (other->uid != own->uid || !competes(own, other))
-			continue;
-		if (other->state == RECORD_HELD)
-			standing.holding = true;
-		else if (other->turn <= present)
-			standing.last_turn = MAX(standing.last_turn, other->turn);
-	}
-	return MIN(queue_turn(standing), present);
-}
-
-static void probe_foreign(const struct look *look, int index)
-{
-	const struct device *device = device_at(look, index);
-	int card = device_card(look->ledger, device);
-	uint64_t foreign = cards_foreign_share(look->ledger, &look->lease->context->machine, device);
-
-	if (look->lease->record.parent == 0 && look->ledger->cards[card].foreign != foreign) {
-		look->ledger->cards[card].foreign = foreign;
-		ledger_put_card(look->ledger, card);
+	if (look->lease->record.parent == 0 && look->ledger->devices[index].foreign != foreign) {
+		look->ledger->devices[index].foreign = foreign;
+		ledger_put_device(look->ledger, index);
 	}
 }
 
-static int settle(struct look *look, struct error *error)
+/*
+ * That a device is missing or broken may be true only of this process, with its own cgroup and libraries. So
+ * others are told of it only if the device was this lease's candidate, and is not merely hidden from it now.
+ */
+static bool is_for_others(const struct look *look, int index, const struct bitset *earlier_candidates)
+{
+	const struct inventory *latest = refresh_latest(look->context);
+	const struct device *device = inventory_find_key(latest, look->ledger->devices[index].key);
+
+	if (device && device_is_usable(device))
+		return true;
+	if (device ? device->reason == REASON_PERMISSION || device->reason == REASON_MASKED
+		   : latest != &look->context->inventory)
+		return false;
+	return bitset_has(earlier_candidates, index);
+}
+
+static void post_readings(const struct look *look, const struct bitset *earlier_candidates)
+{
+	const struct lease *lease = look->lease;
+
+	if (lease->flags & LEASE_RESHAPES) {
+		FOR_EACH_BIT (d, &lease->record.devices)
+			reading_forget(look->ledger, d);
+		return;
+	}
+	refresh_publish(look->context);
+	/* Inside a lease, the enclosing lease's own processes would be taken for outside use. */
+	for (int d = 0; lease->record.parent == 0 && d < (int)look->ledger->header.device_count; d++)
+		if (is_for_others(look, d, earlier_candidates))
+			reading_post(look->ledger, d, refresh_latest(look->context),
+				     look->context->readings.read_at);
+}
+
+/* A request that cannot be met stays in the queue with no candidates, so it holds up nobody. */
+static void resolve(struct look *look)
 {
 	struct lease *lease = look->lease;
 
-	lease->record.count = lease->order.request->count;
-	if (!lease->order.reshapes && lease_resolve(lease->context, lease->order.request, &look->devices,
-						    &lease->record.count, error) < 0)
-		return -1;
-	return lease_enter(lease, &look->devices, error);
-}
-
-static void post_readings(const struct look *look)
-{
-	FOR_EACH_BIT (i, &look->devices) {
-		if (look->lease->order.reshapes)
-			cards_forget_reading(look->ledger, device_at(look, i));
-		else if (look->lease->record.parent == 0)
-			cards_post_reading(look->ledger, device_at(look, i), look->reading, look->read_at);
-		if (look->ledger->cards[device_card(look->ledger, device_at(look, i))].foreign)
-			probe_foreign(look, i);
-	}
-}
-
-/* An inventory never changes, so a waiter or a sweep goes on with what is left of it. */
-static int drop_outdated(struct look *look, struct error *error)
-{
-	const struct lease *lease = look->lease;
-	struct bitset outdated = { 0 };
-
-	FOR_EACH_BIT (i, &look->devices)
-		if (lease->record.parent == 0 &&
-		    cards_outdate(look->ledger, device_at(look, i), lease->context->discovered_at))
-			bitset_add(&outdated, i);
-	if (bitset_is_empty(&outdated))
-		return 0;
-	bitset_subtract(&look->devices, &outdated);
-	if (bitset_count(&look->devices) < lease->record.count)
-		return fail(error, ERROR_SYSTEM, "start it again, so that it finds the new devices",
-			    "the devices that it could use have been repartitioned since it started");
-	return settle(look, error);
+	lease->record.count = lease->request->count;
+	if (!look->refusal.code && !(lease->flags & LEASE_RESHAPES))
+		context_resolve(look->context, lease->request, &lease->candidates, &lease->record.count,
+				&look->refusal);
+	if (look->refusal.code)
+		lease->candidates = (struct bitset){ 0 };
 }
 
 static int join(struct look *look, struct error *error)
@@ -110,258 +89,296 @@ static int join(struct look *look, struct error *error)
 	struct ledger *ledger = look->ledger;
 	struct lease_record *record = &lease->record;
 
-	review_drop_dead(ledger, false);
+	ledger_drop_dead(ledger, CHECK_HOLDERS);
 
-	const struct lease_record *enclosing = lease->order.reshapes ? NULL : lease_enclosing(ledger);
+	const struct lease_record *enclosing =
+		lease->flags & LEASE_RESHAPES ? NULL : ledger_enclosing(ledger);
+	const struct lease_record *earlier = lease->slot < 0 ? NULL : ledger_find_lease(ledger, record->id);
+	struct bitset earlier_candidates = earlier ? earlier->devices : (struct bitset){ 0 };
 
 	record->parent = enclosing ? enclosing->id : 0;
-	look->devices = lease->order.candidates;
-	if (settle(look, error) < 0)
+	resolve(look);
+	if (lease_enter(lease, &lease->candidates, error) < 0)
 		return -1;
-	post_readings(look);
-	if (drop_outdated(look, error) < 0)
-		return -1;
+	post_readings(look, &earlier_candidates);
+	FOR_EACH_BIT (d, &record->devices)
+		if (ledger->devices[d].foreign)
+			check_foreign_share(
+				look, inventory_find_key(&look->context->inventory, ledger->devices[d].key));
 	record->state = RECORD_WAITING;
 	record->flags &= ~(RECORD_READING | RECORD_MUST_READ);
-	record->turn = find_turn(ledger, record);
+	record->turn = queue_find_turn(ledger, record);
 	record->due_at = clock_now();
-	ledger_put_ticket(ledger, lease->slot, record);
+	ledger_put_lease(ledger, lease->slot, record);
 	return ledger->write_error ? -1 : 0;
 }
 
-static struct bitset choose(const struct look *look)
+/* Without the driver's library this process cannot make a reading that counts, so its own will have to do. */
+static bool has_best_reading(const struct look *look, int index)
 {
-	SCOPED_MEMORY struct spot *spots = calloc(bitset_count(&look->devices) + 1, sizeof *spots);
-	size_t count = 0;
+	const struct inventory *latest = refresh_latest(look->context);
+	const struct device *device = inventory_find_key(latest, look->ledger->devices[index].key);
 
-	FOR_EACH_BIT (i, &look->devices) {
-		int card = device_card(look->ledger, device_at(look, i));
-
-		if (spots && bitset_has(&look->review.free, card) && !bitset_has(&look->spurned, i))
-			spots[count++] = (struct spot){ .device = i,
-							.booked = look->review.cards[card].booked,
-							.outside = look->review.cards[card].outside };
-	}
-	return place(&look->lease->context->inventory, spots, count, look->lease->record.count);
+	return (!device || device->is_incomplete) &&
+	       clock_now() < look->context->readings.read_at + READING_LIFE;
 }
 
-static bool take_guard(struct lease *lease, const struct device *device, uint64_t share)
+static bool needs_reading(const struct look *look, const struct bitset *devices)
 {
-	SCOPED_FD sysfs_lock =
-		sysfs_lock_take(&lease->context->machine, device, share == WHOLE && device->kind == KIND_GPU);
-	int *kept = sysfs_lock >= 0 ? APPEND(lease->sysfs_locks, lease->sysfs_lock_count) : NULL;
-
-	if (kept)
-		*kept = move_fd(&sysfs_lock);
-	return sysfs_lock != SYSFS_LOCK_TAKEN;
-}
-
-/* All or nothing. Returns the device that could not be had, or -1. */
-static int take_locks(const struct look *look, const struct bitset *chosen)
-{
-	struct lease *lease = look->lease;
-
-	FOR_EACH_BIT (i, chosen) {
-		const struct card *card = &look->ledger->cards[device_card(look->ledger, device_at(look, i))];
-		uint64_t share = ticket_share_of(&lease->record, card);
-
-		if (share_take(lease->lock_fd, lease->record.parent, card->key, share) &&
-		    (lease->record.parent != 0 || take_guard(lease, device_at(look, i), share)))
-			continue;
-		shares_drop(lease->lock_fd);
-		while (lease->sysfs_lock_count > 0)
-			close_fd(&lease->sysfs_locks[--lease->sysfs_lock_count]);
-		return i;
-	}
-	return -1;
-}
-
-static void record_grant(const struct look *look, const struct bitset *chosen)
-{
-	struct lease *lease = look->lease;
-	struct ledger *ledger = look->ledger;
-	bool as_foreseen = look->review.waiter_count > 1;
-	bool contended = false;
-
-	lease->devices = *chosen;
-	lease->record.state = RECORD_HELD;
-	lease->record.since = clock_calendar();
-	lease->record.cards = (struct bitset){ 0 };
-	FOR_EACH_BIT (i, chosen)
-		bitset_add(&lease->record.cards, device_card(ledger, device_at(look, i)));
-	FOR_EACH_BIT (c, &lease->record.cards)
-		as_foreseen &= look->review.idle_for[c] == lease->slot;
-	ledger_put_ticket(ledger, lease->slot, &lease->record);
-	FOR_EACH_LEASE (other, ledger)
-		contended = contended || (other->state == RECORD_WAITING && competes(&lease->record, other));
-	if (contended) {
-		ledger->header.round = queue_advance(ledger->header.round, lease->record.turn);
-		ledger_put_header(ledger);
-	}
-	/* The review took it for granted already, so it stands unless other cards were chosen than it
-	 * foresaw. */
-	if (as_foreseen)
-		review_wake(&look->review, ledger, lease->slot);
-	else if (look->review.waiter_count > 1)
-		review_and_wake(ledger, lease->record.parent);
-}
-
-static bool needs_reading(const struct look *look, const struct bitset *cards)
-{
-	FOR_EACH_BIT (c, cards)
-		if (look->lease->record.parent == 0 && !cards_reading_is_fresh(&look->ledger->cards[c]))
-			return look->may_read;
+	FOR_EACH_BIT (d, devices)
+		if (look->lease->record.parent == 0 && !reading_is_fresh(&look->ledger->devices[d]) &&
+		    !has_best_reading(look, d))
+			return true;
 	return false;
 }
 
-/* Whether its place in the queue, or a card's idling, rests on a reading. If not, no driver is asked. */
-static bool rests_on_readings(const struct look *look, struct outcome outcome)
+/* Whether its place in the queue, or a device's idling, depends on what the driver says of outside use. */
+static bool rests_on_readings(const struct look *look, const struct waiter *own)
 {
-	if (outcome.depth > 1)
+	if (own->depth > FRONT_DEPTH)
 		return false;
-	FOR_EACH_BIT (c, &look->lease->record.cards)
-		if (look->ledger->cards[c].outside > 0 && look->review.cards[c].booked < WHOLE)
+	FOR_EACH_BIT (d, &look->lease->record.devices)
+		if (look->ledger->devices[d].outside > 0 && look->schedule.devices[d].booked < WHOLE)
 			return true;
-	return outcome.verdict == VERDICT_BLOCKED || !bitset_is_empty(&look->review.free);
+	return own->verdict == VERDICT_BLOCKED || !bitset_is_empty(&look->schedule.free);
 }
 
-static void keep_waiting(struct look *look, struct outcome outcome)
+static enum lease_progress keep_waiting(struct look *look, unsigned depth, bool wants_reading)
 {
 	struct lease *lease = look->lease;
 	struct lease_record *record = &lease->record;
 
-	if (look->wants_reading) {
-		record->flags |= RECORD_READING;
-		record->due_at = deadline_after(2 * lease->context->discovery_time);
-	} else {
-		record->due_at = deadline_after(review_period(outcome.depth));
-	}
-	/* The bell is listening before the update ends, so no ring can be missed. */
+	look->wants_reading = wants_reading && look->may_read;
+	lease->depth = depth;
+	record->flags |= look->wants_reading ? RECORD_READING : 0;
+	record->due_at = deadline_after(look->wants_reading ? 0 : schedule_look_period(depth));
+	/* The FIFO is open before the update ends, so no wake-up can be missed. */
 	if (lease->wake_fd < 0)
 		lease->wake_fd = ledger_open_wake_fd(look->ledger, lease->slot);
-	ledger_put_ticket(look->ledger, lease->slot, record);
-	review_wake(&look->review, look->ledger, lease->slot);
+	ledger_put_lease(look->ledger, lease->slot, record);
+	queue_wake(&look->schedule, look->ledger, record->parent, lease->slot);
+	return LEASE_WAITING;
 }
 
-/* Whether this process runs under a lease that it has not been keeping in mind. */
-static bool learns_of_holder(const struct look *look)
+static void set_obstacle(struct lease *lease, const char *obstacle)
+{
+	if (equal(lease->obstacle ?: "", obstacle ?: ""))
+		return;
+	if (!lease->obstacle)
+		lease->obstacle_since = clock_now();
+	free(lease->obstacle);
+	lease->obstacle = obstacle ? strdup(obstacle) : NULL;
+	lease_write_details(lease);
+}
+
+/* Both the first finding and the last rest on a reading that has just been made. */
+static enum lease_progress wait_for_hardware(struct look *look, struct error *error)
+{
+	struct lease *lease = look->lease;
+	bool is_final = lease->obstacle && clock_now() >= lease->obstacle_since + IMPOSSIBLE_PATIENCE;
+
+	if ((is_final || !lease->obstacle) && look->may_read && !refresh_is_current(look->context))
+		return keep_waiting(look, FRONT_DEPTH, true);
+	if (is_final || (lease->flags & LEASE_FIXED_INVENTORY)) {
+		*error = look->refusal;
+		return LEASE_FAILED;
+	}
+	set_obstacle(lease, look->refusal.cause);
+	return keep_waiting(look, FRONT_DEPTH, false);
+}
+
+/*
+ * Records the lease that this process already runs under, so that it may pass waiters that need that lease.
+ * Returns whether the record changed.
+ */
+static bool update_holder(const struct look *look)
 {
 	struct lease *lease = look->lease;
 	const struct lease_record *held =
-		lease->order.may_overtake ? cards_lease_of(look->ledger, getpid(), -1) : NULL;
+		lease->flags & LEASE_MAY_PASS ? lease_of_process(look->ledger, getpid(), -1) : NULL;
 	pid_t holder = held && held->parent == lease->record.parent ? held->keeper : 0;
 
 	if (holder == lease->record.holder)
 		return false;
 	lease->record.holder = holder;
-	ledger_put_ticket(look->ledger, lease->slot, &lease->record);
+	ledger_put_lease(look->ledger, lease->slot, &lease->record);
 	return true;
+}
+
+static const struct waiter *judge(struct look *look)
+{
+	const struct lease *lease = look->lease;
+
+	return queue_schedule(&look->schedule, look->ledger, lease->record.parent, lease->slot)
+		       ? schedule_find(&look->schedule, lease->slot)
+		       : NULL;
 }
 
 static enum lease_progress take_or_wait(struct look *look, struct error *error)
 {
 	struct lease *lease = look->lease;
+	struct bitset refused = { 0 }; /* the devices whose locks turned out to be taken */
 
-	for (bool asked_holder = false;;) {
-		if (!review_scope(&look->review, look->ledger, lease->record.parent, lease->slot))
+	for (;;) {
+		const struct waiter *own = judge(look);
+
+		if (own && own->verdict == VERDICT_WAIT && update_holder(look))
+			own = judge(look);
+		if (!own)
 			return fail_memory(error);
+		if (look->refusal.code)
+			return wait_for_hardware(look, error);
+		set_obstacle(lease, NULL);
+		if (own->verdict != VERDICT_GO)
+			return keep_waiting(look, own->depth,
+					    rests_on_readings(look, own) &&
+						    needs_reading(look, &lease->record.devices));
+		if (look->may_read && lease->record.count > 0 &&
+		    (needs_reading(look, &look->schedule.free) || !refresh_is_current(look->context)))
+			return keep_waiting(look, 0, true);
 
-		struct outcome outcome = look->review.outcomes[lease->slot];
+		struct bitset chosen = lease_choose(lease, &look->schedule, &refused);
 
-		if (outcome.verdict == VERDICT_WAIT && !asked_holder) {
-			asked_holder = true;
-			if (learns_of_holder(look))
-				continue;
-		}
-		if (outcome.verdict != VERDICT_GO) {
-			look->wants_reading =
-				rests_on_readings(look, outcome) && needs_reading(look, &lease->record.cards);
-			keep_waiting(look, outcome);
-			return LEASE_WAITING;
-		}
+		if (bitset_count(&chosen) < lease->record.count)
+			return keep_waiting(look, 0, false);
 
-		struct bitset chosen = choose(look);
-
-		look->wants_reading = needs_reading(look, &look->review.free);
-		if (look->wants_reading || bitset_count(&chosen) < lease->record.count) {
-			keep_waiting(look, (struct outcome){ 0 });
-			return LEASE_WAITING;
-		}
-
-		int taken = take_locks(look, &chosen);
+		int taken = lease_take_locks(lease, &chosen);
 
 		if (taken < 0) {
-			record_grant(look, &chosen);
+			lease_record_grant(lease, &look->schedule, &chosen);
 			return LEASE_GRANTED;
 		}
-		bitset_add(&look->spurned, taken);
-		probe_foreign(look, taken);
+		bitset_add(&refused, taken);
+		check_foreign_share(look, &look->context->inventory.devices[taken]);
 	}
 }
 
 static enum lease_progress look_once(struct look *look, struct error *error)
 {
+	if (look->refusal.code && look->refusal.code != ERROR_IMPOSSIBLE) {
+		*error = look->refusal;
+		return LEASE_FAILED;
+	}
 	if (ledger_begin(look->ledger, deadline_after(UPDATER_PATIENCE), error) < 0)
 		return error->code == ERROR_BUSY ? LEASE_STALLED : LEASE_FAILED;
 
 	enum lease_progress progress = join(look, error) < 0 ? LEASE_FAILED : take_or_wait(look, error);
 
-	review_free(&look->review);
+	schedule_free(&look->schedule);
 	return ledger_end(look->ledger, error) < 0 ? LEASE_FAILED : progress;
+}
+
+/* Tells the others that this waiter is asking the driver, and will look again by then. */
+static void keep_turn_until(struct lease *lease, nanos due_at)
+{
+	struct ledger *ledger = lease->context->ledger;
+	struct error error;
+
+	lease->turn_kept_at = clock_now();
+	if (lease->slot < 0 || ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
+		return;
+
+	struct lease_record *shown = ledger_find_lease(ledger, lease->record.id);
+
+	if (shown && shown->state == RECORD_WAITING) {
+		shown->flags |= RECORD_READING;
+		shown->due_at = due_at;
+		ledger_put_lease(ledger, ledger_slot(ledger, shown), shown);
+	}
+	views_update(ledger, (struct view){ lease->context->readings.digest, .claimed_at = clock_now() });
+	ledger_end(ledger, &error);
+}
+
+/* However slow the driver is, the waiter keeps its turn. One that is stopped meanwhile still loses it. */
+static void heartbeat(void *data)
+{
+	struct lease *lease = data;
+
+	if (clock_now() >= lease->turn_kept_at + CLAIM_TIME / 4)
+		keep_turn_until(lease, clock_now());
+}
+
+/* All that may ask a driver. `refusal` gets the reason if the request's filter leaves too few devices. */
+static int read_and_filter(struct lease *lease, bool must_read, struct error *refusal, struct error *error)
+{
+	struct machine *machine = &lease->context->machine;
+	int result = 0;
+
+	lease->turn_kept_at = clock_now();
+	machine->heartbeat = (struct heartbeat){ heartbeat, lease };
+	/* With no helper the driver runs in this very thread, which can do nothing else meanwhile. */
+	if (must_read && machine->ask_instead)
+		keep_turn_until(lease, deadline_after(machine->driver_timeout));
+	if (must_read)
+		result = refresh_inventory(lease->context, error);
+	if (result == 0)
+		context_filter(lease->context, lease->request, &lease->candidates, refusal);
+	machine->heartbeat = (struct heartbeat){ 0 };
+	return result;
+}
+
+/* A waiter near the front makes the reading, a little before those behind it would. */
+static bool inventory_is_old(const struct lease *lease)
+{
+	return lease->slot >= 0 && !(lease->flags & LEASE_FIXED_INVENTORY) &&
+	       refresh_is_older(lease->context,
+				REFRESH_PERIOD + (lease->depth > FRONT_DEPTH ? 2 * SECOND : 0));
 }
 
 enum lease_progress lease_try(struct lease *lease, struct error *error)
 {
-	struct context *context = lease->context;
-	SCOPED_INVENTORY reading = { 0 };
-	/* A quick driver is asked at once. For a slow one, a first look has the others wait. */
-	bool must_read = (lease->record.flags & RECORD_MUST_READ) && context->discovery_time < CLAIM_TIME / 4;
+	int readings_left = lease->flags & LEASE_FIXED_INVENTORY ? 0 : MOST_READINGS;
+	bool must_read =
+		readings_left > 0 && ((lease->record.flags & RECORD_MUST_READ) || inventory_is_old(lease));
 
-	for (int readings = 0;;) {
+	for (;; must_read = true) {
+		readings_left -= must_read;
+
 		struct look look = { .lease = lease,
-				     .ledger = &context->ledger,
-				     .reading = &context->inventory,
-				     .read_at = context->discovered_at };
+				     .context = lease->context,
+				     .ledger = lease->context->ledger,
+				     .may_read = readings_left > 0 };
 
-		if (must_read) {
-			inventory_free(&reading);
-			if (inventory_discover(&reading, &context->machine, 0, error) < 0)
-				return LEASE_FAILED;
-			look.reading = &reading;
-			look.read_at = clock_now();
-			context->discovery_time = look.read_at - reading.taken_at;
-			readings++;
-		}
-		look.may_read = readings < MOST_READINGS && !lease->order.reshapes;
+		if (read_and_filter(lease, must_read, &look.refusal, error) < 0)
+			return LEASE_FAILED;
 
 		enum lease_progress progress = look_once(&look, error);
 
-		if (progress == LEASE_GRANTED)
-			close_fd(&lease->wake_fd);
 		if (progress != LEASE_WAITING || !look.wants_reading)
 			return progress;
-		must_read = true;
 	}
 }
 
 bool lease_is_due(struct lease *lease)
 {
+	struct lease_record *own = &lease->record;
 	struct ledger_header header;
 	struct lease_record shown;
-	char rings[64];
+	char wake_ups[64];
 
-	while (lease->wake_fd >= 0 && read(lease->wake_fd, rings, sizeof rings) == sizeof rings)
+	while (lease->wake_fd >= 0 && read(lease->wake_fd, wake_ups, sizeof wake_ups) == sizeof wake_ups)
 		continue;
-	if (lease->slot < 0 || !ledger_peek(&lease->context->ledger, lease->slot, &header, &shown) ||
-	    shown.id != lease->record.id)
+	if (lease->slot < 0 || !ledger_peek(lease->context->ledger, lease->slot, &header, &shown) ||
+	    shown.id != own->id)
 		return true;
-	lease->record.due_at = MIN(lease->record.due_at, shown.due_at);
-	lease->record.flags |= shown.flags & RECORD_MUST_READ;
-	return lease->record.due_at <= clock_now() || review_is_overdue(&header, lease->record.parent);
+	own->due_at = MIN(own->due_at, shown.due_at);
+	own->flags |= shown.flags & RECORD_MUST_READ;
+	return own->due_at <= clock_now() || queue_is_overdue(&header, own->parent) ||
+	       inventory_is_old(lease);
 }
 
 nanos lease_wake_at(const struct lease *lease)
 {
 	return MIN(lease->record.due_at,
-		   deadline_after(lease->wake_fd >= 0 ? LONGEST_NAP : NAP_WITHOUT_BELL));
+		   deadline_after(lease->wake_fd >= 0 ? LONGEST_NAP : NAP_WITHOUT_FIFO));
+}
+
+int lease_wake_fd(const struct lease *lease)
+{
+	return lease->wake_fd;
+}
+
+const char *lease_obstacle(const struct lease *lease)
+{
+	return lease->obstacle;
 }

@@ -43,14 +43,17 @@ static bool is_complete(const struct text *answer)
 	       equal(answer->data + answer->length - length, "\n" HELPER_LAST_LINE);
 }
 
-static int collect(int socket, nanos deadline, struct text *answer)
+static int collect(int socket, nanos deadline, struct heartbeat heartbeat, struct text *answer)
 {
 	struct pollfd helper = { .fd = socket, .events = POLLIN };
 
 	while (!is_complete(answer)) {
-		int ready = poll(&helper, 1, poll_timeout(deadline));
+		if (heartbeat.beat)
+			heartbeat.beat(heartbeat.data);
 
-		if (ready == 0)
+		int ready = poll(&helper, 1, poll_timeout(MIN(deadline, deadline_after(HEARTBEAT_PERIOD))));
+
+		if (ready == 0 && clock_now() >= deadline)
 			return ETIMEDOUT;
 		if (ready > 0 && (text_read_some(answer, socket) <= 0 || answer->length > LARGEST_ANSWER))
 			return EPIPE;
@@ -128,7 +131,7 @@ static struct resident *find_resident(struct residents *residents, const char *q
 static int await_answer(const struct helper_call *call, int socket, struct text *answer)
 {
 	nanos deadline = deadline_after(call->timeout);
-	int result = collect(socket, MIN(deadline, deadline_after(PATIENCE)), answer);
+	int result = collect(socket, MIN(deadline, deadline_after(PATIENCE)), call->heartbeat, answer);
 	char sentence[128];
 
 	if (result != ETIMEDOUT || call->timeout <= PATIENCE)
@@ -136,9 +139,9 @@ static int await_answer(const struct helper_call *call, int socket, struct text 
 	snprintf(sentence, sizeof sentence,
 		 "the driver is slow to answer; waiting up to %s (ALLOT_DRIVER_TIMEOUT)",
 		 format_duration(call->timeout).text);
-	if (call->log_message)
-		call->log_message(sentence);
-	return collect(socket, deadline, answer);
+	if (call->log)
+		call->log(sentence);
+	return collect(socket, deadline, call->heartbeat, answer);
 }
 
 int helper_ask(const struct helper_call *call, struct text *answer)

@@ -1,7 +1,7 @@
 /*
  * Vendor libraries hang, crash, print, and spoil fork. So they are only ever loaded in a helper: this same
- * executable, started with nothing but a socket, which answers one question. It exits then, unless it is
- * a resident: one that answers the same question again for each byte that it is sent.
+ * executable, started with nothing but a socket, which answers one query. It exits then, unless it is
+ * a resident: one that answers the same query again for each byte that it is sent.
  *
  * An answer is text: a paragraph about the library, then one for each card. Each line is
  * "KEY STATUS VALUES...", where STATUS is the library's own return code and only 0 is followed by values.
@@ -22,7 +22,7 @@ struct resident {
 	int socket;
 };
 
-/* Helpers that stay, one for each question. Empty when zeroed. */
+/* Helpers that stay, one for each query. Empty when zeroed. */
 struct residents {
 	struct resident items[8];
 	size_t count;
@@ -31,6 +31,14 @@ struct residents {
 
 void residents_dismiss(struct residents *residents);
 
+#define HEARTBEAT_PERIOD (100 * MILLISECOND)
+
+/* Called before a query, and then every HEARTBEAT_PERIOD until the answer is there. `beat` may be NULL. */
+struct heartbeat {
+	void (*beat)(void *data);
+	void *data;
+};
+
 struct helper_call {
 	const char *program;         /* unless ALLOT_HELPER names another */
 	struct residents *residents; /* or NULL */
@@ -38,7 +46,8 @@ struct helper_call {
 	const char *root; /* the folder that stands for "/" */
 	char *const *environment;
 	nanos timeout;
-	void (*log_message)(const char *sentence);
+	void (*log)(const char *sentence);
+	struct heartbeat heartbeat;
 };
 
 /* Returns as machine_ask does. A helper that outlasts the timeout is abandoned. */
@@ -49,7 +58,7 @@ int helper_serve(void (*answer)(void), const char *query, const char *root);
 /* Does the same in this process, for one thread at a time, and with no deadline. */
 void helper_stand_in(void (*answer)(void), const struct helper_call *call, struct text *said);
 bool helper_is_resident(void);
-/* What follows the first blank of the question. */
+/* What follows the first blank of the query. */
 const char *helper_argument(void);
 /* What to put before an absolute path, so that a sysroot is honoured. Empty on the real machine. */
 const char *helper_root(void);

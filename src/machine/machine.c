@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/hash.h"
 #include "base/quantity.h"
 #include "machine/builtin.h"
 #include "machine/helper.h"
@@ -264,6 +265,20 @@ int machine_read_access(const struct machine *machine, const char *node)
 	return test_access(machine, node, R_OK);
 }
 
+uint64_t machine_nodes_stamp(const struct machine *machine)
+{
+	static const char *const folders[] = { "/dev", "/dev/dri" };
+	uint64_t stamp = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders) && !machine_is_recording(machine); i++) {
+		struct stat status;
+
+		if (fstatat(machine->root_fd, below_root(folders[i]), &status, 0) == 0)
+			stamp = hash_bytes(stamp, &status.st_mtim, sizeof status.st_mtim);
+	}
+	return stamp;
+}
+
 static const char *own_variable(const struct machine *machine, const char *name)
 {
 	for (char *const *entry = machine->environment ?: environ; entry && *entry; entry++) {
@@ -317,7 +332,8 @@ int machine_ask(const struct machine *machine, const char *query, struct text *a
 		.root = machine->name ?: "",
 		.environment = machine->environment ?: environ,
 		.timeout = machine->driver_timeout,
-		.log_message = machine->log_message,
+		.log = machine->log,
+		.heartbeat = machine->heartbeat,
 	};
 	int trouble = machine_is_recording(machine) ? recall_answer(&machine->recording, query, answer)
 						    : (machine->ask_instead ?: helper_ask)(&call, answer);

@@ -9,10 +9,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/scan.h"
+#include "machine/helper.h"
 #include "machine/recording.h"
-
-struct helper_call;
-struct residents;
 
 struct machine {
 	char *name;  /* a built-in's name, or an absolute path; NULL for the real machine */
@@ -22,11 +20,12 @@ struct machine {
 	char *const *environment;   /* in place of this process's own; or NULL */
 	nanos driver_timeout;
 	const char *helper;          /* the allot executable; NULL for this very one */
-	struct residents *residents; /* where helpers stay between questions; or NULL */
+	struct residents *residents; /* where helpers stay between queries; or NULL */
 	/* Answers in a helper's place, where there is none. Mostly NULL. */
 	int (*ask_instead)(const struct helper_call *call, struct text *answer);
 	/* Hears what a user should know at once, such as a slow driver. May be NULL. */
-	void (*log_message)(const char *sentence);
+	void (*log)(const char *sentence);
+	struct heartbeat heartbeat;
 };
 
 /* Opens the real machine (NULL), a built-in one by its name, a snapshot, or a folder as a sysroot. */
@@ -65,13 +64,16 @@ struct bitset machine_numbered(const struct machine *machine, const char *folder
 int machine_access(const struct machine *machine, const char *node);
 /* The same for a node that is only ever read. */
 int machine_read_access(const struct machine *machine, const char *node);
+/* A number that changes when a device node is made or removed. It costs no more than two stat(2) calls. */
+uint64_t machine_nodes_stamp(const struct machine *machine);
+
 /* A variable as the vendor's runtime would see it. */
 const char *machine_variable(const struct machine *machine, const char *name);
 /* Opens a folder, for locking. A recording has none, and gives -1. */
 int machine_open_folder(const struct machine *machine, const char *path);
 
 /*
- * What a vendor's library answers to one of the vendor's questions. Returns 0, or an errno: ETIMEDOUT if it
+ * What a vendor's library answers to one of the vendor's queries. Returns 0, or an errno: ETIMEDOUT if it
  * hung, EPIPE if it crashed, ENOENT if it was not recorded. What it said before that is still in the answer.
  * A recording that lacks "X" or "X+MORE" gives its answer to "X+all".
  */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/scan.h"
-#include "lease/holders.h"
+#include "lease/status.h"
 #include "vendor/vendors.h"
 
 static void note_user(char *user, size_t size, const struct context *context, const struct device *device)

@@ -7,14 +7,14 @@ struct hold {
 	struct hold *next;
 	struct context context;
 	struct request request;
-	struct lease lease;
+	struct lease *lease;
 	struct device devices[MIG_MOST_SLICES];
 };
 
 static bool is_held(const struct holds *holds, const struct mig_card *card, unsigned partition)
 {
 	/*
-	 * The whole card's guard is exclusive, so it covers every partition, and would keep out this
+	 * The whole card's lock in sysfs is exclusive, so it covers every partition, and would keep out this
 	 * process too.
 	 */
 	for (const struct hold *hold = holds->first; hold; hold = hold->next)
@@ -56,21 +56,20 @@ static int take(struct holds *holds, const struct mig_card *card, unsigned first
 		.inventory = { .devices = hold->devices,
 			       .count = hold->request.count,
 			       .usable = hold->request.count },
-		.ledger = ledger_for(&holds->context->machine),
 	};
-	hold->lease = lease_new(&hold->context,
-				&(struct lease_order){ .request = &hold->request,
-						       .candidates = usable_devices(&hold->context.inventory),
-						       .command = "allot mig",
-						       .launcher = getpid(),
-						       .reshapes = true });
 	hold->next = holds->first;
-	holds->first = MOVE(hold);
 
-	enum lease_progress progress = lease_try(&holds->first->lease, error);
+	struct hold *added = holds->first = MOVE(hold);
+
+	if (context_attach(&added->context, error) < 0 ||
+	    !(added->lease = lease_new(&added->context, &added->request, "allot mig",
+				       LEASE_NO_KEEPER | LEASE_FIXED_INVENTORY | LEASE_RESHAPES, error)))
+		return -1;
+
+	enum lease_progress progress = lease_try(added->lease, error);
 
 	/* The lease has a descriptor of its own, and a large node needs hundreds of holds. */
-	ledger_close(&holds->first->context.ledger);
+	context_close_state(&added->context);
 	if (progress == LEASE_WAITING)
 		return fail(error, ERROR_IMPOSSIBLE, "'allot ps' shows who; try again when it is free",
 			    "a job or another 'allot mig' has, or waits for, what would be changed");
@@ -101,7 +100,8 @@ void holds_release(struct holds *holds)
 		SCOPED_MEMORY struct hold *hold = holds->first;
 
 		holds->first = hold->next;
-		lease_release(&hold->lease);
-		ledger_close(&hold->context.ledger);
+		lease_release(hold->lease);
+		lease_free(hold->lease);
+		context_detach(&hold->context);
 	}
 }

@@ -48,15 +48,27 @@ static bool is_model(const struct device *device, const char *pattern)
 	return names_model(device->name, pattern) || names_model(device->arch, pattern);
 }
 
+static bool is_of(const struct device *device, const char *vendor, const char *model)
+{
+	return (!vendor || strcasecmp(vendor, device->vendor->name) == 0) &&
+	       (!model || is_model(device, model));
+}
+
 static bool suits(const struct request *request, const struct device *device)
 {
 	uint64_t total = device->memory.total;
 
-	if (request->vendor && strcasecmp(request->vendor, device->vendor->name) != 0)
+	if (request->excluded.count > 0 && key_set_has(&request->excluded, device_unique_key(device)))
 		return false;
-	if (request->model && !is_model(device, request->model))
-		return false;
-	return MAX(request->memory, request->min_memory) <= (total == UNKNOWN ? 0 : total);
+	return is_of(device, request->vendor, request->model) &&
+	       is_of(device, request->outer_vendor, request->outer_model) &&
+	       MAX(request->memory, request->min_memory) <= (total == UNKNOWN ? 0 : total);
+}
+
+static int refuse_unusable(const struct device *device, struct error *error)
+{
+	return fail(error, ERROR_IMPOSSIBLE, NULL, "--device: %s is not usable here: %s", device->id,
+		    device->detail);
 }
 
 static int add_named(struct bitset *named, const char *entry, const struct inventory *inventory,
@@ -87,10 +99,45 @@ static int add_named(struct bitset *named, const char *entry, const struct inven
 			    "give indices or ids as 'allot ls -o index,id' shows them",
 			    "--device: '%s' names %s", entry, matches ? "several devices" : "no device");
 	if (!device_is_usable(match))
-		return fail(error, ERROR_IMPOSSIBLE, NULL, "--device: %s is not usable here: %s", match->id,
-			    match->detail);
+		return refuse_unusable(match, error);
 	bitset_add(named, match->index);
 	return 0;
+}
+
+static int find_listed(struct bitset *named, const char *list, const struct inventory *inventory,
+		       struct error *error)
+{
+	for (const char *rest = list; rest; rest = scan_next_item(rest)) {
+		char entry[128];
+
+		rest += strspn(rest, " ");
+		snprintf(entry, sizeof entry, "%.*s", (int)strcspn(rest, ","), rest);
+		if (add_named(named, entry, inventory, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* The request goes on with those of its devices that are left, as long as they are enough. */
+static int find_pinned(struct bitset *named, const struct request *request, const struct inventory *inventory,
+		       struct error *error)
+{
+	const struct device *unusable = NULL;
+
+	FOR_EACH_DEVICE (device, inventory) {
+		if (!key_set_has(&request->only, device_unique_key(device)))
+			continue;
+		if (device_is_usable(device))
+			bitset_add(named, device->index);
+		else
+			unusable = device;
+	}
+	if (bitset_count(named) >= MIN(request->count, request->only.count))
+		return 0;
+	if (unusable)
+		return refuse_unusable(unusable, error);
+	return fail(error, ERROR_IMPOSSIBLE, NULL, "a device that was asked for%s%s is no longer there",
+		    request->devices ? " with --device " : "", request->devices ?: "");
 }
 
 int request_filter(const struct request *request, const struct inventory *inventory,
@@ -98,20 +145,34 @@ int request_filter(const struct request *request, const struct inventory *invent
 {
 	struct bitset named = { 0 };
 
-	for (const char *rest = request->devices; rest; rest = scan_next_item(rest)) {
-		char entry[128];
-
-		rest += strspn(rest, " ");
-		snprintf(entry, sizeof entry, "%.*s", (int)strcspn(rest, ","), rest);
-		if (add_named(&named, entry, inventory, error) < 0)
-			return -1;
-	}
-	if (request->devices)
+	if ((request->only.count > 0 ? find_pinned(&named, request, inventory, error)
+				     : find_listed(&named, request->devices, inventory, error)) < 0)
+		return -1;
+	if (request->only.count > 0 || request->devices)
 		bitset_intersect(candidates, &named);
 	for (size_t i = 0; i < inventory->usable; i++)
 		if (!suits(request, &inventory->devices[i]))
 			bitset_remove(candidates, i);
 	return 0;
+}
+
+int request_pin_devices(struct request *request, const struct inventory *inventory, struct error *error)
+{
+	struct bitset named = { 0 };
+
+	if (find_listed(&named, request->devices, inventory, error) < 0)
+		return -1;
+	FOR_EACH_BIT (i, &named)
+		if (key_set_add(&request->only, device_unique_key(&inventory->devices[i])) < 0)
+			return fail_memory(error);
+	return 0;
+}
+
+void request_free(struct request *request)
+{
+	key_set_free(&request->only);
+	key_set_free(&request->excluded);
+	key_set_free(&request->avoided);
 }
 
 static void describe_limits(struct text *out, const struct request *request)
@@ -156,7 +217,7 @@ void request_drop_last_resorts(const struct request *request, const struct inven
 {
 	bool has_others = false;
 
-	if (request->is_resolved || request->vendor || request->model || request->devices)
+	if (request->vendor || request->model || request->devices || request->only.count > 0)
 		return;
 	FOR_EACH_DEVICE (device, inventory)
 		has_others |= !device->last_resort;

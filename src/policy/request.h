@@ -1,22 +1,32 @@
 /* What a job asks for, and which devices could ever give it. Pure. */
 #pragma once
 
+#include "base/keys.h"
+#include "vendor/cuda/need.h"
 #include "vendor/vendors.h"
 
 /* Shares are integers, so that no order of adding them can overbook. This is all of one device. */
 #define WHOLE UINT64_C(1000000000)
 
+/* It keeps its filter, and not the devices that once passed it, so it can be put to each new inventory. */
 struct request {
 	unsigned count;
 	bool all;
 	uint64_t share;  /* of each device; ignored where memory is given */
 	uint64_t memory; /* bytes to book on each device, or 0 */
+	bool ignore_busy;
+
+	/* The filter. The strings are borrowed, and the sets hold values of device_unique_key. */
 	uint64_t min_memory;
 	const char *model;
 	const char *vendor;
-	const char *devices; /* ids or indices, by commas */
-	bool ignore_busy;
-	bool is_resolved; /* its limits were applied to the candidates, and are gone */
+	const char *outer_model; /* the command line's, where an #allot line has one of its own */
+	const char *outer_vendor;
+	struct needs needs;
+	const char *devices; /* ids or indices by commas, as they were typed */
+	struct key_set only; /* if it has any, no other device will do, whatever `devices` now means */
+	struct key_set excluded;
+	struct key_set avoided; /* these are taken only if no others are free */
 };
 
 #define REQUEST_ONE_DEVICE ((struct request){ .count = 1, .share = WHOLE })
@@ -32,14 +42,18 @@ static inline uint64_t share_needed(uint64_t share, uint64_t memory, uint64_t to
 
 /* The set of all usable devices. Sets of devices hold their indices. */
 struct bitset usable_devices(const struct inventory *inventory);
-/* Removes from the set the devices that the request rules out. */
+/* Removes from the set the devices that the filter rules out. `needs` is left to capabilities_filter. */
 int request_filter(const struct request *request, const struct inventory *inventory,
 		   struct bitset *candidates, struct error *error);
+/* Turns `devices` into `only`, since an index comes to mean another device when a card is lost. */
+int request_pin_devices(struct request *request, const struct inventory *inventory, struct error *error);
+/* Frees the sets of keys. */
+void request_free(struct request *request);
 /* Removes those that few jobs can use, unless they were asked for or there are no others. */
 void request_drop_last_resorts(const struct request *request, const struct inventory *inventory,
 			       struct bitset *candidates);
 /*
- * Settles how many devices the request means, and keeps the candidates of vendors that have as many.
+ * Works out how many devices the request means, and keeps the candidates of vendors that have as many.
  * Fails with ERROR_IMPOSSIBLE, so that whatever passes can be met by waiting.
  */
 int request_resolve(const struct request *request, const struct inventory *inventory,

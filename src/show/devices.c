@@ -7,9 +7,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/spelling.h"
-#include "lease/cards.h"
-#include "lease/holders.h"
-#include "lease/review.h"
+#include "lease/status.h"
 #include "show/table.h"
 
 #define BAR_WIDTH 10
@@ -188,17 +186,16 @@ void devices_as_table(struct text *out, const struct screen *screen, const struc
 	table_render(&table, screen, out);
 }
 
-static void add_use_json(struct json *json, const struct ledger *ledger, const struct device *device)
+static void add_use_json(struct json *json, const struct context *context, const struct device *device)
 {
-	int card = device_card(ledger, device);
-	struct bitset leased;
+	struct device_status status = device_status_of(context, device);
+	SCOPED_NAMES ids = status.lease_ids;
 
-	json_bool(json, "busy", cards_outside_use(ledger, device, &leased).busy);
-	json_real(json, "booked", card < 0 ? 0 : (double)ledger_booked(ledger, 0, card) / WHOLE);
+	json_bool(json, "busy", status.is_busy);
+	json_real(json, "booked", (double)status.booked / WHOLE);
 	json_open(json, "leases", '[');
-	FOR_EACH_LEASE (record, ledger)
-		if (card >= 0 && record->state == RECORD_HELD && bitset_has(&record->cards, card))
-			json_string(json, NULL, lease_id_label(record->id).text);
+	for (size_t i = 0; i < ids.count; i++)
+		json_string(json, NULL, ids.items[i]);
 	json_close(json, ']');
 }
 
@@ -235,7 +232,7 @@ static void add_device_json(struct json *json, const struct context *context, co
 	json_number(json, "utilization", device->sensors.utilization);
 	json_number(json, "temperature", device->sensors.temperature);
 	json_number(json, "power", device->sensors.power);
-	add_use_json(json, &context->ledger, device);
+	add_use_json(json, context, device);
 	json_close(json, '}');
 }
 

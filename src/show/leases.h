@@ -4,6 +4,6 @@
 #include "base/screen.h"
 #include "lease/lease.h"
 
-/* Both want the ledger's copy from holders_read. */
+/* Both want the ledger's copy from context_read_leases. */
 void leases_as_tables(struct text *out, const struct screen *screen, struct context *context);
 void leases_as_json(struct text *out, struct context *context);

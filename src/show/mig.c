@@ -1,7 +1,7 @@
 #include "show/mig.h"
 
 #include "base/escape.h"
-#include "lease/holders.h"
+#include "lease/status.h"
 #include "policy/mig_layout.h"
 #include "show/table.h"
 

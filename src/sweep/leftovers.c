@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "base/quantity.h"
 #include "base/screen.h"
+#include "lease/private.h"
 #include "policy/busy.h"
 
 /* Most leave by themselves a moment after the command, and are not worth waking the driver for. */
@@ -29,8 +30,8 @@ static bool use_the_devices(const struct lease *lease, const struct processes *p
 	FOR_EACH_BIT (i, &lease->devices) {
 		const struct device *device =
 			inventory_find(&reading, lease->context->inventory.devices[i].id);
-		bool wholly_leased = !lease->record.memory && lease->record.share == WHOLE &&
-				     !lease->order.request->ignore_busy;
+		bool wholly_leased =
+			!lease->record.memory && lease->record.share == WHOLE && !lease->request->ignore_busy;
 
 		if (device && is_used_by(device, processes, wholly_leased))
 			return true;

@@ -10,8 +10,8 @@
 #include "base/log.h"
 #include "base/screen.h"
 #include "job/acquire.h"
-#include "lease/holders.h"
-#include "lease/port.h"
+#include "lease/lease.h"
+#include "lease/private.h"
 #include "sweep/input/tokens.h"
 #include "sweep/leftovers.h"
 #include "sweep/shell.h"
@@ -23,6 +23,7 @@ struct worker {
 	const struct workshop *workshop;
 	int signals;
 	const char *shell;
+	struct key_set devices; /* by the numbers that the sweep knows them by */
 	char host[HOST_NAME_MAX + 1];
 };
 
@@ -32,7 +33,7 @@ struct work {
 	const struct order *order;
 	const char *line;
 	struct text words; /* borrowed; empty if the line is a shell's */
-	struct lease lease;
+	struct lease *lease;
 	struct text devices;
 	struct attempt attempt;
 	int log_fd;
@@ -76,20 +77,14 @@ static struct order hear_order(const struct work *work)
 static enum acquired wait_for_devices(struct work *work, struct error *error)
 {
 	struct acquisition acquisition = { .deadline = FOREVER, .peer = sweep_socket, .log_at = FOREVER };
-	const struct bitset *candidates = &work->order->terms.candidates;
-	struct lease *lease = &work->lease;
+	struct lease *lease = work->lease;
 	enum lease_progress progress = lease_try(lease, error);
 	SCOPED_TEXT wait = { 0 };
 	enum acquired acquired;
 
-	/* The preferred devices are other people's, perhaps for days. */
-	if (progress != LEASE_GRANTED && !bitset_equals(&lease->order.candidates, candidates)) {
-		lease->order.candidates = *candidates;
-		progress = lease_try(lease, error);
-	}
 	if (progress == LEASE_GRANTED || progress == LEASE_FAILED)
 		return progress == LEASE_GRANTED ? ACQUIRED : ACQUIRE_FAILED;
-	describe_wait(&wait, lease);
+	lease_describe_wait(&wait, lease);
 	tell(&(struct news){ .kind = NEWS_WAITING },
 	     progress == LEASE_STALLED ? error->cause : text_string(&wait));
 	do
@@ -116,9 +111,9 @@ static int record_start(struct work *work, struct error *error)
 	const struct order *order = work->order;
 	struct logs *logs = work->worker->workshop->logs;
 
-	FOR_EACH_BIT (i, &work->lease.devices) {
+	FOR_EACH_BIT (i, lease_devices(work->lease)) {
 		text_separate(&work->devices, ",");
-		text_add(&work->devices, work->lease.context->inventory.devices[i].id);
+		text_add(&work->devices, work->lease->context->inventory.devices[i].id);
 	}
 	work->attempt = (struct attempt){ .task = order->task,
 					  .number = order->attempt,
@@ -153,18 +148,18 @@ static void warn_about_far_devices(const struct lease *lease)
 static int start(struct work *work, struct error *error)
 {
 	const struct terms *terms = &work->order->terms;
-	struct bitset cpus = terms->bind_near ? cpus_near(&work->lease) : (struct bitset){ 0 };
+	struct bitset cpus = terms->bind_near ? cpus_near(work->lease) : (struct bitset){ 0 };
 	SCOPED(env_free) struct env_changes changes = { 0 };
 	SCOPED_TEXT words = { 0 };
 
-	if (lease_environment(&work->lease, terms->ids, &changes, error) < 0)
+	if (lease_environment(work->lease, terms->ids, &changes, error) < 0)
 		return -1;
 	env_set(&changes, "ALLOT_TASK", "%u", work->order->task);
 	env_set(&changes, "ALLOT_ATTEMPT", "%u", work->order->attempt);
-	port_assign(&work->lease, &changes, true);
+	lease_assign_port(work->lease, &changes, true);
 	shell_arguments(&words, work->worker->shell, work->worker->workshop->setup, work->line, &work->words);
 	if (terms->bind_near && bitset_is_empty(&cpus))
-		warn_about_far_devices(&work->lease);
+		warn_about_far_devices(work->lease);
 
 	SCOPED_MEMORY char **environment = env_apply(&changes, environ);
 	SCOPED_MEMORY char **arguments = words_as_arguments(&words);
@@ -181,7 +176,7 @@ static int start(struct work *work, struct error *error)
 	if (!environment || !arguments)
 		return fail_memory(error);
 	work->job.timeout_at = deadline_after(terms->timeout);
-	if (job_start(&work->job, &command, &work->lease, error) < 0)
+	if (job_start(&work->job, &command, work->lease, error) < 0)
 		return -1;
 	if (work->job.exec_error) {
 		SCOPED_TEXT why = { 0 };
@@ -231,7 +226,7 @@ static void obey(struct work *work, struct watch *watch, struct order order)
 static void supervise(struct work *work)
 {
 	struct watch watch = { .job = &work->job,
-			       .lease = &work->lease,
+			       .lease = work->lease,
 			       .signals = work->worker->signals,
 			       .peer = sweep_socket,
 			       .in_charge = true,
@@ -239,7 +234,7 @@ static void supervise(struct work *work)
 	struct leftovers leftovers = { .task = work->order->task, .linger = work->worker->workshop->linger };
 	nanos deadline = FOREVER;
 
-	work->lease.record.job = work->job.pid;
+	lease_take_charge(work->lease, work->job.pid);
 	for (enum event event; (event = watch_next(&watch, deadline)) != EVENT_ALONE;) {
 		if (event == EVENT_PEER) {
 			obey(work, &watch, hear_order(work));
@@ -285,12 +280,24 @@ static void finish(struct work *work)
 		*work->worker->workshop->closed = true;
 	work->attempt.end = news.time = clock_calendar();
 	news.unrecorded = record(work, false, &error) < 0;
-	lease_release(&work->lease);
+	lease_release(work->lease);
 	if (!news.unrecorded && work->log_fd >= 0)
 		flock(work->log_fd, LOCK_UN);
 	tell(&news, error.cause);
 	if (news.unrecorded)
 		insist_on_recording(work);
+}
+
+static struct bitset in_sweep_numbers(const struct work *work)
+{
+	const struct key_set *keys = &work->worker->devices;
+	struct bitset numbers = { 0 };
+
+	FOR_EACH_BIT (i, lease_devices(work->lease))
+		for (size_t n = 0; n < keys->count; n++)
+			if (keys->items[n] == device_unique_key(&work->lease->context->inventory.devices[i]))
+				bitset_add(&numbers, n);
+	return numbers;
 }
 
 static void attempt_task(struct work *work)
@@ -303,7 +310,7 @@ static void attempt_task(struct work *work)
 	if (acquired == ACQUIRED && (*workshop->closed || getppid() != workshop->sweep))
 		acquired = ACQUIRE_PEER;
 	if (acquired != ACQUIRED || record_start(work, &error) < 0) {
-		lease_release(&work->lease);
+		lease_release(work->lease);
 		if (acquired == ACQUIRE_PEER)
 			tell(&(struct news){ .kind = NEWS_WITHDRAWN }, "");
 		else
@@ -312,7 +319,7 @@ static void attempt_task(struct work *work)
 	}
 	tell(&(struct news){ .kind = NEWS_STARTED,
 			     .time = work->attempt.start,
-			     .devices = work->lease.devices },
+			     .devices = in_sweep_numbers(work) },
 	     "");
 	work->attempt.status.kind = STATUS_INTERRUPTED;
 	/* If the sweep is gone, a resume may have read the journal before the start was in it. */
@@ -329,15 +336,21 @@ static void serve_order(const struct worker *worker, const struct order *order, 
 {
 	const struct workshop *workshop = worker->workshop;
 	size_t line_size = strlen(payload) + 1;
-	struct lease_order lease_order = { .request = &order->terms.request,
-					   .candidates = order->preferred,
-					   .command = payload,
-					   .launcher = workshop->sweep };
+	SCOPED(request_free) struct request request = order->terms.request;
+	struct error error;
+
+	FOR_EACH_BIT (i, &order->terms.candidates) {
+		key_set_add(&request.only, worker->devices.items[i]);
+		if (!bitset_has(&order->preferred, i))
+			key_set_add(&request.avoided, worker->devices.items[i]);
+	}
+
+	SCOPED_LEASE lease = lease_new(workshop->context, &request, payload, LEASE_FOR_PARENT, &error);
 	struct work work = { .worker = worker,
 			     .order = order,
 			     .line = payload,
 			     .words = { .data = payload + line_size, .length = length - line_size },
-			     .lease = lease_new(workshop->context, &lease_order),
+			     .lease = lease,
 			     .log_fd = -1 };
 
 	attempt_task(&work);
@@ -358,7 +371,7 @@ static void detach(const struct workshop *workshop)
 	else
 		dup2(null, STDIN_FILENO);
 	close_fd(&workshop->logs->owner_fd);
-	ledger_close(&workshop->context->ledger);
+	context_close_state(workshop->context);
 }
 
 static _Noreturn void serve(const struct workshop *workshop, int peer)
@@ -372,6 +385,8 @@ static _Noreturn void serve(const struct workshop *workshop, int peer)
 				 .shell = shell_find() };
 	ssize_t size;
 
+	for (size_t i = 0; i < workshop->context->inventory.usable; i++)
+		key_set_add(&worker.devices, device_unique_key(&workshop->context->inventory.devices[i]));
 	sweep_socket = peer;
 	log_divert(forward_remark);
 	detach(workshop);

@@ -78,7 +78,7 @@ void fuzz_context(struct context *context)
 	struct error error;
 
 	context->machine.environment = no_variables;
-	context->ledger = (struct ledger){ .fd = -1, .folder.fd = -1 };
+	REQUIRE(context->ledger || context_attach(context, &error) == 0);
 	if (context_discover(context, WITH_EVERYTHING, &error) < 0)
 		return;
 	FOR_EACH_DEVICE (device, &context->inventory)

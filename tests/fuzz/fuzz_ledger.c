@@ -6,8 +6,8 @@
 
 #include "base/hash.h"
 #include "fuzz.h"
-#include "lease/holders.h"
-#include "lease/review.h"
+#include "lease/lease.h"
+#include "lease/state/queue.h"
 #include "show/leases.h"
 
 #define LEASES 3
@@ -15,8 +15,8 @@
 static void change_record(int fd, const uint8_t *change)
 {
 	bool is_card = change[0] % 2;
-	size_t size = is_card ? sizeof(struct card) : sizeof(struct lease_record);
-	off_t offset = (is_card ? CARDS_OFFSET : LEASES_OFFSET) + (off_t)(change[0] / 2 % 4 * size);
+	size_t size = is_card ? sizeof(struct device_record) : sizeof(struct lease_record);
+	off_t offset = (is_card ? DEVICES_OFFSET : LEASES_OFFSET) + (off_t)(change[0] / 2 % 4 * size);
 	uint8_t record[sizeof(struct lease_record)] = { 0 };
 	uint64_t checksum;
 
@@ -31,7 +31,7 @@ static void show(struct context *context)
 {
 	SCOPED_TEXT out = { 0 };
 
-	REQUIRE(holders_read(context, &(struct error){ 0 }) == 0);
+	REQUIRE(context_read_leases(context, &(struct error){ 0 }) == 0);
 	leases_as_json(&out, context);
 	leases_as_tables(&out, &(struct screen){ .columns = 80 }, context);
 	REQUIRE(!strchr(text_string(&out), '\033'));
@@ -43,31 +43,31 @@ void fuzz(const char *bytes, size_t size)
 							 { .count = 1, .share = WHOLE / 2 },
 							 { .count = 2, .share = WHOLE } };
 	static struct context context;
-	struct lease leases[LEASES];
+	struct lease *leases[LEASES];
 	struct error error;
 
 	if (!context.inventory.devices)
-		REQUIRE(machine_open(&context.machine, "a100x4", &error) == 0 &&
+		REQUIRE(context_open(&context, "a100x4", &error) == 0 &&
 			context_discover(&context, 0, &error) == 0);
-	context.ledger =
-		(struct ledger){ .folder = { .path = fuzz_folder(), .fd = -1 }, .name = "ledger", .fd = -1 };
-	context.discovered_at = clock_now();
+	context.ledger->folder.path = fuzz_folder();
+	context.ledger->folder.is_default = false;
+	COPY(context.ledger->name, "ledger");
+	context.readings.read_at = clock_now();
 
 	SCOPED_FD fd = open(fuzz_file("ledger", "", 0), O_RDWR | O_CLOEXEC);
 
 	for (size_t i = 0; i < LEASES; i++) {
-		leases[i] = lease_new(&context,
-				      &(struct lease_order){ .request = &requests[i],
-							     .candidates = usable_devices(&context.inventory),
-							     .command = "fuzz" });
-		REQUIRE(lease_try(&leases[i], &error) == (i + 1 < LEASES ? LEASE_GRANTED : LEASE_WAITING));
+		leases[i] = lease_new(&context, &requests[i], "fuzz", 0, &error);
+		REQUIRE(lease_try(leases[i], &error) == (i + 1 < LEASES ? LEASE_GRANTED : LEASE_WAITING));
 	}
 	for (size_t at = 0; at + 4 <= size; at += 4)
 		change_record(fd, (const uint8_t *)bytes + at);
 	show(&context);
 	/* Whatever the records say, the locks keep two whole cards from being free. */
-	REQUIRE(lease_try(&leases[LEASES - 1], &error) != LEASE_GRANTED);
-	for (size_t i = 0; i < LEASES; i++)
-		lease_release(&leases[i]);
-	ledger_close(&context.ledger);
+	REQUIRE(lease_try(leases[LEASES - 1], &error) != LEASE_GRANTED);
+	for (size_t i = 0; i < LEASES; i++) {
+		lease_release(leases[i]);
+		lease_free(leases[i]);
+	}
+	context_close_state(&context);
 }

@@ -13,7 +13,7 @@ void fuzz(const char *bytes, size_t size)
 	struct error error;
 
 	if (!context.inventory.devices)
-		REQUIRE(machine_open(&context.machine, "a100x4", &error) == 0 &&
+		REQUIRE(context_open(&context, "a100x4", &error) == 0 &&
 			context_discover(&context, 0, &error) == 0);
 
 	SCOPED(source_close)

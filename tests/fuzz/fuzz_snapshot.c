@@ -5,7 +5,7 @@
 void fuzz(const char *bytes, size_t size)
 {
 	SCOPED(context_close)
-	struct context context = { .machine.root_fd = -1, .ledger = { .fd = -1, .folder.fd = -1 } };
+	struct context context = NO_CONTEXT;
 	SCOPED(recording_free) struct recording again = { 0 };
 	SCOPED_TEXT written = { 0 };
 	struct error error;

@@ -4,7 +4,7 @@
 #include <ftw.h>
 #include <stdio.h>
 
-#include "lease/lease.h"
+#include "lease/private.h"
 
 #include "unit.h"
 
@@ -20,9 +20,8 @@ static int open_test_context(void **state)
 	context = (struct context){ 0 };
 	*state = &context;
 	if (!mkdtemp(folder) || clearenv() != 0 || setenv("ALLOT_STATE_DIR", folder, 1) < 0 ||
-	    machine_open(&context.machine, "a100x4", &error) < 0)
+	    context_open(&context, "a100x4", &error) < 0)
 		return -1;
-	context.ledger = ledger_for(&context.machine);
 	return context_discover(&context, 0, &error);
 }
 
@@ -37,16 +36,18 @@ static int close_test_context(void **state)
 	struct context *context = *state;
 
 	context_close(context);
-	return nftw(context->ledger.folder.path, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
+	return nftw(getenv("ALLOT_STATE_DIR"), remove_entry, 1, FTW_DEPTH | FTW_PHYS);
 }
 
-static struct lease lease_for(struct context *context, const struct request *request, bool may_overtake)
+static struct lease *lease_for(struct context *context, const struct request *request, bool may_pass)
 {
-	return lease_new(context, &(struct lease_order){ .request = request,
-							 .candidates = usable_devices(&context->inventory),
-							 .command = "test",
-							 .launcher = getpid(),
-							 .may_overtake = may_overtake });
+	return lease_new(context, request, "test", may_pass ? LEASE_MAY_PASS : 0, &(struct error){ 0 });
+}
+
+static void give_back(struct lease **lease)
+{
+	lease_release(*lease);
+	lease_free(MOVE(*lease));
 }
 
 static bool is_granted(struct lease *lease)

@@ -1,77 +1,77 @@
 /* A program that holds a lease and asks for another. */
 #include "context.h"
 
-#define SCOPED_LEASE SCOPED(lease_release) struct lease
+#define TEST_LEASE SCOPED(give_back) struct lease *
 
-static struct lease ask(struct context *context, unsigned count, bool may_overtake)
+static struct lease *ask(struct context *context, unsigned count, bool may_pass)
 {
 	static struct request requests[5];
 
 	requests[count] = (struct request){ .count = count, .share = WHOLE };
-	return lease_for(context, &requests[count], may_overtake);
+	return lease_for(context, &requests[count], may_pass);
 }
 
-static struct lease ask_as_stranger(struct context *context, unsigned count)
+static struct lease *ask_as_stranger(struct context *context, unsigned count)
 {
-	struct lease lease = ask(context, count, false);
+	struct lease *lease = ask(context, count, false);
 
-	lease.record.keeper = INT32_MAX;
+	lease->record.keeper = INT32_MAX;
 	return lease;
 }
 
 TEST(passes_a_waiter_that_needs_its_first)
 {
-	SCOPED_LEASE first = ask(*state, 1, true);
-	SCOPED_LEASE waiter = ask_as_stranger(*state, 4);
-	SCOPED_LEASE second = ask(*state, 2, true);
+	TEST_LEASE first = ask(*state, 1, true);
+	TEST_LEASE waiter = ask_as_stranger(*state, 4);
+	TEST_LEASE second = ask(*state, 2, true);
 
-	assert_true(is_granted(&first));
-	assert_false(is_granted(&waiter));
-	assert_true(is_granted(&second));
-	lease_release(&first);
-	assert_false(is_granted(&waiter));
-	lease_release(&second);
-	assert_true(is_granted(&waiter));
+	assert_true(is_granted(first));
+	assert_false(is_granted(waiter));
+	assert_true(is_granted(second));
+	lease_release(first);
+	assert_false(is_granted(waiter));
+	lease_release(second);
+	assert_true(is_granted(waiter));
 }
 
 TEST(passes_those_that_such_a_waiter_holds_up)
 {
-	SCOPED_LEASE first = ask(*state, 1, true);
-	SCOPED_LEASE waiter = ask_as_stranger(*state, 4);
-	SCOPED_LEASE held_up = ask_as_stranger(*state, 3);
-	SCOPED_LEASE second = ask(*state, 1, true);
+	TEST_LEASE first = ask(*state, 1, true);
+	TEST_LEASE waiter = ask_as_stranger(*state, 4);
+	TEST_LEASE held_up = ask_as_stranger(*state, 3);
+	TEST_LEASE second = ask(*state, 1, true);
 
-	assert_true(is_granted(&first));
-	assert_false(is_granted(&waiter));
-	assert_false(is_granted(&held_up));
-	assert_true(is_granted(&second));
+	assert_true(is_granted(first));
+	assert_false(is_granted(waiter));
+	assert_false(is_granted(held_up));
+	assert_true(is_granted(second));
 }
 
 TEST(does_not_pass_a_waiter_that_can_do_without_its_first)
 {
-	SCOPED_LEASE first = ask(*state, 1, true);
-	SCOPED_LEASE other = ask_as_stranger(*state, 1);
-	SCOPED_LEASE waiter = ask_as_stranger(*state, 3);
-	SCOPED_LEASE second = ask(*state, 1, true);
+	TEST_LEASE first = ask(*state, 1, true);
+	TEST_LEASE other = ask_as_stranger(*state, 1);
+	TEST_LEASE waiter = ask_as_stranger(*state, 3);
+	TEST_LEASE second = ask(*state, 1, true);
 
-	assert_true(is_granted(&first));
-	assert_true(is_granted(&other));
-	assert_false(is_granted(&waiter));
-	assert_false(is_granted(&second));
-	lease_release(&other);
-	assert_false(is_granted(&second));
-	assert_true(is_granted(&waiter));
+	assert_true(is_granted(first));
+	assert_true(is_granted(other));
+	assert_false(is_granted(waiter));
+	assert_false(is_granted(second));
+	lease_release(other);
+	assert_false(is_granted(second));
+	assert_true(is_granted(waiter));
 }
 
 TEST(a_sweep_passes_nobody)
 {
-	SCOPED_LEASE first = ask(*state, 1, false);
-	SCOPED_LEASE waiter = ask_as_stranger(*state, 4);
-	SCOPED_LEASE second = ask(*state, 1, false);
+	TEST_LEASE first = ask(*state, 1, false);
+	TEST_LEASE waiter = ask_as_stranger(*state, 4);
+	TEST_LEASE second = ask(*state, 1, false);
 
-	assert_true(is_granted(&first));
-	assert_false(is_granted(&waiter));
-	assert_false(is_granted(&second));
+	assert_true(is_granted(first));
+	assert_false(is_granted(waiter));
+	assert_false(is_granted(second));
 }
 
 int main(void)

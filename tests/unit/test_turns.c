@@ -8,7 +8,7 @@
 
 struct client {
 	struct request request;
-	struct lease lease;
+	struct lease *lease;
 	enum {
 		ABSENT,
 		WAITING,
@@ -30,15 +30,15 @@ struct crowd {
 static void note_grant(struct crowd *crowd, struct client *client)
 {
 	client->stage = HOLDING;
-	assert_int_equal(bitset_count(&client->lease.devices), client->request.count);
-	FOR_EACH_BIT (card, &client->lease.devices) {
+	assert_int_equal(bitset_count(lease_devices(client->lease)), client->request.count);
+	FOR_EACH_BIT (card, lease_devices(client->lease)) {
 		crowd->booked[card] += client->request.share;
 		assert_true(crowd->booked[card] <= WHOLE);
 	}
 	for (struct client *other = crowd->clients; other < crowd->clients + CLIENTS; other++)
 		other->passed_by += other->stage == WAITING && other->arrival < client->arrival;
 	if (crowd->grants < sizeof crowd->served - 1)
-		crowd->served[crowd->grants] = (char)client->lease.record.uid;
+		crowd->served[crowd->grants] = (char)client->lease->record.uid;
 	crowd->grants++;
 }
 
@@ -50,7 +50,7 @@ static void settle(struct crowd *crowd)
 		for (unsigned i = 0; i < CLIENTS; i++) {
 			struct client *client = &crowd->clients[(first + i) % CLIENTS];
 
-			if (client->stage == WAITING && is_granted(&client->lease))
+			if (client->stage == WAITING && is_granted(client->lease))
 				note_grant(crowd, client);
 		}
 	}
@@ -74,8 +74,8 @@ static void arrive(struct crowd *crowd, char user, unsigned count, uint64_t shar
 				   .stage = WAITING,
 				   .arrival = crowd->arrivals++ };
 	client->lease = lease_for(crowd->context, &client->request, false);
-	client->lease.record.uid = (unsigned char)user;
-	if (is_granted(&client->lease))
+	client->lease->record.uid = (unsigned char)user;
+	if (is_granted(client->lease))
 		note_grant(crowd, client);
 }
 
@@ -83,9 +83,9 @@ static bool leave(struct crowd *crowd, struct client *client)
 {
 	if (!client)
 		return false;
-	FOR_EACH_BIT (card, &client->lease.devices)
+	FOR_EACH_BIT (card, lease_devices(client->lease))
 		crowd->booked[card] -= client->request.share;
-	lease_release(&client->lease);
+	give_back(&client->lease);
 	client->stage = ABSENT;
 	settle(crowd);
 	return true;

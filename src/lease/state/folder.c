@@ -1,4 +1,4 @@
-#include "lease/folder.h"
+#include "lease/state/folder.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -151,8 +151,8 @@ int folder_open_fifo(const struct folder *folder, const char *name)
 
 void folder_wake_fifo(const struct folder *folder, const char *name)
 {
-	SCOPED_FD wake_fd = open_sound(folder, name, O_RDWR, S_IFIFO, &(struct stat){ 0 });
+	SCOPED_FD fifo = open_sound(folder, name, O_RDWR, S_IFIFO, &(struct stat){ 0 });
 
-	if (wake_fd >= 0)
-		TEMP_FAILURE_RETRY(write(wake_fd, "", 1));
+	if (fifo >= 0)
+		TEMP_FAILURE_RETRY(write(fifo, "", 1));
 }

@@ -1,5 +1,5 @@
 /* The ledger's records: writing them, and reading them back without trusting them. */
-#include "lease/records.h"
+#include "lease/state/records.h"
 
 #include <sys/mman.h>
 
@@ -19,7 +19,7 @@ static uint64_t checksum_of(const uint64_t *checksum, const void *end)
 
 #define CHECKSUM(record) checksum_of(&(record)->checksum, (record) + 1)
 
-static off_t ticket_offset(int slot)
+static off_t lease_offset(int slot)
 {
 	return LEASES_OFFSET + (off_t)slot * (off_t)sizeof(struct lease_record);
 }
@@ -41,33 +41,34 @@ void ledger_put_header(struct ledger *ledger)
 	store(ledger, &ledger->header, sizeof ledger->header, 0);
 }
 
-void ledger_put_card(struct ledger *ledger, int index)
+void ledger_put_device(struct ledger *ledger, int index)
 {
-	struct card *card = &ledger->cards[index];
+	struct device_record *device = &ledger->devices[index];
 
-	card->checksum = CHECKSUM(card);
-	store(ledger, card, sizeof *card, CARDS_OFFSET + (off_t)index * (off_t)sizeof *card);
+	device->checksum = CHECKSUM(device);
+	store(ledger, device, sizeof *device, DEVICES_OFFSET + (off_t)index * (off_t)sizeof *device);
 }
 
-int ledger_add_card(struct ledger *ledger, const struct card *card)
+int ledger_add_device(struct ledger *ledger, const struct device_record *device)
 {
-	int index = (int)ledger->header.card_count;
-	struct card *cards = index < MAX_CARDS ? reallocarray(ledger->cards, index + 1, sizeof *cards) : NULL;
+	int index = (int)ledger->header.device_count;
+	struct device_record *devices =
+		index < MAX_DEVICE_RECORDS ? reallocarray(ledger->devices, index + 1, sizeof *devices) : NULL;
 
-	if (!cards) {
-		ledger->write_error = index < MAX_CARDS ? ENOMEM : EOVERFLOW;
+	if (!devices) {
+		ledger->write_error = index < MAX_DEVICE_RECORDS ? ENOMEM : EOVERFLOW;
 		return -1;
 	}
-	ledger->cards = cards;
-	cards[index] = *card;
+	ledger->devices = devices;
+	devices[index] = *device;
 	/* The record before the count that includes it, in case this process dies in between. */
-	ledger_put_card(ledger, index);
-	ledger->header.card_count++;
+	ledger_put_device(ledger, index);
+	ledger->header.device_count++;
 	ledger_put_header(ledger);
 	return index;
 }
 
-void ledger_put_ticket(struct ledger *ledger, int slot, const struct lease_record *record)
+void ledger_put_lease(struct ledger *ledger, int slot, const struct lease_record *record)
 {
 	struct lease_record copy = *record;
 	int count = (int)ledger->header.lease_count;
@@ -84,28 +85,28 @@ void ledger_put_ticket(struct ledger *ledger, int slot, const struct lease_recor
 	}
 	copy.checksum = CHECKSUM(&copy);
 	ledger->leases[slot] = copy;
-	store(ledger, &copy, sizeof copy, ticket_offset(slot));
+	store(ledger, &copy, sizeof copy, lease_offset(slot));
 	if (slot >= count) {
 		ledger->header.lease_count = slot + 1;
 		ledger_put_header(ledger);
 	}
 }
 
-void ledger_drop_ticket(struct ledger *ledger, int slot)
+void ledger_drop_lease(struct ledger *ledger, int slot)
 {
 	ledger->leases[slot] = (struct lease_record){ 0 };
-	store(ledger, &ledger->leases[slot], sizeof(struct lease_record), ticket_offset(slot));
+	store(ledger, &ledger->leases[slot], sizeof(struct lease_record), lease_offset(slot));
 }
 
-int ledger_find_card(const struct ledger *ledger, uint64_t key)
+int ledger_find_device(const struct ledger *ledger, uint64_t key)
 {
-	for (uint32_t i = 0; i < ledger->header.card_count; i++)
-		if (ledger->cards[i].key == key)
+	for (uint32_t i = 0; i < ledger->header.device_count; i++)
+		if (ledger->devices[i].key == key)
 			return (int)i;
 	return -1;
 }
 
-struct lease_record *ledger_find_ticket(const struct ledger *ledger, uint32_t id)
+struct lease_record *ledger_find_lease(const struct ledger *ledger, uint32_t id)
 {
 	FOR_EACH_LEASE (record, ledger)
 		if (record->id == id)
@@ -136,17 +137,17 @@ static bool load_table(int fd, void *table_pointer, size_t count, size_t size, o
 static bool header_is_sound(const struct ledger_header *header)
 {
 	return memcmp(header->magic, FULL_MAGIC, sizeof FULL_MAGIC) == 0 &&
-	       header->checksum == CHECKSUM(header) && header->card_count <= MAX_CARDS &&
+	       header->checksum == CHECKSUM(header) && header->device_count <= MAX_DEVICE_RECORDS &&
 	       header->lease_count <= MAX_LEASES;
 }
 
-static bool load_cards(int fd, struct card **cards, uint32_t count)
+static bool load_devices(int fd, struct device_record **devices, uint32_t count)
 {
-	if (!load_table(fd, cards, count, sizeof **cards, CARDS_OFFSET))
+	if (!load_table(fd, devices, count, sizeof **devices, DEVICES_OFFSET))
 		return false;
-	for (const struct card *card = *cards; card < *cards + count; card++)
-		if (card->checksum != CHECKSUM(card) || card->outside > WHOLE || card->foreign > WHOLE ||
-		    card->id[sizeof card->id - 1])
+	for (const struct device_record *device = *devices; device < *devices + count; device++)
+		if (device->checksum != CHECKSUM(device) || device->outside > WHOLE ||
+		    device->foreign > WHOLE || device->id[sizeof device->id - 1])
 			return false;
 	return true;
 }
@@ -155,17 +156,17 @@ static bool load_tables(struct ledger *ledger)
 {
 	const struct ledger_header *header = &ledger->header;
 
-	return header_is_sound(header) && load_cards(ledger->fd, &ledger->cards, header->card_count) &&
+	return header_is_sound(header) && load_devices(ledger->fd, &ledger->devices, header->device_count) &&
 	       load_table(ledger->fd, &ledger->leases, header->lease_count, sizeof(struct lease_record),
 			  LEASES_OFFSET);
 }
 
-static bool is_sound(const struct lease_record *record, uint32_t card_count)
+static bool is_sound(const struct lease_record *record, uint32_t device_count)
 {
 	return record->checksum == CHECKSUM(record) && record->state <= RECORD_HELD && record->id != 0 &&
-	       record->share <= WHOLE && record->count <= MAX_CARDS &&
+	       record->share <= WHOLE && record->count <= MAX_DEVICE_RECORDS &&
 	       !record->command[sizeof record->command - 1] &&
-	       (card_count == MAX_CARDS || bitset_next(&record->cards, (int)card_count) < 0);
+	       (device_count == MAX_DEVICE_RECORDS || bitset_next(&record->devices, (int)device_count) < 0);
 }
 
 static int check_version(const struct ledger *ledger, const char *magic, struct error *error)
@@ -202,27 +203,27 @@ int records_load(struct ledger *ledger, struct error *error)
 		ledger_put_header(ledger);
 	}
 	FOR_EACH_LEASE (record, ledger) {
-		if (!is_sound(record, ledger->header.card_count)) {
+		if (!is_sound(record, ledger->header.device_count)) {
 			damaged = true;
-			ledger_drop_ticket(ledger, ledger_slot(ledger, record));
+			ledger_drop_lease(ledger, ledger_slot(ledger, record));
 		}
 	}
 	return damaged;
 }
 
-/* Whatever makes records_load drop all must show here, or nobody would put the tickets back. */
+/* Whatever makes records_load drop all must show here, or nobody would put the leases back. */
 static bool frame_is_sound(int fd, struct ledger_header *header)
 {
-	SCOPED_MEMORY struct card *cards = NULL;
+	SCOPED_MEMORY struct device_record *devices = NULL;
 
 	return pread(fd, header, sizeof *header, 0) == sizeof *header && header_is_sound(header) &&
-	       load_cards(fd, &cards, header->card_count) &&
-	       lseek(fd, 0, SEEK_END) >= ticket_offset((int)header->lease_count);
+	       load_devices(fd, &devices, header->device_count) &&
+	       lseek(fd, 0, SEEK_END) >= lease_offset((int)header->lease_count);
 }
 
 bool records_peek(int fd, int slot, struct ledger_header *header, struct lease_record *record)
 {
 	return frame_is_sound(fd, header) && (uint32_t)slot < header->lease_count &&
-	       pread(fd, record, sizeof *record, ticket_offset(slot)) == sizeof *record &&
-	       is_sound(record, header->card_count);
+	       pread(fd, record, sizeof *record, lease_offset(slot)) == sizeof *record &&
+	       is_sound(record, header->device_count);
 }

@@ -1,5 +1,5 @@
 /* Finding the ledger's file, and taking turns at it. */
-#include "lease/ledger.h"
+#include "lease/state/ledger.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,13 +7,13 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "base/process.h"
-#include "lease/records.h"
+#include "lease/state/records.h"
 
 #define ROOM_REMEDY "make room there, or set ALLOT_STATE_DIR for everyone who shares these GPUs"
 
 struct ledger ledger_for(const struct machine *machine)
 {
-	struct ledger ledger = { .folder = folder_choose(), .name = "ledger", .fd = -1 };
+	struct ledger ledger = { .folder = folder_choose(), .name = "ledger", .fd = -1, .details_fd = -1 };
 
 	if (machine_is_simulated(machine))
 		snprintf(ledger.name, sizeof ledger.name, "simulated-%016" PRIx64,
@@ -23,15 +23,16 @@ struct ledger ledger_for(const struct machine *machine)
 
 void ledger_forget(struct ledger *ledger)
 {
-	free(MOVE(ledger->cards));
+	free(MOVE(ledger->devices));
 	free(MOVE(ledger->leases));
-	ledger->header.card_count = ledger->header.lease_count = 0;
+	ledger->header.device_count = ledger->header.lease_count = 0;
 }
 
 void ledger_close_file(struct ledger *ledger)
 {
 	ledger_forget(ledger);
 	close_fd(&ledger->fd);
+	close_fd(&ledger->details_fd);
 }
 
 void ledger_close(struct ledger *ledger)
@@ -62,12 +63,34 @@ static bool is_current(const struct ledger *ledger)
 	       status.st_ino == ledger->inode;
 }
 
-static void adopt(struct ledger *ledger, int fd, const struct stat *status)
+static void open_details(struct ledger *ledger)
+{
+	char name[NAME_MAX];
+	struct stat status;
+
+	close_fd(&ledger->details_fd);
+	snprintf(name, sizeof name, "%s.details", ledger->name);
+	if (ledger->fd >= 0)
+		ledger->details_fd = ledger->read_only ? folder_open_existing(&ledger->folder, name, &status)
+						       : folder_open_shared(&ledger->folder, name, &status,
+									    &(struct error){ 0 });
+}
+
+static bool details_were_deleted(const struct ledger *ledger)
+{
+	struct stat status;
+
+	return fstat(ledger->details_fd, &status) == 0 && status.st_nlink == 0;
+}
+
+static void use_file(struct ledger *ledger, int fd, const struct stat *status, bool read_only)
 {
 	close_fd(&ledger->fd);
 	ledger->fd = fd;
 	ledger->device = status->st_dev;
 	ledger->inode = status->st_ino;
+	ledger->read_only = read_only;
+	open_details(ledger);
 }
 
 int ledger_read(struct ledger *ledger, struct error *error)
@@ -84,8 +107,7 @@ int ledger_read(struct ledger *ledger, struct error *error)
 	if (fd < 0 && errno == EACCES)
 		return fail_errno(error, "have its owner open it to all", "cannot read the lease state in %s",
 				  ledger->folder.path);
-	adopt(ledger, fd, &status);
-	ledger->read_only = true;
+	use_file(ledger, fd, &status, true);
 	return load_unlocked(ledger, error);
 }
 
@@ -106,8 +128,7 @@ static int reopen(struct ledger *ledger, struct error *error)
 	for (int attempt = 0; fd < 0 && attempt < 3 && (attempt == 0 || errno == ENOENT); attempt++)
 		if (folder_open(&ledger->folder, true, error) == 0)
 			fd = folder_open_shared(&ledger->folder, ledger->name, &status, error);
-	adopt(ledger, fd, &status);
-	ledger->read_only = false;
+	use_file(ledger, fd, &status, false);
 	return fd < 0 ? -1 : 0;
 }
 
@@ -130,6 +151,8 @@ static int try_to_begin(struct ledger *ledger, struct error *error)
 
 	if ((ledger->read_only || !is_current(ledger)) && reopen(ledger, error) < 0)
 		return -1;
+	if (details_were_deleted(ledger))
+		open_details(ledger);
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &ledger->earlier_mask);
 	if (lock_take(ledger->fd, (struct span){ 0, getpid() + 1 }) == 0)
@@ -164,6 +187,7 @@ int ledger_begin(struct ledger *ledger, nanos deadline, struct error *error)
 		return -1;
 	ledger->updating = true;
 	ledger->write_error = 0;
+	ledger->hit_size_limit = false;
 	ledger->to_wake = (struct bitset){ 0 };
 	if (records_load(ledger, error) >= 0)
 		return 0;
@@ -189,7 +213,7 @@ static void discard_signal(int signal)
 int ledger_end(struct ledger *ledger, struct error *error)
 {
 	uint32_t count = ledger->header.lease_count;
-	char wake_fd[NAME_MAX];
+	char fifo[NAME_MAX];
 
 	while (count > 0 && ledger->leases[count - 1].state == RECORD_NONE)
 		count--;
@@ -199,10 +223,10 @@ int ledger_end(struct ledger *ledger, struct error *error)
 	}
 	finish(ledger);
 	FOR_EACH_BIT (slot, &ledger->to_wake) {
-		name_fifo(ledger, slot, wake_fd);
-		folder_wake_fifo(&ledger->folder, wake_fd);
+		name_fifo(ledger, slot, fifo);
+		folder_wake_fifo(&ledger->folder, fifo);
 	}
-	if (ledger->write_error == EFBIG)
+	if (ledger->write_error == EFBIG || ledger->hit_size_limit)
 		discard_signal(SIGXFSZ);
 	sigprocmask(SIG_SETMASK, &ledger->earlier_mask, NULL);
 	if (!ledger->write_error)
@@ -219,10 +243,10 @@ void ledger_wake(struct ledger *ledger, int slot)
 
 int ledger_open_wake_fd(const struct ledger *ledger, int slot)
 {
-	char wake_fd[NAME_MAX];
+	char fifo[NAME_MAX];
 
-	name_fifo(ledger, slot, wake_fd);
-	return folder_open_fifo(&ledger->folder, wake_fd);
+	name_fifo(ledger, slot, fifo);
+	return folder_open_fifo(&ledger->folder, fifo);
 }
 
 int ledger_open_for_locks(const struct ledger *ledger)

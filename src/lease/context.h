@@ -1,0 +1,77 @@
+/* What all the leases of one process have in common: the machine, its latest inventory, and the ledger. */
+#pragma once
+
+#include "base/quantity.h"
+#include "capability/capabilities.h"
+#include "policy/request.h"
+
+#define LEASE_ID "%08x"
+
+/* What is known of how the inventory came about. refresh.c keeps it. */
+struct refresh_state {
+	nanos read_at;   /* when the latest discovery ended */
+	nanos read_time; /* how long it took */
+	uint64_t digest; /* of the devices and their numbering, whatever the masks */
+	uint64_t nodes_stamp;
+	nanos changed_at;    /* when this process last saw the digest change, or 0 */
+	nanos renumbered_at; /* when it last saw a device's number change, or 0 */
+	/* The latest discovery, if that lacked a library and so did not replace the inventory. Else empty. */
+	struct inventory partial;
+
+	/* Once the hardware has changed, the inherited masks give way to the devices that they meant. */
+	bool was_masked[VENDOR_COUNT];
+	struct key_set unmasked;
+	char **environment;
+};
+
+/* It must not be moved once it is open. A lease that waits replaces the inventory as the machine changes. */
+struct context {
+	struct machine machine;
+	struct inventory inventory;
+	struct capabilities capabilities;
+	struct refresh_state readings;
+	struct ledger *ledger;
+};
+
+#define SCOPED_CONTEXT SCOPED(context_close) struct context
+#define NO_CONTEXT ((struct context){ .machine.root_fd = -1 })
+
+/* Opens the machine of that name; with NULL, the one that ALLOT_MACHINE names, or else the real one. */
+int context_open(struct context *context, const char *name, struct error *error);
+/* The rest of context_open, for a context whose machine the caller has opened. */
+int context_attach(struct context *context, struct error *error);
+/* Undoes context_attach alone. */
+void context_detach(struct context *context);
+void context_close(struct context *context);
+/* Refuses to lease on a machine that only ALLOT_MACHINE simulates, where there are real devices. */
+int context_check_simulation(struct context *context, struct error *error);
+
+/* Discovers the devices as a new process would. */
+int context_discover(struct context *context, unsigned extras, struct error *error);
+/* Discovers again, unless some process has found the same devices within `longest_age`. */
+int context_refresh_if_older(struct context *context, nanos longest_age, struct error *error);
+
+/*
+ * The usable devices that could serve the request, within the enclosing lease if there is one, and how many
+ * of them it means. Fails with ERROR_IMPOSSIBLE unless waiting can meet the request. It goes by the copy of
+ * the ledger that the context has.
+ */
+int context_match(struct context *context, const struct request *request, struct bitset *candidates,
+		  unsigned *count, struct error *error);
+/* Pins a new request's devices, and refuses it if it can never be met. The state folder is not touched. */
+int context_admit(struct context *context, struct request *request, struct error *error);
+
+/* Takes a copy of the ledger, without the leases that have ended. */
+int context_read_leases(struct context *context, struct error *error);
+/* Whether ALLOT_LEASE names a lease that is alive here. If it is set, this reads the leases. */
+bool context_is_inside_lease(struct context *context);
+const char *context_state_folder(const struct context *context);
+/* Frees the copy of the ledger, which is large when the queue is long. */
+void context_forget_leases(struct context *context);
+/* The same, and closes the state until it is next needed. A forked child must, to get locks of its own. */
+void context_close_state(struct context *context);
+/* The same, but returns the folder's descriptor, or -1. While that is open, systemd's cleaner spares it. */
+int context_close_ledger(struct context *context);
+
+/* Eight hex digits. Empty for 0. */
+struct label lease_id_label(uint32_t id);

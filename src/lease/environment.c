@@ -1,0 +1,52 @@
+/* The variables that show a job its lease's devices. */
+#include "lease/private.h"
+
+/* An allot inside the job must find this lease, from whichever folder it is started. */
+static void anchor_state_folder(const char *folder, struct env_changes *env)
+{
+	SCOPED_MEMORY char *absolute = folder[0] == '/' ? NULL : realpath(folder, NULL);
+
+	if (absolute)
+		env_set(env, "ALLOT_STATE_DIR", "%s", absolute);
+}
+
+static bool takes_uuids(struct handover handover)
+{
+	SCOPED(env_free) struct env_changes trial = { 0 };
+
+	handover.ids = IDS_UUID;
+	return vendors_hand_over(&handover, &trial, &(struct error){ 0 }) == 0;
+}
+
+int lease_environment(const struct lease *lease, enum id_style ids, struct env_changes *env,
+		      struct error *error)
+{
+	const struct context *context = lease->context;
+	SCOPED_MEMORY const struct device **devices =
+		calloc(lease->record.count + 1, sizeof(struct device *));
+	struct handover handover = {
+		.inventory = &context->inventory, .devices = devices, .ids = ids, .share = 1
+	};
+	SCOPED_TEXT names = { 0 };
+
+	if (!devices)
+		return fail_memory(error);
+	FOR_EACH_BIT (i, &lease->devices) {
+		const struct device *device = &context->inventory.devices[i];
+		uint64_t share =
+			share_needed(lease->record.share, lease->record.memory, device->memory.total);
+
+		devices[handover.count++] = device;
+		handover.share = MIN(handover.share, device->indivisible ? 1 : (double)share / WHOLE);
+		text_separate(&names, ",");
+		text_add(&names, device->id);
+	}
+	if (ids == IDS_AUTO && lease->doubts_numbering && takes_uuids(handover))
+		handover.ids = IDS_UUID;
+	env_set(env, "ALLOT_DEVICES", "%s", text_string(&names));
+	env_set(env, "ALLOT_LEASE", LEASE_ID, lease->record.id);
+	if (machine_is_simulated(&context->machine))
+		env_set(env, "ALLOT_MACHINE", "%s", context->machine.name);
+	anchor_state_folder(context_state_folder(context), env);
+	return vendors_hand_over(&handover, env, error);
+}

@@ -1,0 +1,137 @@
+/* A waiter's turn has come: choosing its devices, locking them, and recording that. */
+#include "lease/private.h"
+#include "lease/refresh.h"
+#include "lease/state/devices.h"
+#include "lease/state/locks.h"
+#include "lease/state/shares.h"
+#include "policy/place.h"
+
+static struct bitset place_among(const struct lease *lease, const struct schedule *schedule,
+				 const struct bitset *refused, const struct key_set *avoided)
+{
+	const struct context *context = lease->context;
+	SCOPED_MEMORY struct spot *spots = calloc(bitset_count(&lease->candidates) + 1, sizeof *spots);
+	size_t count = 0;
+
+	FOR_EACH_BIT (i, &lease->candidates) {
+		const struct device *device = &context->inventory.devices[i];
+		int d = ledger_index_of(context->ledger, device);
+
+		if (spots && bitset_has(&schedule->free, d) && !bitset_has(refused, i) &&
+		    !key_set_has(avoided, device_unique_key(device)))
+			spots[count++] = (struct spot){ .device = i,
+							.booked = schedule->devices[d].booked,
+							.outside = schedule->devices[d].outside };
+	}
+	return place(&context->inventory, spots, count, lease->record.count);
+}
+
+struct bitset lease_choose(const struct lease *lease, const struct schedule *schedule,
+			   const struct bitset *refused)
+{
+	const struct key_set *avoided = &lease->request->avoided;
+	struct bitset chosen = place_among(lease, schedule, refused, avoided);
+
+	if (avoided->count > 0 && bitset_count(&chosen) < lease->record.count)
+		return place_among(lease, schedule, refused, &(struct key_set){ 0 });
+	return chosen;
+}
+
+static bool take_sysfs_lock(struct lease *lease, const struct device *device, uint64_t share)
+{
+	SCOPED_FD fd =
+		sysfs_lock_take(&lease->context->machine, device, share == WHOLE && device->kind == KIND_GPU);
+	int *kept = fd >= 0 ? APPEND(lease->lock_fds, lease->lock_count) : NULL;
+
+	if (kept)
+		*kept = move_fd(&fd);
+	return fd != SYSFS_LOCK_TAKEN;
+}
+
+static bool take_device(struct lease *lease, int index, const struct device *device)
+{
+	struct ledger *ledger = lease->context->ledger;
+	uint64_t share = lease_share_of(&lease->record, &ledger->devices[index]);
+	uint32_t offset;
+
+	if (!share_take(ledger, lease_ledger_fd(lease), &lease->record, index, &offset))
+		return false;
+	if (share < WHOLE)
+		key_set_add(&lease->share_offsets, offset);
+	/* An enclosing lease has the lock in sysfs already. */
+	return lease->record.parent != 0 || take_sysfs_lock(lease, device, share);
+}
+
+static struct bitset places_in_ledger(const struct context *context, const struct bitset *devices)
+{
+	struct bitset places = { 0 };
+
+	FOR_EACH_BIT (i, devices)
+		bitset_add(&places, ledger_index_of(context->ledger, &context->inventory.devices[i]));
+	return places;
+}
+
+int lease_take_locks(struct lease *lease, const struct bitset *devices)
+{
+	const struct context *context = lease->context;
+	struct bitset places = places_in_ledger(context, devices);
+
+	FOR_EACH_BIT (d, &places) {
+		const struct device *device =
+			inventory_find_key(&context->inventory, context->ledger->devices[d].key);
+
+		if (take_device(lease, d, device))
+			continue;
+		shares_drop(lease_ledger_fd(lease));
+		key_set_free(&lease->share_offsets);
+		while (lease->lock_count > 1)
+			close_fd(&lease->lock_fds[--lease->lock_count]);
+		return device->index;
+	}
+	return -1;
+}
+
+/* Turning MIG on or off for one card changes the indices of the others. */
+static bool is_being_repartitioned(const struct ledger *ledger)
+{
+	FOR_EACH_LEASE (record, ledger)
+		if (record->state == RECORD_HELD && (record->flags & RECORD_RESHAPES))
+			return true;
+	return false;
+}
+
+static bool is_contended(const struct ledger *ledger, const struct lease_record *own)
+{
+	FOR_EACH_LEASE (other, ledger)
+		if (other->state == RECORD_WAITING && queue_competes(own, other))
+			return true;
+	return false;
+}
+
+void lease_record_grant(struct lease *lease, const struct schedule *schedule, const struct bitset *devices)
+{
+	struct ledger *ledger = lease->context->ledger;
+	struct lease_record *record = &lease->record;
+	bool as_foreseen = true;
+
+	lease->devices = *devices;
+	lease->doubts_numbering = refresh_doubts_numbering(lease->context) || is_being_repartitioned(ledger);
+	record->state = RECORD_HELD;
+	record->since = clock_calendar();
+	record->devices = places_in_ledger(lease->context, devices);
+	ledger_put_lease(ledger, lease->slot, record);
+	close_fd(&lease->wake_fd);
+	if (schedule->waiter_count < 2)
+		return;
+	if (is_contended(ledger, record)) {
+		ledger->header.round = queue_advance(ledger->header.round, record->turn);
+		ledger_put_header(ledger);
+	}
+	/* The schedule has counted this grant already, so it stands unless other devices were chosen. */
+	FOR_EACH_BIT (d, &record->devices)
+		as_foreseen &= schedule->idle_for[d] == lease->slot;
+	if (as_foreseen)
+		queue_wake(schedule, ledger, record->parent, lease->slot);
+	else
+		queue_wake_all(ledger, record->parent);
+}

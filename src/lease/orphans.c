@@ -1,0 +1,75 @@
+#include "lease/orphans.h"
+
+#include <stdio.h>
+
+#include "lease/state/details.h"
+
+static bool is_orphan(const struct process *process, const void *data)
+{
+	const struct orphans *orphans = data;
+	const struct ledger *ledger = orphans->context->ledger;
+	char variable[32];
+
+	for (size_t i = 0; i < orphans->known.count; i++)
+		if (process_is_same(process, &orphans->known.items[i]))
+			return true;
+	snprintf(variable, sizeof variable, "ALLOT_LEASE=" LEASE_ID, orphans->lease);
+	/* The variable shows that a pid from the ledger is still the job's, and was not made up. */
+	return process->pid != getpid() && process_has_variable(process->pid, variable) &&
+	       (process->pid == orphans->job ||
+		process_has_open(process->pid, ledger->device, ledger->inode));
+}
+
+struct orphans orphans_of(const struct context *context, uint32_t lease, nanos grace)
+{
+	const struct ledger *ledger = context->ledger;
+	struct orphans orphans = { .context = context, .lease = lease, .grace = grace };
+	const struct lease_record *record = ledger_find_lease(ledger, lease);
+
+	if (record) {
+		struct details details = details_of_lease(ledger, ledger_slot(ledger, record), lease);
+
+		details_get(&details, DETAIL_JOB_PID, &orphans.job, sizeof orphans.job);
+	}
+	return orphans;
+}
+
+bool orphans_find(struct orphans *orphans)
+{
+	struct processes found = processes_find(is_orphan, orphans);
+
+	processes_free(&orphans->known);
+	orphans->known = found;
+	return orphans_remain(orphans);
+}
+
+bool orphans_end(struct orphans *orphans)
+{
+	if (!orphans_find(orphans))
+		return false;
+	if (orphans->kill_at == 0) {
+		orphans->kill_at = deadline_after(orphans->grace);
+		processes_signal(&orphans->known, SIGTERM);
+		processes_signal(&orphans->known, SIGCONT);
+	} else if (clock_now() >= orphans->kill_at) {
+		processes_signal(&orphans->known, SIGKILL);
+	}
+	return true;
+}
+
+bool orphans_remain(const struct orphans *orphans)
+{
+	for (size_t i = 0; i < orphans->known.count; i++) {
+		const struct process *known = &orphans->known.items[i];
+		struct process now;
+
+		if (process_read(&now, known->pid) && process_is_same(&now, known) && now.state != 'Z')
+			return true;
+	}
+	return false;
+}
+
+void orphans_free(struct orphans *orphans)
+{
+	processes_free(&orphans->known);
+}

@@ -1,0 +1,62 @@
+/* What the files of lease/ share. */
+#pragma once
+
+#include "lease/lease.h"
+#include "lease/state/queue.h"
+
+#define BRIEF_PATIENCE (200 * MILLISECOND) /* with another updater, where nobody would hear of a failure */
+
+struct lease {
+	struct context *context;
+	const struct request *request;
+	unsigned flags;
+	struct lease_record record;
+	int slot;       /* or -1 */
+	uint64_t round; /* the ledger's, in case it is lost */
+
+	/* The ledger, opened for this lease's locks alone, and then the cards' folders in sysfs. */
+	int *lock_fds;
+	size_t lock_count;
+	ino_t locked_inode;
+	struct key_set share_offsets; /* where each part of a device starts, in the ledger's order */
+
+	/* Both by index in the context's inventory. */
+	struct bitset candidates;
+	struct bitset devices;
+	bool doubts_numbering;
+
+	int wake_fd;
+	unsigned depth;
+	nanos turn_kept_at;
+	char *obstacle;
+	nanos obstacle_since;
+};
+
+static inline int lease_ledger_fd(const struct lease *lease)
+{
+	return lease->lock_count > 0 ? lease->lock_fds[0] : -1;
+}
+
+/* The halves of context_match. The first may ask a driver, so only the second may run during an update. */
+int context_filter(struct context *context, const struct request *request, struct bitset *candidates,
+		   struct error *error);
+int context_resolve(const struct context *context, const struct request *request, struct bitset *candidates,
+		    unsigned *count, struct error *error);
+
+/*
+ * During an update: gives the lease a locked slot in this very file, and sets its record's devices. That is
+ * needed the first time, and again after the ledger was damaged or deleted. The caller puts the record.
+ */
+int lease_enter(struct lease *lease, const struct bitset *devices, struct error *error);
+void lease_write_details(const struct lease *lease);
+
+/* During an update: the best of the candidates that the schedule has free and that are not `refused`. */
+struct bitset lease_choose(const struct lease *lease, const struct schedule *schedule,
+			   const struct bitset *refused);
+/* Locks all of the devices or none. Returns the index of one that could not be had, or -1. */
+int lease_take_locks(struct lease *lease, const struct bitset *devices);
+/* Records that the lease has the devices, and wakes whoever has moved up. */
+void lease_record_grant(struct lease *lease, const struct schedule *schedule, const struct bitset *devices);
+
+/* A struct prober's function. `data` is the context. */
+struct probe_result probe_under_lease(void *data, const struct device *device, enum probe probe);

@@ -1,0 +1,59 @@
+/*
+ * The details file, version 1: what the ledger has no room for. It lies beside the ledger, under that name
+ * plus ".details", and older versions of allot do not know of it. So a lease may have no details, and none
+ * may be needed to keep a device from being booked twice. Failing to read or write them is no error.
+ *
+ * The file is a row of cells: one for the machine, and then in turn one for each slot and each device of the
+ * ledger. A cell holds a header and a list of fields, each a 16-bit tag, a 16-bit length and that many bytes.
+ *
+ * To grow the format, add a tag or a flag. Never change what a tag means. A cell is read, changed and written
+ * back, so every version preserves the fields and flags that it does not know.
+ */
+#pragma once
+
+#include "lease/state/ledger.h"
+
+#define DETAILS_VERSION 1
+#define DETAILS_CELL_SIZE 1024
+
+enum details_tag {
+	/* Of a lease. Only its own processes write these. */
+	DETAIL_FLAGS = 1,    /* uint64_t, of enum details_flags */
+	DETAIL_JOB_PID = 2,  /* int32_t; it is here from the job's start, and reaches the ledger later */
+	DETAIL_OBSTACLE = 3, /* text with no NUL: why a request can no longer be met */
+	/* Of a device, and of the machine. These are written during an update of the ledger. */
+	DETAIL_FREE_OFFSETS = 4,  /* uint32_t each: where unlocked shares are likely to start */
+	DETAIL_OUTSIDE_USERS = 5, /* struct outside_users, in readings.c */
+	DETAIL_CHANGED_AT = 6,    /* nanos: when somebody last saw the devices change */
+	DETAIL_VIEWS = 7,         /* struct view each, in views.h */
+};
+
+enum details_flags {
+	DETAILS_NO_KEEPER = 1 << 0,       /* no process of this lease listens for `allot cancel` */
+	DETAILS_SHARED_LAUNCHER = 1 << 1, /* its launcher is a sweep, which cannot end just this job */
+};
+
+struct details {
+	size_t position; /* of the cell in the file */
+	struct details_cell {
+		uint64_t checksum; /* of the rest, up to the end of the fields */
+		uint64_t owner;    /* the lease's id or the device's key, since places are used again */
+		uint16_t version;
+		uint16_t size; /* of the fields */
+		uint8_t fields[DETAILS_CELL_SIZE - 20];
+	} cell;
+};
+
+/* These read a cell. One that is absent, damaged or left by an earlier owner has no fields. */
+struct details details_of_machine(const struct ledger *ledger);
+struct details details_of_lease(const struct ledger *ledger, int slot, uint32_t id);
+struct details details_of_device(const struct ledger *ledger, int index);
+
+/* Copies up to `size` bytes of the field, fills the rest with zeros, and returns how many it copied. */
+size_t details_get(const struct details *details, enum details_tag tag, void *value, size_t size);
+/* Replaces the field. A size of 0 removes it, and so does a value for which the cell has no room. */
+void details_set(struct details *details, enum details_tag tag, const void *value, size_t size);
+bool details_have_flag(const struct details *details, enum details_flags flag);
+void details_add_flag(struct details *details, enum details_flags flag);
+
+void details_write(struct ledger *ledger, struct details *details);

@@ -1,0 +1,181 @@
+#include "lease/state/devices.h"
+
+#include "base/process.h"
+#include "base/user.h"
+#include "lease/state/details.h"
+#include "lease/state/locks.h"
+#include "lease/state/shares.h"
+
+#define DOUBT_TIME (2 * SECOND) /* keepers put their leases back within this */
+
+int ledger_index_of(const struct ledger *ledger, const struct device *device)
+{
+	return ledger_find_device(ledger, device_key(device));
+}
+
+static bool card_is_leased(const struct ledger *ledger, uint64_t card)
+{
+	FOR_EACH_LEASE (record, ledger)
+		if (record->state == RECORD_HELD)
+			FOR_EACH_BIT (d, &record->devices)
+				if (ledger->devices[d].card == card)
+					return true;
+	return false;
+}
+
+int devices_enter(struct ledger *ledger, const struct machine *machine, const struct device *device)
+{
+	int index = ledger_index_of(ledger, device);
+
+	if (index >= 0)
+		return index;
+
+	struct device_record record = {
+		.key = device_key(device),
+		.card = device_card_key(device),
+		.memory = device->memory.total,
+		.vendor = vendor_number(device->vendor),
+		.runtime_index = device->vendor->group ? device->runtime_index : 0,
+		.flags = (device->integrated ? DEVICE_INTEGRATED : 0) |
+			 (device->indivisible ? DEVICE_INDIVISIBLE : 0),
+	};
+
+	/*
+	 * Shared locks in sysfs that a new ledger knows nothing of may be those of a deleted one, and do not
+	 * say how much they hold. Their keepers get time to put them back.
+	 */
+	if (!card_is_leased(ledger, record.card) && sysfs_lock_is_taken(machine, device, true) &&
+	    !sysfs_lock_is_taken(machine, device, false))
+		record.doubted_at = clock_now();
+	for (uint32_t d = 0; d < ledger->header.device_count; d++) {
+		const struct device_record *sibling = &ledger->devices[d];
+
+		if (sibling->card != record.card)
+			continue;
+		record.doubted_at = MAX(record.doubted_at, sibling->doubted_at);
+		if (sibling->flags & DEVICE_RESHAPED) {
+			record.flags |= DEVICE_RESHAPED | DEVICE_FAILED;
+			record.released_at = MAX(record.released_at, sibling->released_at);
+		}
+	}
+	COPY(record.id, device->id);
+	return ledger_add_device(ledger, &record);
+}
+
+uint64_t lease_share_of(const struct lease_record *lease, const struct device_record *device)
+{
+	if (device->flags & DEVICE_INDIVISIBLE)
+		return WHOLE;
+	return MIN(share_needed(lease->share, lease->memory, device->memory), WHOLE);
+}
+
+uint64_t ledger_booked(const struct ledger *ledger, int index)
+{
+	uint64_t booked = 0;
+
+	FOR_EACH_LEASE (record, ledger)
+		if (index >= 0 && record->state == RECORD_HELD && record->parent == 0 &&
+		    bitset_has(&record->devices, index))
+			booked += lease_share_of(record, &ledger->devices[index]);
+	return booked;
+}
+
+uint64_t devices_foreign_share(const struct ledger *ledger, const struct machine *machine,
+			       const struct device *device)
+{
+	uint64_t booked = ledger_booked(ledger, ledger_index_of(ledger, device));
+	uint64_t locked = ledger->fd < 0 ? 0 : share_locked(ledger, device_key(device));
+
+	if (locked > booked)
+		return locked - booked;
+	if (card_is_leased(ledger, device_card_key(device)))
+		return 0;
+	if (sysfs_lock_is_taken(machine, device, false))
+		return WHOLE;
+	/* These are shares of unknown size. The smallest share is enough to keep the whole card from being
+	 * had. */
+	return device->kind == KIND_GPU && sysfs_lock_is_taken(machine, device, true);
+}
+
+bool device_is_doubted(const struct device_record *device, nanos now)
+{
+	return device->doubted_at != 0 && device->doubted_at <= now && device->doubted_at > now - DOUBT_TIME;
+}
+
+/*
+ * Inside nested user namespaces a process cannot learn who it is outside, and an older allot does not try.
+ * Both record root. The kernel knows better, where it shows the keeper to this process.
+ */
+uid_t lease_owner(const struct lease_record *record)
+{
+	uid_t owner =
+		record->uid == 0 && record->pid_namespace == process_namespace() && getuid() == user_id()
+			? process_owner(record->keeper)
+			: NO_USER;
+
+	return owner == NO_USER ? record->uid : owner;
+}
+
+/* The variable leaks through sbatch and tmux, so it counts only while that lease is alive on this node. */
+const struct lease_record *ledger_enclosing(const struct ledger *ledger)
+{
+	const char *text = getenv("ALLOT_LEASE");
+	uint64_t id = 0;
+	bool is_id = text && strlen(text) == 8 && scan_digits(&text, 16, &id) && !*text;
+	const struct lease_record *record = is_id ? ledger_find_lease(ledger, id) : NULL;
+
+	return record && record->state == RECORD_HELD ? record : NULL;
+}
+
+/* A keeper that was killed in the job's first moments has left the job's pid only in the details. */
+static pid_t job_of(const struct ledger *ledger, const struct lease_record *record)
+{
+	pid_t job = record->job;
+
+	if (job == 0 && getpgid(record->keeper) < 0) {
+		struct details details = details_of_lease(ledger, ledger_slot(ledger, record), record->id);
+
+		details_get(&details, DETAIL_JOB_PID, &job, sizeof job);
+	}
+	return job;
+}
+
+const struct lease_record *lease_of_process(const struct ledger *ledger, pid_t pid, int index)
+{
+	const struct lease_record *innermost = NULL;
+	uint64_t namespace = process_namespace();
+	pid_t ancestors[DEEPEST_ANCESTRY];
+	size_t count = 0;
+
+	for (; pid > 0 && count < ARRAY_SIZE(ancestors); pid = process_parent(pid))
+		ancestors[count++] = pid;
+	FOR_EACH_LEASE (record, ledger) {
+		if (record->state != RECORD_HELD || record->pid_namespace != namespace ||
+		    (index >= 0 && !bitset_has(&record->devices, index)))
+			continue;
+
+		pid_t job = index >= 0 ? job_of(ledger, record) : record->job;
+
+		/* Only a nearer ancestor can replace the one that was found. */
+		for (size_t i = 0; i < count; i++) {
+			if (ancestors[i] == record->keeper || ancestors[i] == job) {
+				innermost = record;
+				count = i;
+			}
+		}
+	}
+	return innermost;
+}
+
+struct outside_use devices_outside_use(const struct ledger *ledger, const struct device *device,
+				       struct bitset *leased)
+{
+	int index = ledger_index_of(ledger, device);
+	uint64_t booked = ledger_booked(ledger, index);
+
+	*leased = (struct bitset){ 0 };
+	for (size_t i = 0; booked > 0 && i < MIN(device->process_count, BITSET_SIZE); i++)
+		if (lease_of_process(ledger, device->processes[i].pid, index))
+			bitset_add(leased, i);
+	return judge_outside_use(device, leased, MIN(booked, WHOLE));
+}

@@ -1,0 +1,29 @@
+/* The ledger's table of devices: which record is which device, and how much of each is booked. */
+#pragma once
+
+#include "lease/state/ledger.h"
+#include "policy/busy.h"
+
+/* The place of the device's record in the table, or -1. */
+int ledger_index_of(const struct ledger *ledger, const struct device *device);
+/* The same, adding a record if need be. */
+int devices_enter(struct ledger *ledger, const struct machine *machine, const struct device *device);
+
+uint64_t lease_share_of(const struct lease_record *lease, const struct device_record *device);
+/* The share of a device that the machine's own leases hold. Leases inside those add nothing to it. */
+uint64_t ledger_booked(const struct ledger *ledger, int index);
+/* The share of the device that is locked although no lease's record says so. */
+uint64_t devices_foreign_share(const struct ledger *ledger, const struct machine *machine,
+			       const struct device *device);
+/* Whether the leases of a lost ledger may yet be put back on the device. */
+bool device_is_doubted(const struct device_record *device, nanos now);
+
+uid_t lease_owner(const struct lease_record *record);
+/* The lease that ALLOT_LEASE names, if the ledger's copy has it as held; else NULL. */
+const struct lease_record *ledger_enclosing(const struct ledger *ledger);
+/* The innermost lease that the process runs under, or NULL. Unless `index` is -1, it must hold that device.
+ */
+const struct lease_record *lease_of_process(const struct ledger *ledger, pid_t pid, int index);
+/* What goes on outside the leases. `leased` gets the positions of the device's processes that are inside. */
+struct outside_use devices_outside_use(const struct ledger *ledger, const struct device *device,
+				       struct bitset *leased);

@@ -1,0 +1,111 @@
+#include "lease/state/liveness.h"
+
+#include "base/hash.h"
+#include "base/process.h"
+#include "lease/state/devices.h"
+#include "lease/state/locks.h"
+#include "lease/state/views.h"
+
+/* The kernel walks the list of all locks on the file for each question, so questions are rationed. */
+#define LOCK_STEPS_ALLOWED 16384
+#define FEWEST_LOCK_CHECKS 4
+
+/* A lease that came by ALLOT_LEASE through tmux is no descendant, and can outlive the lease that it divides.
+ */
+static bool has_inner_lease(const struct ledger *ledger, uint32_t id)
+{
+	FOR_EACH_LEASE (record, ledger)
+		if (record->state == RECORD_HELD && record->parent == id && record->id != id)
+			return true;
+	return false;
+}
+
+/* Whoever finds the lease ended does this, so it holds even if the repartitioning was killed half way. */
+static void void_readings(struct ledger *ledger, uint64_t card)
+{
+	for (uint32_t d = 0; d < ledger->header.device_count; d++) {
+		struct device_record *device = &ledger->devices[d];
+
+		if (device->card != card)
+			continue;
+		device->flags |= DEVICE_RESHAPED | DEVICE_FAILED;
+		device->released_at = clock_now();
+		device->read_at = 0;
+		ledger_put_device(ledger, (int)d);
+	}
+	views_note_change(ledger, clock_now());
+}
+
+static void note_release(struct ledger *ledger, const struct lease_record *record)
+{
+	FOR_EACH_BIT (d, &record->devices) {
+		struct device_record *device = &ledger->devices[d];
+
+		if (record->flags & RECORD_RESHAPES)
+			void_readings(ledger, device->card);
+		device->released_at = clock_now();
+		/* What made the device look busy may have been this lease's own processes. */
+		if (device->outside > 0)
+			device->read_at = 0;
+		ledger_put_device(ledger, d);
+	}
+}
+
+bool ledger_keep_if_alive(struct ledger *ledger, struct lease_record *record)
+{
+	int slot = ledger_slot(ledger, record);
+	uint32_t parent = record->parent;
+	bool is_held = record->state == RECORD_HELD;
+
+	if (slot_is_alive(ledger, slot) || (is_held && has_inner_lease(ledger, record->id)))
+		return true;
+	if (is_held)
+		note_release(ledger, record);
+	ledger_drop_lease(ledger, slot);
+
+	/* The outer lease may have been kept only for this one's sake. */
+	struct lease_record *outer = parent ? ledger_find_lease(ledger, parent) : NULL;
+
+	if (outer)
+		ledger_keep_if_alive(ledger, outer);
+	return false;
+}
+
+static bool is_checked(const struct lease_record *record, enum thoroughness thoroughness)
+{
+	return record->state == RECORD_HELD || thoroughness != CHECK_HOLDERS;
+}
+
+/* One in how many of the records gets its lock checked, whatever its keeper's pid suggests. */
+static size_t sampling_interval(const struct ledger *ledger, enum thoroughness thoroughness)
+{
+	size_t allowed = MAX(LOCK_STEPS_ALLOWED / (ledger->header.lease_count + 1), FEWEST_LOCK_CHECKS);
+	size_t count = 0;
+
+	FOR_EACH_LEASE (record, ledger)
+		count += is_checked(record, thoroughness);
+	return thoroughness == CHECK_EVERY_LOCK ? 1 : 1 + count / allowed;
+}
+
+void ledger_drop_dead(struct ledger *ledger, enum thoroughness thoroughness)
+{
+	size_t interval = sampling_interval(ledger, thoroughness);
+	uint64_t namespace = interval > 1 ? process_namespace() : 0;
+	size_t position = hash_mix(0, clock_now()) % interval;
+	const struct lease_record *enclosing = ledger_enclosing(ledger);
+	pid_t known_to_exist = 0;
+
+	FOR_EACH_LEASE (record, ledger) {
+		if (!is_checked(record, thoroughness))
+			continue;
+
+		bool is_suspect = position++ % interval == 0 || record == enclosing;
+
+		if (!is_suspect && record->pid_namespace == namespace && record->keeper != known_to_exist) {
+			is_suspect = getpgid(record->keeper) < 0;
+			known_to_exist = is_suspect ? 0 : record->keeper;
+		}
+		if (is_suspect)
+			ledger_keep_if_alive(ledger, record);
+	}
+}

@@ -1,0 +1,221 @@
+#include "lease/state/queue.h"
+
+#include "base/hash.h"
+#include "lease/state/devices.h"
+#include "lease/state/liveness.h"
+#include "lease/state/readings.h"
+
+static struct queue_device as_queue_device(const struct device_record *record, nanos now)
+{
+	return (struct queue_device){
+		.barred = device_is_doubted(record, now) ? WHOLE : 0,
+		.memory = record->memory,
+		.vendor = MIN(record->vendor, UINT8_MAX),
+		.runtime_index = record->runtime_index,
+		.integrated = record->flags & DEVICE_INTEGRATED,
+		.indivisible = record->flags & DEVICE_INDIVISIBLE,
+	};
+}
+
+static void add_devices(struct schedule *schedule, const struct ledger *ledger, uint32_t scope, nanos now)
+{
+	const struct lease_record *enclosing = scope ? ledger_find_lease(ledger, scope) : NULL;
+
+	for (uint32_t d = 0; d < ledger->header.device_count; d++) {
+		const struct device_record *record = &ledger->devices[d];
+		struct queue_device *device = &schedule->devices[schedule->device_count++];
+
+		*device = as_queue_device(record, now);
+		/* Inside a lease, the world outside has been dealt with already. */
+		if (scope == 0) {
+			device->capacity = WHOLE;
+			device->barred =
+				record->flags & DEVICE_FAILED ? WHOLE : MAX(device->barred, record->foreign);
+			device->outside = record->flags & DEVICE_HOST_USE ? 0 : record->outside;
+			device->host_use = record->outside - device->outside;
+		} else if (enclosing && bitset_has(&enclosing->devices, d)) {
+			device->capacity = lease_share_of(enclosing, record);
+		}
+	}
+}
+
+static struct queue_waiter as_request(const struct lease_record *record)
+{
+	return (struct queue_waiter){ .candidates = &record->devices,
+				      .count = record->count,
+				      .share = record->share,
+				      .memory = record->memory,
+				      .ignore_busy = record->flags & RECORD_IGNORES_BUSY };
+}
+
+static uint64_t program_of(const struct lease_record *record, pid_t keeper)
+{
+	return keeper ? hash_mix(record->pid_namespace, keeper) | 1 : NO_PROGRAM;
+}
+
+static struct waiter as_waiter(const struct lease_record *record, int slot)
+{
+	return (struct waiter){ .request = as_request(record),
+				.id = record->id,
+				.turn = record->turn,
+				.arrived_at = record->arrived_at,
+				.due_at = record->due_at,
+				.is_reading = record->flags & RECORD_READING,
+				.program = program_of(record, record->holder),
+				.slot = slot };
+}
+
+static bool judge(struct schedule *schedule, const struct ledger *ledger, uint32_t scope, int asking)
+{
+	nanos now = clock_now();
+
+	schedule_free(schedule);
+	schedule->devices = reallocarray(NULL, ledger->header.device_count + 1, sizeof *schedule->devices);
+	schedule->holdings = reallocarray(NULL, ledger->header.lease_count + 1, sizeof *schedule->holdings);
+	schedule->waiters = reallocarray(NULL, ledger->header.lease_count + 1, sizeof *schedule->waiters);
+	if (!schedule->devices || !schedule->holdings || !schedule->waiters)
+		return false;
+	add_devices(schedule, ledger, scope, now);
+	FOR_EACH_LEASE (record, ledger) {
+		if (record->parent != scope)
+			continue;
+		if (record->state == RECORD_WAITING)
+			schedule->waiters[schedule->waiter_count++] =
+				as_waiter(record, ledger_slot(ledger, record));
+		else
+			schedule->holdings[schedule->holding_count++] =
+				(struct holding){ as_request(record), program_of(record, record->keeper),
+						  record->due_at };
+	}
+	return schedule_judge(schedule, asking, now);
+}
+
+/* Returns whether the schedule rested on a waiter that has died. */
+static bool drop_dead_waiters(const struct schedule *schedule, struct ledger *ledger, int asking)
+{
+	bool any_asleep = false;
+	bool any_dropped = false;
+
+	for (const struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
+	     each++) {
+		struct lease_record *record = &ledger->leases[each->slot];
+
+		any_asleep |= each->verdict == VERDICT_ASLEEP;
+		if (each->slot != asking && each->affects_rest && record->state != RECORD_NONE)
+			any_dropped |= !ledger_keep_if_alive(ledger, record);
+	}
+	/* Waiters often die in numbers, and finding them one pass at a time would take long. */
+	if (any_asleep || any_dropped)
+		ledger_drop_dead(ledger, CHECK_WAITERS_TOO);
+	for (size_t i = 0; any_asleep && i < schedule->waiter_count; i++)
+		any_dropped |= ledger->leases[schedule->waiters[i].slot].state == RECORD_NONE;
+	return any_dropped;
+}
+
+bool queue_schedule(struct schedule *schedule, struct ledger *ledger, uint32_t scope, int asking)
+{
+	do {
+		if (!judge(schedule, ledger, scope, asking))
+			return false;
+	} while (drop_dead_waiters(schedule, ledger, asking));
+	return true;
+}
+
+static size_t place_of_scope(const struct ledger_header *header, uint32_t scope)
+{
+	return scope == 0 ? 0 : 1 + scope % (ARRAY_SIZE(header->scheduled_at) - 1);
+}
+
+bool queue_is_overdue(const struct ledger_header *header, uint32_t scope)
+{
+	return schedule_is_overdue(header->scheduled_at[place_of_scope(header, scope)], clock_now());
+}
+
+static bool has_stale_device(const struct schedule *schedule, const struct ledger *ledger, int slot)
+{
+	FOR_EACH_BIT (d, &ledger->leases[slot].devices)
+		if (schedule->idle_for[d] == slot && !reading_is_fresh(&ledger->devices[d]))
+			return true;
+	return false;
+}
+
+void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t scope, int own_slot)
+{
+	nanos *scheduled_at = &ledger->header.scheduled_at[place_of_scope(&ledger->header, scope)];
+	nanos now = clock_now();
+	nanos longest = schedule_longest_period(schedule, *scheduled_at, now);
+
+	for (const struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
+	     each++) {
+		struct lease_record *record = &ledger->leases[each->slot];
+		nanos period = schedule_earlier_look(each, longest, now);
+
+		if (period == FOREVER || each->slot == own_slot)
+			continue;
+		record->due_at = now + period;
+		if (each->verdict == VERDICT_GO && scope == 0 &&
+		    has_stale_device(schedule, ledger, each->slot))
+			record->flags |= RECORD_MUST_READ;
+		ledger_put_lease(ledger, each->slot, record);
+		/* Otherwise the waiter finds the new time by itself, at the end of its nap. */
+		if (period <= LONGEST_NAP)
+			ledger_wake(ledger, each->slot);
+	}
+	if (schedule->waiter_count > 0) {
+		*scheduled_at = now;
+		ledger_put_header(ledger);
+	}
+}
+
+bool queue_has_waiters(const struct ledger *ledger, uint32_t scope)
+{
+	FOR_EACH_LEASE (record, ledger)
+		if (record->state == RECORD_WAITING && record->parent == scope)
+			return true;
+	return false;
+}
+
+void queue_wake_all(struct ledger *ledger, uint32_t scope)
+{
+	SCOPED_SCHEDULE schedule = { 0 };
+
+	if (queue_has_waiters(ledger, scope) && queue_schedule(&schedule, ledger, scope, -1))
+		queue_wake(&schedule, ledger, scope, -1);
+}
+
+bool queue_competes(const struct lease_record *own, const struct lease_record *other)
+{
+	return other->id != own->id && other->parent == own->parent &&
+	       bitset_intersects(&own->devices, &other->devices);
+}
+
+/* A turn only ever moves forward: when the user's earlier waiters have left without being served. */
+uint64_t queue_find_turn(const struct ledger *ledger, const struct lease_record *own)
+{
+	uint64_t present = own->turn ?: UINT64_MAX;
+	struct standing standing = { .round = ledger->header.round, .holding = own->turn != 0 };
+
+	FOR_EACH_LEASE (other, ledger) {
+		if (other->uid != own->uid || !queue_competes(own, other))
+			continue;
+		if (other->state == RECORD_HELD)
+			standing.holding = true;
+		else if (other->turn <= present)
+			standing.last_turn = MAX(standing.last_turn, other->turn);
+	}
+	return MIN(queue_turn(standing), present);
+}
+
+size_t queue_count_ahead(const struct ledger *ledger, const struct lease_record *own)
+{
+	struct waiter self = as_waiter(own, -1);
+	size_t ahead = 0;
+
+	FOR_EACH_LEASE (record, ledger) {
+		struct waiter other = as_waiter(record, -1);
+
+		ahead += record->state == RECORD_WAITING && waiter_compare(&other, &self) < 0 &&
+			 queue_competes(own, record);
+	}
+	return ahead;
+}

@@ -1,0 +1,163 @@
+#include "lease/state/readings.h"
+
+#include "base/hash.h"
+#include "base/process.h"
+#include "lease/state/details.h"
+#include "lease/state/devices.h"
+
+/* How long a finding stands that nobody can check, because no reading since has been complete. */
+#define UNCHECKED_FINDING_LIFE (5 * MINUTE)
+#define MOST_OUTSIDE_USERS 16
+
+/* The processes that made a device busy. Their end shows that it is free, where no driver can be asked. */
+struct outside_users {
+	nanos read_at; /* of the reading that listed them */
+	uint64_t pid_namespace;
+	struct {
+		int64_t pid; /* 0 ends the list */
+		uint64_t started;
+	} items[MOST_OUTSIDE_USERS];
+};
+
+/* The list stays empty unless it accounts for all of the outside use. */
+static void note_outside_users(struct ledger *ledger, int index, const struct device *device,
+			       const struct bitset *leased, bool all_listed)
+{
+	struct outside_users users = { ledger->devices[index].read_at, process_namespace(), { { 0 } } };
+	struct details details = details_of_device(ledger, index);
+	size_t count = 0;
+
+	for (size_t i = 0; all_listed && i < MIN(device->process_count, BITSET_SIZE); i++) {
+		struct process process;
+
+		if (!device->processes[i].computes || bitset_has(leased, i))
+			continue;
+		all_listed = count < MOST_OUTSIDE_USERS && process_read(&process, device->processes[i].pid);
+		if (all_listed) {
+			users.items[count].pid = process.pid;
+			users.items[count++].started = process.started;
+		}
+	}
+	details_set(&details, DETAIL_OUTSIDE_USERS, &users, all_listed && count > 0 ? sizeof users : 0);
+	details_write(ledger, &details);
+}
+
+static bool any_is_running(const struct outside_users *users)
+{
+	for (size_t i = 0; i < MOST_OUTSIDE_USERS && users->items[i].pid > 0; i++) {
+		struct process process;
+
+		if (process_read(&process, (pid_t)users->items[i].pid) &&
+		    process.started == users->items[i].started && process.state != 'Z')
+			return true;
+	}
+	return false;
+}
+
+/* Whether an earlier reading found the device busy or broken, and nothing shows that this is over. */
+static bool finding_stands(const struct ledger *ledger, int index)
+{
+	const struct device_record *record = &ledger->devices[index];
+	nanos found_at = record->read_at ?: record->released_at;
+	bool is_recent = found_at <= clock_now() && found_at > clock_now() - UNCHECKED_FINDING_LIFE;
+	struct outside_users users;
+
+	/* With no time of reading, the flag only asks for a reading after repartitioning. */
+	if ((record->flags & DEVICE_FAILED) && record->read_at != 0)
+		return is_recent;
+	if (record->outside == 0 || (record->flags & DEVICE_HOST_USE))
+		return false;
+
+	struct details details = details_of_device(ledger, index);
+	bool are_known = details_get(&details, DETAIL_OUTSIDE_USERS, &users, sizeof users) > 0 &&
+			 users.read_at >= record->read_at && users.pid_namespace == process_namespace();
+
+	return are_known ? any_is_running(&users) : is_recent;
+}
+
+/* A reading that began before a lease ended may have caught that lease's own processes or partitions. */
+static bool predates_release(const struct device_record *record, const struct inventory *inventory)
+{
+	return inventory->taken_at < record->released_at && record->released_at <= clock_now();
+}
+
+static void post_unusable(struct device_record *record, const struct device *device, nanos read_at)
+{
+	bool is_partition = record->key != hash_mix(record->card, 0);
+	bool is_gone = device ? device->reason == REASON_PARTITIONED : is_partition;
+
+	record->flags = (record->flags & ~DEVICE_GONE) | DEVICE_FAILED | (is_gone ? DEVICE_GONE : 0);
+	record->read_at = read_at;
+}
+
+static void post_complete(struct ledger *ledger, int index, const struct device *device,
+			  const struct inventory *inventory, nanos read_at)
+{
+	struct device_record *record = &ledger->devices[index];
+	struct bitset leased;
+	struct outside_use use = devices_outside_use(ledger, device, &leased);
+
+	record->flags = (record->flags & DEVICE_RESHAPED) | (device->integrated ? DEVICE_INTEGRATED : 0) |
+			(device->indivisible ? DEVICE_INDIVISIBLE : 0) |
+			(use.share && !use.busy ? DEVICE_HOST_USE : 0);
+	record->outside = use.share;
+	record->read_at = use.share > 0 && predates_release(record, inventory) ? 0 : read_at;
+	if (device->uuid[0] || !record->id[0])
+		COPY(record->id, device->id);
+	/* The size of every share that is booked in bytes depends on the total, so it stays while there are
+	 * any. */
+	if (device->memory.total != UNKNOWN &&
+	    (record->memory == UNKNOWN || ledger_booked(ledger, index) == 0))
+		record->memory = device->memory.total;
+	if (use.busy)
+		note_outside_users(ledger, index, device, &leased, use.unexplained == 0);
+}
+
+/* The time of reading stays as it was, so that a process which can ask the driver still does. */
+static void post_incomplete(struct ledger *ledger, int index, const struct device *device)
+{
+	struct device_record *record = &ledger->devices[index];
+	struct outside_use use = devices_outside_use(ledger, device, &(struct bitset){ 0 });
+
+	record->flags &= ~(DEVICE_FAILED | DEVICE_GONE | DEVICE_HOST_USE);
+	record->flags |= use.share && !use.busy ? DEVICE_HOST_USE : 0;
+	record->outside = use.share;
+	if (record->memory == UNKNOWN)
+		record->memory = device->memory.total;
+}
+
+void reading_post(struct ledger *ledger, int index, const struct inventory *inventory, nanos read_at)
+{
+	struct device_record *record = &ledger->devices[index];
+	struct device_record before = *record;
+
+	/* Somebody else's reading may be the later one. */
+	if ((record->read_at >= read_at && record->read_at <= clock_now()) ||
+	    ((record->flags & DEVICE_RESHAPED) && predates_release(record, inventory)))
+		return;
+
+	const struct device *device = inventory_find_key(inventory, record->key);
+
+	if (!device || !device_is_usable(device))
+		post_unusable(record, device, read_at);
+	else if (!device->is_incomplete)
+		post_complete(ledger, index, device, inventory, read_at);
+	else if (!finding_stands(ledger, index))
+		post_incomplete(ledger, index, device);
+	if (memcmp(record, &before, sizeof before) != 0)
+		ledger_put_device(ledger, index);
+}
+
+void reading_forget(struct ledger *ledger, int index)
+{
+	ledger->devices[index].flags &= ~DEVICE_FAILED;
+	ledger->devices[index].read_at = 0;
+	ledger_put_device(ledger, index);
+}
+
+bool reading_is_fresh(const struct device_record *device)
+{
+	nanos now = clock_now();
+
+	return device->read_at != 0 && device->read_at <= now && device->read_at > now - READING_LIFE;
+}

@@ -1,0 +1,137 @@
+#include "lease/state/shares.h"
+
+#include "base/hash.h"
+#include "base/lock.h"
+#include "lease/state/details.h"
+#include "lease/state/devices.h"
+
+#define MOST_HINTS 64
+
+_Static_assert(WHOLE < (UINT64_C(1) << DEVICE_SPAN_BITS), "a device's shares overlap the next one's");
+
+/*
+ * Offsets where free bytes are likely to start, the likeliest last. The kernel can only be asked for one lock
+ * at a time, so finding a gap among a thousand small shares without these takes a thousand slow calls.
+ */
+struct hints {
+	struct details details;
+	uint32_t offsets[MOST_HINTS];
+	size_t count;
+};
+
+static void hints_read(struct hints *hints, const struct ledger *ledger, int index)
+{
+	hints->details = details_of_device(ledger, index);
+	hints->count =
+		details_get(&hints->details, DETAIL_FREE_OFFSETS, hints->offsets, sizeof hints->offsets) /
+		sizeof *hints->offsets;
+}
+
+/* Where there are too many, the newest makes way: the oldest is the start of the untouched rest. */
+static void hints_add_and_write(struct hints *hints, struct ledger *ledger, uint32_t offset)
+{
+	hints->count = MIN(hints->count, MOST_HINTS - 1);
+	hints->offsets[hints->count++] = offset;
+	details_set(&hints->details, DETAIL_FREE_OFFSETS, hints->offsets,
+		    hints->count * sizeof *hints->offsets);
+	details_write(ledger, &hints->details);
+}
+
+/* By the key and not by the device's place in the table, so that the locks mean the same after any damage. */
+static int64_t shares_start(uint32_t scope, uint64_t key)
+{
+	return (int64_t)(1 + (hash_mix(scope, key) >> 32)) << DEVICE_SPAN_BITS;
+}
+
+/* The first part of [start, end) that no other lease has. Its length is 0 if there is none. */
+static struct span first_gap(int fd, int64_t start, int64_t end)
+{
+	int64_t limit = end;
+	struct span found;
+
+	/* The kernel names any one lock in a span, not the first. */
+	while (start < limit && lock_find(fd, (struct span){ start, limit - start }, &found)) {
+		if (found.start > start) {
+			limit = found.start;
+		} else {
+			start = found.length > 0 ? MIN(found.start + found.length, end) : end;
+			limit = end;
+		}
+	}
+	return (struct span){ start, limit - start };
+}
+
+/* Gathers the share from the gaps between the other leases. Returns the first of them and the last. */
+static bool take_from_gaps(int fd, int64_t start, int64_t missing, struct span *first, struct span *last)
+{
+	int64_t end = start + (int64_t)WHOLE;
+
+	for (*first = (struct span){ 0 }; missing > 0; start = last->start + last->length) {
+		*last = first_gap(fd, start, end);
+		last->length = MIN(last->length, missing);
+		if (last->length == 0 || lock_take(fd, *last) < 0)
+			return false;
+		missing -= last->length;
+		if (first->length == 0)
+			*first = *last;
+	}
+	return true;
+}
+
+static bool take_by_hint(int fd, int64_t start, int64_t share, struct hints *hints, struct span *taken)
+{
+	while (hints->count > 0) {
+		int64_t offset = hints->offsets[--hints->count];
+
+		*taken = (struct span){ start + offset, share };
+		if (offset + share <= (int64_t)WHOLE && lock_take(fd, *taken) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool share_take(struct ledger *ledger, int fd, const struct lease_record *record, int index, uint32_t *offset)
+{
+	int64_t start = shares_start(record->parent, ledger->devices[index].key);
+	int64_t share = (int64_t)lease_share_of(record, &ledger->devices[index]);
+	struct span first;
+	struct span last = { start, 0 };
+	struct hints hints;
+
+	*offset = 0;
+	if (share == WHOLE)
+		return lock_take(fd, (struct span){ start, share }) == 0;
+	hints_read(&hints, ledger, index);
+	if (take_by_hint(fd, start, share, &hints, &first))
+		last = first;
+	else if (!take_from_gaps(fd, start, share, &first, &last))
+		return false;
+	*offset = first.start - start;
+	hints_add_and_write(&hints, ledger, last.start + last.length - start);
+	return true;
+}
+
+void share_note_free(struct ledger *ledger, int index, uint32_t offset)
+{
+	struct hints hints;
+
+	hints_read(&hints, ledger, index);
+	hints_add_and_write(&hints, ledger, offset);
+}
+
+uint64_t share_locked(const struct ledger *ledger, uint64_t key)
+{
+	int64_t start = shares_start(0, key);
+	int64_t end = start + (int64_t)WHOLE;
+	uint64_t locked = WHOLE;
+
+	for (struct span gap; (gap = first_gap(ledger->fd, start, end)).length > 0;
+	     start = gap.start + gap.length)
+		locked -= gap.length;
+	return locked;
+}
+
+void shares_drop(int fd)
+{
+	lock_drop(fd, (struct span){ INT64_C(1) << DEVICE_SPAN_BITS, 0 });
+}

@@ -1,0 +1,16 @@
+/* A share of a device is that many locked bytes in the device's range of the ledger. */
+#pragma once
+
+#include "lease/state/ledger.h"
+
+/*
+ * During an update: locks the record's share of the device with that index, within the record's scope.
+ * `offset` gets where in the device's range the share starts. On failure part of it may have been taken.
+ */
+bool share_take(struct ledger *ledger, int fd, const struct lease_record *record, int index,
+		uint32_t *offset);
+/* During an update: tells later takers that a share which started at that offset has been given back. */
+void share_note_free(struct ledger *ledger, int index, uint32_t offset);
+/* How much of the device is locked in the machine's own scope. */
+uint64_t share_locked(const struct ledger *ledger, uint64_t key);
+void shares_drop(int fd);

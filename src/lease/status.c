@@ -1,0 +1,158 @@
+#include "lease/status.h"
+
+#include "lease/state/details.h"
+#include "lease/state/devices.h"
+#include "lease/state/liveness.h"
+#include "lease/state/queue.h"
+
+pid_t local_pid(const struct context *context, pid_t pid)
+{
+	return machine_is_recording(&context->machine) ? 0 : pid;
+}
+
+static void add_device(struct lease_status *lease, const struct context *context, int index)
+{
+	const struct device_record *record = &context->ledger->devices[index];
+	const struct device *device = inventory_find_key(&context->inventory, record->key);
+	struct leased_device *added = APPEND(lease->devices, lease->device_count);
+
+	/* This process's own id goes first, since another user's reading may have lacked the UUID. */
+	if (added)
+		*added = (struct leased_device){ device ? device->id : record->id,
+						 device ? device->index : -1 };
+}
+
+static struct lease_status *add_lease(struct machine_status *status, const struct ledger *ledger,
+				      const struct lease_record *record)
+{
+	struct lease_status *lease = APPEND(status->leases, status->lease_count);
+	int first = bitset_next(&record->devices, 0);
+
+	if (lease)
+		*lease = (struct lease_status){
+			.id = record->id,
+			.parent = record->parent,
+			.is_held = record->state == RECORD_HELD,
+			.user = lease_owner(record),
+			.launcher = record->launcher,
+			.command = record->command,
+			.since = record->since,
+			.count = record->count,
+			.share = record->share,
+			.memory = record->memory,
+			.booked = first < 0 ? 0 : lease_share_of(record, &ledger->devices[first]),
+		};
+	return lease;
+}
+
+static char *read_obstacle(const struct ledger *ledger, const struct lease_record *record)
+{
+	struct details details = details_of_lease(ledger, ledger_slot(ledger, record), record->id);
+	char text[DETAILS_CELL_SIZE];
+	size_t length = details_get(&details, DETAIL_OBSTACLE, text, sizeof text);
+
+	return length > 0 ? strndup(text, length) : NULL;
+}
+
+static void add_waiters(struct machine_status *status, struct context *context, uint32_t scope)
+{
+	SCOPED_SCHEDULE schedule = { 0 };
+
+	if (!queue_has_waiters(context->ledger, scope) ||
+	    !queue_schedule(&schedule, context->ledger, scope, -1))
+		return;
+	for (size_t i = 0; i < schedule.waiter_count; i++) {
+		const struct waiter *waiter = &schedule.waiters[i];
+		const struct lease_record *record = &context->ledger->leases[waiter->slot];
+		struct lease_status *lease = add_lease(status, context->ledger, record);
+
+		if (!lease)
+			return;
+		lease->verdict = waiter->verdict;
+		if (bitset_is_empty(&record->devices))
+			lease->obstacle = read_obstacle(context->ledger, record);
+		FOR_EACH_BIT (d, &record->devices)
+			if (schedule.idle_for[d] == waiter->slot)
+				add_device(lease, context, d);
+	}
+}
+
+static void add_outside(struct machine_status *status, struct outside_process process)
+{
+	if (APPEND(status->outside, status->outside_count))
+		status->outside[status->outside_count - 1] = process;
+}
+
+static void add_outside_use(struct machine_status *status, const struct ledger *ledger,
+			    const struct device *device)
+{
+	struct bitset leased;
+	struct outside_use use = devices_outside_use(ledger, device, &leased);
+
+	for (size_t i = 0; i < MIN(device->process_count, BITSET_SIZE); i++) {
+		const struct device_process *process = &device->processes[i];
+
+		if (process->computes && !bitset_has(&leased, i))
+			add_outside(status,
+				    (struct outside_process){ device, process->pid, process->memory });
+	}
+	if (use.unexplained)
+		add_outside(status, (struct outside_process){ device, 0, use.unexplained });
+}
+
+static int by_age(const void *a, const void *b)
+{
+	return COMPARE(((const struct lease_status *)a)->since, ((const struct lease_status *)b)->since);
+}
+
+struct machine_status machine_status_of(struct context *context)
+{
+	struct ledger *ledger = context->ledger;
+	struct machine_status status = { 0 };
+
+	ledger_drop_dead(ledger, CHECK_EVERY_LOCK);
+	FOR_EACH_LEASE (record, ledger) {
+		struct lease_status *lease =
+			record->state == RECORD_HELD ? add_lease(&status, ledger, record) : NULL;
+
+		if (lease)
+			FOR_EACH_BIT (d, &record->devices)
+				add_device(lease, context, d);
+	}
+	SORT(status.leases, status.lease_count, by_age);
+
+	size_t held = status.lease_count;
+
+	add_waiters(&status, context, 0);
+	for (size_t i = 0; i < held; i++)
+		add_waiters(&status, context, status.leases[i].id);
+	FOR_EACH_DEVICE (device, &context->inventory)
+		add_outside_use(&status, ledger, device);
+	return status;
+}
+
+void machine_status_free(struct machine_status *status)
+{
+	for (size_t i = 0; i < status->lease_count; i++) {
+		free(status->leases[i].devices);
+		free(status->leases[i].obstacle);
+	}
+	free(status->leases);
+	free(status->outside);
+}
+
+struct device_status device_status_of(const struct context *context, const struct device *device)
+{
+	const struct ledger *ledger = context->ledger;
+	int index = ledger_index_of(ledger, device);
+	struct bitset leased;
+	struct device_status status = {
+		.is_busy = devices_outside_use(ledger, device, &leased).busy,
+		.booked = ledger_booked(ledger, index),
+	};
+
+	FOR_EACH_LEASE (record, ledger)
+		if (index >= 0 && record->state == RECORD_HELD && bitset_has(&record->devices, index))
+			names_add(&status.lease_ids, lease_id_label(record->id).text, SIZE_MAX);
+	return status;
+}

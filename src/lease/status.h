@@ -1,0 +1,65 @@
+/* Who holds what and who waits, as plain values. All of it comes from the context's copy of the ledger. */
+#pragma once
+
+#include "lease/context.h"
+#include "policy/queue.h"
+
+/* A device of a lease. It may be one that this process cannot see. */
+struct leased_device {
+	const char *id;
+	int index; /* among this process's usable devices, or -1 */
+};
+
+/* Its strings last until the context reads the ledger or the machine again. */
+struct lease_status {
+	uint32_t id;
+	uint32_t parent; /* the lease that it divides, or 0 */
+	bool is_held;
+	uid_t user;
+	pid_t launcher;
+	const char *command;
+	nanos since; /* by the calendar: when it was granted, or began to wait */
+
+	unsigned count;
+	uint64_t share;  /* as it was asked for */
+	uint64_t memory; /* or 0 */
+	uint64_t booked; /* the share that this comes to on its first device */
+
+	struct leased_device *devices; /* those that it holds, or that idle for it */
+	size_t device_count;
+	enum verdict verdict; /* of a waiter */
+	char *obstacle;       /* why a waiter's request can no longer be met; or NULL */
+};
+
+struct outside_process {
+	const struct device *device;
+	pid_t pid; /* 0 for memory that no process is known to have */
+	uint64_t memory;
+};
+
+struct machine_status {
+	struct lease_status *leases; /* the held ones by age, then the waiters by turn */
+	size_t lease_count;
+	struct outside_process *outside;
+	size_t outside_count;
+};
+
+#define SCOPED_MACHINE_STATUS SCOPED(machine_status_free) struct machine_status
+
+struct machine_status machine_status_of(struct context *context);
+void machine_status_free(struct machine_status *status);
+
+struct device_status {
+	bool is_busy;
+	uint64_t booked;
+	struct names lease_ids;
+};
+
+/* The caller frees the ids. */
+struct device_status device_status_of(const struct context *context, const struct device *device);
+/* "alice 0.5, bob 0.25, outside pid 12 of carol". Nothing if the device is free. */
+void describe_holders(struct text *out, const struct context *context, const struct device *device,
+		      bool in_full);
+
+/* What an outside process's pid is on this machine: itself, or 0 if it was recorded on another. */
+pid_t local_pid(const struct context *context, pid_t pid);
