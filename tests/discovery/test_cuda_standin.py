@@ -5,6 +5,8 @@ from uuid import UUID
 
 import pytest
 
+from support.nvidia import Loss
+
 NOT_INITIALIZED = 3
 NO_DEVICE = 100
 INVALID_DEVICE = 101
@@ -55,3 +57,15 @@ def test_a_device_is_described_by_its_ordinal(node, cuda, monkeypatch):
     assert (cuda.cuDeviceGetAttribute(ctypes.byref(number), PCI_BUS_ID, 0), number.value) == (0, 0xCB)
     assert (cuda.cuDeviceTotalMem_v2(ctypes.byref(size), 0), size.value) == (0, card.memory - card.reserved)
     assert cuda.cuDeviceGet(ctypes.byref(number), 1) == INVALID_DEVICE
+
+
+@pytest.mark.parametrize("loss", Loss, ids=lambda loss: loss.name)
+def test_a_lost_card_shifts_the_later_indices_until_it_returns(node, loss):
+    cards = node.add_nvidia(3)
+    second = {"CUDA_VISIBLE_DEVICES": 1}
+    node.nvidia.lose(cards[0], loss)
+    assert node.run(["cuda-devices"], second).stdout.split() == [cards[2].uuid]
+    assert cards[0].node.exists() == (loss is not Loss.GONE)
+    node.nvidia.restore(cards[0])
+    assert node.run(["cuda-devices"], second).stdout.split() == [cards[1].uuid]
+    assert [device["id"] for device in node.ls()["devices"]] == [card.id for card in cards]

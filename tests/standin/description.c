@@ -128,6 +128,8 @@ static void describe_card(struct card *card, const char *key, char *rest)
 		card->recovery_action = (int)take_number(&rest);
 	else if (is(key, "persistent"))
 		card->persistent = take_number(&rest) != 0;
+	else if (is(key, "off-the-bus"))
+		card->off_the_bus = take_number(&rest) != 0;
 	else if (is(key, "numa"))
 		card->numa = (int)take_number(&rest);
 	else if (is(key, "total"))

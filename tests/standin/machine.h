@@ -66,6 +66,7 @@ struct card {
 	int recovery_action;  /* -1 for a driver that has none to tell */
 	bool mig;
 	bool persistent;
+	bool off_the_bus; /* libcuda does not count it */
 	int numa;
 	uint64_t total; /* 0 where the card shares the host's memory */
 	uint64_t reserved;

@@ -6,19 +6,31 @@ import json
 import os
 import signal
 import subprocess
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from .node import Argument, Node
+from .nvidia import Loss
 from .processes import is_running, wait_until
 
 ALICE = 60001
 BOB = 60002
 PATIENCE = 30
+# A little longer than allot trusts a reading of the driver.
+READING_LIFE = 1.1
+# allot offers a returned card or a new partition within 10 s. The rest is for a busy machine.
+NOTICE_TIME = 20
+
+# Goes before a command, which then takes itself for root although it has only its user's rights.
+FAKE_ROOT = ("unshare", "--user", "--map-root-user")
 
 # A background command's stdin is /dev/null, so it gets the test's pipe as descriptor 9.
 ANNOUNCE = 'exec 9<&0; echo "$$ $PPID $ALLOT_LEASE $ALLOT_DEVICES"'
 HOLD = "read _; true"
+# For Job.cuda_devices. The second line is the job's CUDA_VISIBLE_DEVICES.
+ASK_CUDA = f"echo $(cuda-devices); echo $CUDA_VISIBLE_DEVICES; {HOLD}"
 
 _numbers = itertools.count()
 
@@ -58,6 +70,12 @@ def devices_given(node: Node, *request: Argument, **options: Any) -> list[str]:
     return job_variables(node, *request, **options)["ALLOT_DEVICES"].split(",")
 
 
+def wait_until_noticeable(loss: Loss) -> None:
+    """Unless a card's files change, its loss or return shows only in the next reading of the driver."""
+    if loss is not Loss.GONE:
+        time.sleep(READING_LIFE)
+
+
 def process_state(pid: int) -> str:
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
@@ -86,22 +104,30 @@ def stop_between_updates(node: Node, *pids: int) -> None:
 
 
 class Job:
-    """Runs a shell script, after a line that tells the test who it is and what it has."""
+    """Runs a shell script, after a line that tells the test who it is and what it has.
+
+    `under` is a command that runs allot, such as unshare with its options.
+    """
 
     pid: int
     keeper: int
     lease: str
     devices: list[str]
 
-    def __init__(self, node: Node, *request: Argument, script: str = HOLD, **options: Any) -> None:
+    def __init__(
+        self,
+        node: Node,
+        *request: Argument,
+        script: str = HOLD,
+        under: Sequence[Argument] = (),
+        **options: Any,
+    ) -> None:
         self._node = node
         self._output = node.dir / f"job{next(_numbers)}.out"
         self._remarks = self._output.with_suffix(".err")
         with self._output.open("w") as stdout, self._remarks.open("w") as stderr:
-            self.launcher = node.start(
-                "run",
-                *request,
-                *("--", "sh", "-c", f"{ANNOUNCE}; {script}"),
+            self.launcher = node.spawn(
+                [*under, *node.command("run", *request, "--", "sh", "-c", f"{ANNOUNCE}; {script}")],
                 stdin=subprocess.PIPE,
                 stdout=stdout,
                 stderr=stderr,
@@ -136,6 +162,10 @@ class Job:
         if self.has_started:
             raise AssertionError(f"it did not wait, and got {self.running().devices}")
         return self
+
+    def cuda_devices(self) -> list[str]:
+        """The UUIDs that libcuda showed to a job whose script is ASK_CUDA."""
+        return self.line(1).split()
 
     def entry(self) -> Any:
         """What `allot ps --json` says of it, or None."""

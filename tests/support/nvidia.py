@@ -1,5 +1,6 @@
 """NVIDIA's driver on a made-up machine: its files, and the description that the stand-ins read."""
 
+import enum
 import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import UUID
 
-from .sysroot import GIB, MIB, Sysroot, cpus_of, per_card, write_file
+from .sysroot import GIB, MIB, Sysroot, cpus_of, make_folder, per_card, write_file
 
 DRIVER_VERSION = "580.82.07"
 DEVICE_ID = 0x20B0
@@ -35,6 +36,14 @@ ACTION_DRAIN_P2P = 3
 NO_INSTANCE = 0xFFFFFFFF
 
 
+class Loss(enum.Enum):
+    """The ways in which a card is lost. In each, CUDA's indices of the later cards go down by one."""
+
+    GONE = "its files go too, as when it is removed from the bus"
+    OFF_THE_BUS = "its files stay, NVML counts it but calls it lost, and libcuda does not count it"
+    UNLISTED = "its files stay, and neither library lists it"
+
+
 @dataclass(eq=False)
 class NvidiaCard:
     uuid: str
@@ -57,6 +66,7 @@ class NvidiaCard:
     recovery_action: int = 0
     mig: bool = False
     persistent: bool = True
+    loss: Loss | None = None
     mig_lines: list[str] = field(default_factory=list, repr=False)
     links: list[str] = field(default_factory=list, repr=False)
     processes: list[str] = field(default_factory=list, repr=False)
@@ -93,6 +103,9 @@ def _describe(card: NvidiaCard) -> Iterator[str]:
     yield f"recovery-action {card.recovery_action}"
     yield f"mig {int(card.mig)}"
     yield f"persistent {int(card.persistent)}"
+    if card.loss is Loss.OFF_THE_BUS:
+        yield "off-the-bus 1"
+        yield f"fault nvmlDeviceGetHandleByIndex {GPU_IS_LOST} 0"
     yield from card.mig_lines
     yield from card.links
     yield from card.processes
@@ -183,6 +196,20 @@ class NvidiaDriver:
         for name, value in settings.items():
             setattr(card, name, value)
         self.publish()
+
+    def lose(self, card: NvidiaCard, loss: Loss = Loss.GONE) -> None:
+        if loss is Loss.GONE:
+            for path, hiding_place in self._files_of(card):
+                path.rename(hiding_place)
+        self.set(card, loss=loss)
+
+    def restore(self, card: NvidiaCard) -> None:
+        """Brings a lost card back, with the address, minor and UUID that it had."""
+        loss = card.loss
+        self.set(card, loss=None)
+        if loss is Loss.GONE:
+            for path, hiding_place in reversed(self._files_of(card)):
+                hiding_place.rename(path)
 
     def install(self, driver: str | None = None, cuda: str | None = None) -> None:
         """Changes the kernel module's version, libcuda's, or both."""
@@ -276,9 +303,16 @@ class NvidiaDriver:
             *self._faults.values(),
         ]
         for card in sorted(self.cards, key=_pci_order):
-            if not card.excluded:
+            if not card.excluded and card.loss not in (Loss.GONE, Loss.UNLISTED):
                 lines += _describe(card)
         write_file(self._description, "\n".join(lines) + "\n")
+
+    def _files_of(self, card: NvidiaCard) -> list[tuple[Path, Path]]:
+        """Each file that shows the card, and where it is kept while the card is gone."""
+        folders = ("proc/driver/nvidia/gpus", "sys/bus/pci/drivers/nvidia", "sys/bus/pci/devices")
+        paths = [card.node, *(self._sysroot.path / folder / card.pci for folder in folders)]
+        aside = make_folder(self._description.with_name("gone") / card.pci)
+        return [(path, aside / path.parent.name) for path in paths]
 
     def _set_fault(self, call: str, card: NvidiaCard | None, code: int, delay_ms: int) -> None:
         faults = card.faults if card else self._faults

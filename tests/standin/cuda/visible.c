@@ -14,7 +14,7 @@ static void list_accessible(const struct machine *machine, struct card_list *lis
 	for (unsigned i = 0; i < machine->card_count; i++) {
 		const struct card *card = &machine->cards[i];
 
-		if (machine_card_error(machine, card) != 0)
+		if (card->off_the_bus || machine_card_error(machine, card) != 0)
 			continue;
 
 		unsigned place = list->count++;
