@@ -1,13 +1,16 @@
 """Who waits, for what, and in which order."""
 
+import json
+import re
 import signal
 import subprocess
+import time
 
 import pytest
 
 from support import wait_until
-from support.jobs import ALICE, BOB, Job, as_user, can_start, kill, leases, stop_between_updates
-from support.needs import needs_two_users
+from support.jobs import ALICE, BOB, READING_LIFE, Job, as_user, can_start, kill, leases, stop_between_updates
+from support.needs import needs_time_namespaces, needs_two_users
 
 
 def queue_up(node, name, *request, **options):
@@ -135,6 +138,38 @@ def test_stopped_waiter_is_passed_over_and_keeps_its_place(node):
     second.finish()
     stopped.running()
     assert not third.has_started
+
+
+def test_driver_that_has_become_slow_costs_the_first_waiter_nothing(node):
+    node.add_nvidia()
+    holder = Job(node).running()
+    jobs = [queue_up(node, name) for name in ("first", "second", "third")]
+    node.nvidia.delay("nvmlInit", 3)
+    time.sleep(READING_LIFE)
+    holder.finish()
+    # Only the start that is under way is slow, so whoever asks the driver next has the answer sooner.
+    time.sleep(0.5)
+    node.nvidia.clear_faults()
+    assert order_of(node, jobs) == ["first", "second", "third"]
+
+
+@needs_time_namespaces
+@pytest.mark.parametrize("clock", ["ahead", "behind"])
+def test_waiter_with_another_monotonic_clock_keeps_its_place(node, clock):
+    node.add_nvidia(2)
+    # A clock cannot be set back to before the boot.
+    offset = 3600 if clock == "ahead" else -int(time.monotonic() / 2)
+    shifted = ("unshare", "--time", f"--monotonic={offset}", "--fork")
+    holder = Job(node).running()
+    # One card is free, so a waiter that took those before it for stopped would start at once.
+    kinds = [(2, ()), (1, shifted), (2, shifted), (1, ()), (2, ())]
+    jobs = [queue_up(node, number, "-g", size, under=under) for number, (size, under) in enumerate(kinds)]
+    for under in ((), shifted):
+        _, *queue = json.loads(node.run([*under, *node.command("ps", "--json")]).stdout)["leases"]
+        assert [re.search(r"echo (\d) >>order", each["command"])[1] for each in queue] == list("01234")
+        assert not any("passed over" in (each["detail"] or "") for each in queue)
+    holder.finish()
+    assert order_of(node, jobs) == list("01234")
 
 
 @pytest.mark.parametrize("fate", ["stopped", "killed"])
