@@ -4,9 +4,13 @@ import json
 import shutil
 import signal
 import subprocess
+import time
+
+import pytest
 
 from support import wait_until
-from support.jobs import Job, can_start, job_variables, leases
+from support.jobs import BOB, PATIENCE, Job, as_user, can_start, job_variables, leases
+from support.needs import needs_two_users
 
 
 def test_a_lease_excludes_the_command_until_it_is_released(node, python):
@@ -78,6 +82,47 @@ def test_ctrl_c_leaves_the_queue_and_a_harmless_signal_does_not(node, python):
     program.send_signal(signal.SIGINT)
     assert program.stdout.readline() == "interrupted\n"
     assert list(leases(node)) == [job.lease]
+
+
+@needs_two_users
+@pytest.mark.parametrize(("size", "count"), [("2", 2), ("all", 4)])
+def test_threads_that_lease_in_a_loop_do_not_starve_another_users_large_job(node, python, size, count):
+    node.add_nvidia(4)
+    ticks = node.dir / "ticks"
+    ticks.touch()
+    program = python.start("""
+        import threading
+        def work(phase):
+            while True:
+                with allot.lease(gpus=1), open("ticks", "a") as ticks:
+                    print(file=ticks)
+                    time.sleep(0.4 - (time.monotonic() - phase) % 0.4)
+        # The threads let go in turn, so that two cards are never free together by chance.
+        for phase in 0, 0.1, 0.2, 0.3:
+            threading.Thread(target=work, args=[phase]).start()
+        """)
+    wait_until(lambda: ticks.stat().st_size >= 8, PATIENCE)
+    large = Job(node, "-g", size, **as_user(BOB)).running()
+    assert len(large.devices) == count
+    large.finish()
+    before = ticks.stat().st_size
+    wait_until(lambda: ticks.stat().st_size > before + 4, PATIENCE)
+    program.kill()
+    assert program.communicate()[1] == "", "a thread was refused"
+
+
+def test_cancel_says_at_once_that_it_cannot_end_a_library_lease(node, python):
+    node.add_nvidia()
+    program = python.start("print(allot.lease().id); time.sleep(60)")
+    lease = program.stdout.readline().strip()
+    began = time.monotonic()
+    result = node.allot("cancel", lease)
+    assert time.monotonic() - began < 3
+    assert result.returncode == 1
+    assert "library" in result.stderr
+    assert str(program.pid) in result.stderr
+    assert program.poll() is None
+    assert list(leases(node)) == [lease]
 
 
 def test_the_environment_is_that_of_run_and_loses_what_must_be_unset(node, python):
