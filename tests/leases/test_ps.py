@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from support.jobs import ALICE, BOB, Job, as_user, can_start, ps
-from support.needs import needs_two_users
+from support.jobs import ALICE, BOB, FAKE_ROOT, Job, as_user, can_start, ps
+from support.needs import needs_two_users, needs_user_namespaces
 from support.terminal import CTRL_C, Terminal
 
 
@@ -71,6 +71,14 @@ def test_ls_shows_every_users_holdings(node):
     assert str(ALICE) not in free
     assert shared.endswith(f"{ALICE} 0.25, {BOB} 0.5")
     assert whole.endswith(str(ALICE))
+
+
+@needs_user_namespaces
+def test_fake_roots_lease_and_request_show_as_the_real_users(node):
+    node.add_nvidia()
+    Job(node, under=FAKE_ROOT, **as_user(ALICE)).running()
+    Job(node, under=FAKE_ROOT, **as_user(BOB)).waiting()
+    assert [lease["user"] for lease in ps(node)["leases"]] == [str(ALICE), str(BOB)]
 
 
 def test_looking_at_a_card_does_not_keep_a_job_from_it(node):
