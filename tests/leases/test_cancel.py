@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from support import is_running, wait_until
-from support.jobs import ALICE, BOB, Job, as_user, can_start, kill, leases, process_state
-from support.needs import needs_two_users
+from support.jobs import ALICE, BOB, FAKE_ROOT, Job, as_user, can_start, kill, leases, process_state
+from support.needs import needs_two_users, needs_user_namespaces
 
 
 @pytest.fixture(autouse=True)
@@ -102,3 +102,24 @@ def test_only_the_owner_or_root_can_cancel(node):
     assert node.allot("cancel", first.lease, **as_user(ALICE)).returncode == 0
     assert node.allot("cancel", second.lease).returncode == 0
     assert leases(node) == {}
+
+
+@needs_user_namespaces
+def test_owner_can_cancel_what_she_started_as_a_fake_root(node):
+    job = Job(node, under=FAKE_ROOT, **as_user(ALICE)).running()
+    waiter = Job(node, under=FAKE_ROOT, **as_user(ALICE)).waiting()
+    for lease in (waiter.entry()["id"], job.lease):
+        result = node.allot("cancel", lease, **as_user(ALICE))
+        assert result.returncode == 0, result.stderr
+    assert (waiter.status(), job.status()) == (-signal.SIGTERM, -signal.SIGTERM)
+    assert leases(node) == {}
+
+
+@needs_user_namespaces
+@pytest.mark.parametrize("under", [(), FAKE_ROOT], ids=["plain job", "fake root's job"])
+def test_fake_root_cannot_cancel_another_users_job(node, under):
+    job = Job(node, under=under, **as_user(ALICE)).running()
+    refused = node.run([*FAKE_ROOT, *node.command("cancel", job.lease)], **as_user(BOB))
+    assert refused.returncode == 1
+    assert f"belongs to {ALICE}" in refused.stderr
+    assert job.finish() == 0
