@@ -1,10 +1,18 @@
 """What listing, launching, waiting and handing over cost."""
 
+import contextlib
+import ctypes
 import itertools
 import json
+import multiprocessing
+import os
+import resource
 import statistics
 import subprocess
+import threading
 import time
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from measure import Results, children, cpu_seconds, gpu_node, median_milliseconds, memory_mb
 from support import Node, build_dir, wait_until
@@ -15,6 +23,14 @@ LONG_JOB_MS = 1100
 SHORT_JOB_MS = 20
 LONG_JOBS = 12
 IDLE_SECONDS = 20
+
+CROWD = 4000
+# A lease takes several descriptors, so the crowd is spread over processes that each take this many.
+LEASES_PER_PROCESS = 400
+CROWD_SIZES_TO_NOTE = (400, 800, 1600)
+PROBES = 50
+# From allot.h.
+ALLOT_OK, ALLOT_E_BUSY, ALLOT_FOREVER = 0, 3, -1
 
 
 def listing(results: Results) -> None:
@@ -81,3 +97,123 @@ def waiting(results: Results) -> None:
     for count in (25, 500):
         results.heading(f"{count} waiters for one card")
         _hand_overs(results, count)
+
+
+class _Library:
+    """liballot itself, so that the figures have none of the Python package's costs. For a child process."""
+
+    def __init__(self, node: Node) -> None:
+        os.environ.clear()
+        os.environ.update(node.env)
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        self._machine = f"machine={node.root}"
+        self._calls = ctypes.CDLL(str(build_dir() / "liballot.so.0"))
+        self._calls.allot_error_cause.restype = ctypes.c_char_p
+        self._calls.allot_lease_wait.argtypes = [ctypes.c_void_p, ctypes.c_int64]
+
+    def _expect(self, code: int, expected: int) -> None:
+        if code != expected:
+            raise RuntimeError(f"liballot gave {code}, not {expected}: {self._calls.allot_error_cause()}")
+
+    def _request(self, options: tuple[str, ...]) -> ctypes.c_void_p:
+        words = [option.encode() for option in (self._machine, *options)]
+        lease = ctypes.c_void_p()
+        array = (ctypes.c_char_p * (len(words) + 1))(*words)
+        self._expect(self._calls.allot_lease_new(array, ctypes.byref(lease)), ALLOT_OK)
+        return lease
+
+    def take(self, *options: str) -> ctypes.c_void_p:
+        lease = self._request(options)
+        self._expect(self._calls.allot_lease_wait(lease, 60_000), ALLOT_OK)
+        return lease
+
+    def enqueue(self, *options: str) -> None:
+        """A thread keeps the request alive, since one that nobody attends to is passed over."""
+        lease = self._request(options)
+        self._expect(self._calls.allot_lease_wait(lease, 0), ALLOT_E_BUSY)
+        threading.Thread(target=self._calls.allot_lease_wait, args=(lease, ALLOT_FOREVER)).start()
+
+    def release(self, lease: ctypes.c_void_p) -> None:
+        self._calls.allot_lease_free(lease)
+
+
+@contextlib.contextmanager
+def _in_child(node: Node, work: Callable[[_Library], Any]) -> Iterator[Any]:
+    """Gives the result of `work`. The child and its leases stay until the block ends."""
+    ours, theirs = multiprocessing.Pipe()
+
+    def serve() -> None:
+        ours.close()
+        try:
+            theirs.send(work(_Library(node)))
+            theirs.poll(None)
+        except RuntimeError as error:
+            theirs.send(error)
+        os._exit(0)
+
+    child = multiprocessing.get_context("fork").Process(target=serve)
+    child.start()
+    theirs.close()
+    try:
+        if isinstance(result := ours.recv(), RuntimeError):
+            raise result
+        yield result
+    finally:
+        child.kill()
+        child.join()
+
+
+def _cpu_with_helpers() -> float:
+    helpers = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + helpers.ru_utime + helpers.ru_stime
+
+
+def _take_shares(library: _Library) -> float:
+    began = _cpu_with_helpers()
+    for _ in range(LEASES_PER_PROCESS):
+        library.take("gpus=0.001", "device=0-3")
+    return _cpu_with_helpers() - began
+
+
+def _join_queue(library: _Library) -> None:
+    for _ in range(LEASES_PER_PROCESS):
+        library.enqueue("device=0-3")
+
+
+def _probe(library: _Library) -> tuple[float, float]:
+    """The median CPU and wall time of one request from take to release, in milliseconds."""
+    cpu, wall = [], []
+    for _ in range(PROBES):
+        cpu_before, wall_before = _cpu_with_helpers(), time.perf_counter()
+        library.release(library.take())
+        cpu.append(_cpu_with_helpers() - cpu_before)
+        wall.append(time.perf_counter() - wall_before)
+    return 1000 * statistics.median(cpu), 1000 * statistics.median(wall)
+
+
+def _measure_one_more(results: Results, node: Node, others: int) -> None:
+    _wait_for_tickets(node, others)
+    with _in_child(node, _probe) as (cpu, wall):
+        results.target(f"one more request, CPU, median of {PROBES}", cpu, "ms", 10)
+        results.target(f"one more request, wall time, median of {PROBES}", wall, "ms", 10)
+
+
+def crowding(results: Results) -> None:
+    """The crowd fills four cards or waits for them. A fifth is free for the request that is measured."""
+    sizes = range(LEASES_PER_PROCESS, CROWD + 1, LEASES_PER_PROCESS)
+    results.heading(f"{CROWD} other leases, held as shares of 4 cards")
+    with gpu_node(5) as node, contextlib.ExitStack() as crowd:
+        cpu = 0.0
+        for size in sizes:
+            cpu += crowd.enter_context(_in_child(node, _take_shares))
+            if size in CROWD_SIZES_TO_NOTE:
+                results.note(f"CPU to take the first {size}", f"{cpu:7.2f} s")
+        _measure_one_more(results, node, CROWD)
+
+    results.heading(f"{CROWD} other requests, waiting for 4 cards")
+    with gpu_node(5) as node, contextlib.ExitStack() as crowd:
+        crowd.enter_context(_in_child(node, lambda library: bool(library.take("gpus=4", "device=0-3"))))
+        for _ in sizes:
+            crowd.enter_context(_in_child(node, _join_queue))
+        _measure_one_more(results, node, CROWD + 1)

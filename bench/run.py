@@ -19,6 +19,7 @@ PARTS = {
         leases.listing,
         leases.launching,
         leases.waiting,
+        leases.crowding,
         sweeps.against_peers,
         sweeps.scaling,
         sweeps.a_million,
