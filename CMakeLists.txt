@@ -37,13 +37,13 @@ if(ALLOT_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-# The core never prints or exits. The command's own folders may.
+# The core is all that liballot needs, and that never prints or exits. The command's own folders may.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
      src/base/*.c src/machine/*.c src/device/*.c src/vendor/*.c src/policy/*.c src/capability/*.c
-     src/lease/*.c)
+     src/lease/*.c src/job/spec.c)
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/job/*.c src/bind/*.c src/sweep/*.c src/mig/*.c
      src/export/*.c src/show/*.c src/cli/*.c)
-list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
+list(FILTER command_sources EXCLUDE REGEX "/(cli/main|job/spec)\\.c$")
 
 add_library(allot_core STATIC ${core_sources})
 target_include_directories(allot_core PUBLIC src)

@@ -1,7 +1,7 @@
 #include <poll.h>
 
 #include "api/api.h"
-#include "api/wishes.h"
+#include "job/spec.h"
 #include "lease/lease.h"
 
 /* How soon a thread that waits sees that another has released the lease. */
@@ -14,9 +14,15 @@ enum stage {
 	STAGE_RELEASED,
 };
 
+struct lease_options {
+	struct job_spec spec; /* first, so that the offsets in its table of options hold for these too */
+	const char *machine;
+	struct names copies; /* of the caller's strings, into which the above point */
+};
+
 struct allot_lease {
 	allot_inventory *inventory; /* its own, so that no two leases share a ledger's descriptor */
-	struct wishes wishes;
+	struct lease_options options;
 	pid_t owner;
 
 	struct turnstile turnstile;
@@ -26,25 +32,50 @@ struct allot_lease {
 	struct env_changes variables;
 };
 
-static int prepare(allot_lease *lease, const char *const *options, struct error *error)
+static int read_options(struct lease_options *options, const char *const *words, struct error *error)
 {
-	struct wishes *wishes = &lease->wishes;
+	static const struct option own[] = {
+		{ 0, "--machine", "NAME", IN_LIBRARY, read_text, offsetof(struct lease_options, machine),
+		  NULL },
+		{ 0 },
+	};
+	static const struct option_set set = { { job_options, own }, IN_LIBRARY, NULL };
+	struct names *copies = &options->copies;
 
-	if (wishes_read(wishes, options, error) < 0)
+	options->spec = job_spec_default();
+	options->spec.name = program_invocation_name;
+	for (; words && *words; words++) {
+		if (names_add(copies, *words, SIZE_MAX) < 0)
+			return fail_memory(error);
+		if (options_assign(&set, options, copies->items[copies->count - 1], error) < 0)
+			return -1;
+	}
+	/* The library's callers know the options by other names than the command's users do. */
+	if (job_spec_check_share(&options->spec, error) < 0)
+		return fail(error, ERROR_INPUT, error->remedy,
+			    "gpu-mem and a fraction for gpus both name a share");
+	return 0;
+}
+
+static int prepare(allot_lease *lease, const char *const *words, struct error *error)
+{
+	struct job_spec *spec = &lease->options.spec;
+
+	if (read_options(&lease->options, words, error) < 0)
 		return -1;
 	lease->inventory =
-		api_open_inventory(wishes->machine, wishes->request.count > 1 ? WITH_LINKS : 0, error);
+		api_open_inventory(lease->options.machine, spec->request.count > 1 ? WITH_LINKS : 0, error);
 	if (!lease->inventory)
 		return -1;
 
 	struct context *context = &lease->inventory->context;
 
-	if ((!wishes->machine && context_check_simulation(context, error) < 0) ||
-	    context_admit(context, &wishes->request, error) < 0)
+	if ((!lease->options.machine && context_check_simulation(context, error) < 0) ||
+	    context_admit(context, &spec->request, error) < 0)
 		return -1;
 	context_close_state(context);
-	lease->lease = lease_new(context, &wishes->request, wishes->command, LEASE_MAY_PASS | LEASE_NO_KEEPER,
-				 error);
+	lease->lease =
+		lease_new(context, &spec->request, spec->name, LEASE_MAY_PASS | LEASE_NO_KEEPER, error);
 	return lease->lease ? 0 : -1;
 }
 
@@ -90,9 +121,9 @@ void allot_lease_free(allot_lease *lease)
 		return;
 	let_go(lease);
 	lease_free(lease->lease);
-	request_free(&lease->wishes.request);
+	job_spec_free(&lease->options.spec);
 	env_free(&lease->variables);
-	names_free(&lease->wishes.copies);
+	names_free(&lease->options.copies);
 	allot_inventory_free(lease->inventory);
 	free(lease);
 }
@@ -103,7 +134,7 @@ static enum allot_code take_possession(allot_lease *lease)
 
 	/* The wait may have replaced the inventory. No handle has been given out before now. */
 	if (api_make_handles(lease->inventory, &error) < 0 ||
-	    lease_environment(lease->lease, lease->wishes.ids, &lease->variables, &error) < 0) {
+	    lease_environment(lease->lease, lease->options.spec.ids, &lease->variables, &error) < 0) {
 		let_go(lease);
 		return api_failure(&error);
 	}

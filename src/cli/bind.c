@@ -2,7 +2,7 @@
 #include "base/affinity.h"
 #include "bind/rank_binding.h"
 #include "cli/commands.h"
-#include "job/job.h"
+#include "job/exec.h"
 #include "machine/system.h"
 #include "show/table.h"
 
@@ -22,7 +22,7 @@ static int gather_devices(struct binding *binding, struct context *context, cons
 			  struct error *error)
 {
 	const struct inventory *inventory = &context->inventory;
-	bool may_need_uuids = settings->ids == IDS_UUID || settings->request.devices;
+	bool may_need_uuids = settings->spec.ids == IDS_UUID || settings->spec.request.devices;
 	struct rank_layout *layout = &binding->layout;
 	unsigned count;
 
@@ -31,8 +31,8 @@ static int gather_devices(struct binding *binding, struct context *context, cons
 
 	struct bitset chosen = usable_devices(inventory);
 
-	if (request_filter(&settings->request, inventory, &chosen, error) < 0 ||
-	    request_resolve(&settings->request, inventory, &chosen, &count, error) < 0)
+	if (request_filter(&settings->spec.request, inventory, &chosen, error) < 0 ||
+	    request_resolve(&settings->spec.request, inventory, &chosen, &count, error) < 0)
 		return -1;
 	layout->devices = calloc(inventory->usable, sizeof(struct device *));
 	if (!layout->devices)
@@ -141,9 +141,9 @@ int command_bind(const struct settings *settings)
 	SCOPED_CONTEXT context = NO_CONTEXT;
 	SCOPED(binding_free)
 	struct binding binding = { .inventory = &context.inventory,
-				   .leaves_cpus = settings->bind == BIND_NONE,
+				   .leaves_cpus = settings->spec.bind == BIND_NONE,
 				   .keep_visible = settings->keep_visible,
-				   .ids = settings->ids };
+				   .ids = settings->spec.ids };
 	SCOPED_TABLE table = { 0 };
 	struct error error;
 	struct rank rank = { 0 };

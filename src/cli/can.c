@@ -23,7 +23,7 @@ static int session_open(struct can_session *session, const struct settings *sett
 	if (!settings->json)
 		say_if_simulated(&session->context, NULL);
 	session->context.capabilities.probing = settings->probe ? PROBING_CACHED : PROBING_NONE;
-	return capabilities_choose(&session->context.capabilities, settings->request.devices,
+	return capabilities_choose(&session->context.capabilities, settings->spec.request.devices,
 				   &session->devices, error);
 }
 

@@ -4,12 +4,9 @@
 #include "base/log.h"
 #include "base/screen.h"
 #include "cli/settings.h"
-#include "lease/lease.h"
+#include "job/launcher.h"
 
 #define EXIT_USAGE 2
-#define EXIT_GAVE_UP 75
-#define EXIT_TIMED_OUT 124
-#define EXIT_LAUNCH_FAILED 125
 
 int command_ls(const struct settings *settings);
 int command_run(const struct settings *settings);

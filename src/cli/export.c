@@ -48,7 +48,7 @@ static void warn_about_hidden(const struct inventory *inventory, const char *ven
 
 int command_export(const struct settings *settings)
 {
-	const char *vendor = settings->request.vendor;
+	const char *vendor = settings->spec.request.vendor;
 	SCOPED_CONTEXT context = NO_CONTEXT;
 	SCOPED_TEXT out = { 0 };
 	struct export_input input = { .machine = &context.machine, .inventory = &context.inventory };
@@ -58,9 +58,9 @@ int command_export(const struct settings *settings)
 	if (!format || discover_context(&context, settings, format->extras | WITH_DRIVERLESS, &error) < 0)
 		return report_error(&error);
 	input.devices = usable_devices(&context.inventory);
-	if (request_filter(&settings->request, &context.inventory, &input.devices, &error) < 0)
+	if (request_filter(&settings->spec.request, &context.inventory, &input.devices, &error) < 0)
 		return report_error(&error);
-	request_drop_last_resorts(&settings->request, &context.inventory, &input.devices);
+	request_drop_last_resorts(&settings->spec.request, &context.inventory, &input.devices);
 	if (bitset_is_empty(&input.devices)) {
 		char example[64];
 

@@ -18,7 +18,7 @@ enum operands {
 
 static const struct subcommand {
 	const char *name;
-	enum place place;
+	unsigned place;
 	enum operands operands;
 	int (*run)(const struct settings *settings);
 	const char *summary;
@@ -109,7 +109,7 @@ static int print_help(const struct subcommand *command)
 
 	text_printf(&out, "allot %s: %s\n\nUsage: %s\n\nOptions:\n", command->name, command->summary,
 		    command->usage);
-	options_describe(&out, command->place);
+	settings_describe(&out, command->place);
 	if (command->place == IN_LS) {
 		text_add(&out, "\nColumns:\n");
 		devices_describe_columns(&out);
@@ -152,7 +152,7 @@ static int parse(const struct subcommand *command, struct settings *settings, ch
 	size_t count = 0;
 
 	do {
-		if (options_parse(settings, settings->operands + 1, command->place, error) < 0)
+		if (settings_parse(settings, settings->operands + 1, command->place, error) < 0)
 			return -1;
 		if (count == 0 && ends_options(command, settings))
 			return 0;
@@ -186,7 +186,7 @@ int main(int argc, char **argv)
 		return print_version();
 	occupy_closed_stdio();
 	settings.is_agent = equal(argv[1], AGENT_FLAG);
-	if (options_parse(&settings, argv + 1 + settings.is_agent, IN_PRELUDE, &error) < 0)
+	if (settings_parse(&settings, argv + 1 + settings.is_agent, IN_PRELUDE, &error) < 0)
 		return report_error(&error);
 	if (*settings.operands && equal(*settings.operands, "help")) {
 		settings.help = true;

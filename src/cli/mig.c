@@ -31,7 +31,7 @@ static int session_open(struct mig_session *session, struct error *error)
 		return fail(error, ERROR_SYSTEM,
 			    "to try it on a simulated one: allot mig profiles --machine a30",
 			    "there is no card here that could have MIG");
-	return mig_cards_choose(&session->cards, &session->context, session->settings->request.devices,
+	return mig_cards_choose(&session->cards, &session->context, session->settings->spec.request.devices,
 				&session->chosen, error);
 }
 
@@ -107,7 +107,7 @@ static int read_requests(const struct mig_session *session, struct mig_request *
 {
 	const struct settings *settings = session->settings;
 	struct mig_request request = { .given = true,
-				       .optional = equal(settings->request.devices ?: "", "all"),
+				       .optional = equal(settings->spec.request.devices ?: "", "all"),
 				       .wish.enabled = equal(settings->operands[0], "apply") };
 
 	for (char **word = settings->operands + 1; *word; word++)
@@ -219,7 +219,7 @@ static int check_usage(const struct verb *verb, const struct settings *settings,
 	if (is_apply && !settings->file && !settings->operands[1])
 		return fail(error, ERROR_INPUT, "as in: allot mig apply --device 0 3g.20gb 1g.5gb:max",
 			    "apply needs profiles, or -f FILE");
-	if (verb->run == change && !settings->file && !settings->request.devices)
+	if (verb->run == change && !settings->file && !settings->spec.request.devices)
 		return fail(error, ERROR_INPUT, "add --device 0, or --device all",
 			    "'mig %s' changes cards, so it must be told which", verb->name);
 	return 0;

@@ -1,16 +1,11 @@
 /* Everything that options can say. */
 #pragma once
 
-#include "policy/request.h"
-#include "vendor/cuda/need.h"
-
-enum bind {
-	BIND_DEFAULT,
-	BIND_NEAR,
-	BIND_NONE,
-};
+#include "job/spec.h"
 
 struct settings {
+	struct job_spec spec; /* first, so that the offsets in its table of options hold for these too */
+
 	bool help;
 	const char *machine;
 	const char *sysroot;
@@ -22,15 +17,7 @@ struct settings {
 	bool no_header;
 	const char *columns;
 
-	struct request request;
-	nanos wait;
-	nanos timeout;
-	nanos grace;
-	enum bind bind;
-	enum id_style ids;
-
 	unsigned jobs; /* or 0 for as many as there is room for */
-	unsigned retries;
 	bool each;
 	bool slurm;
 	bool is_agent; /* of a sweep with --slurm */
@@ -40,7 +27,6 @@ struct settings {
 	bool no_log;
 	const char *log;
 	const char *setup;
-	nanos linger;
 	bool svg;
 	bool probe;
 
@@ -51,10 +37,6 @@ struct settings {
 	const char *config;
 	bool yaml;
 	bool skip_failed;
-
-	const char *driver_dir;
-	const char *kubelet_dir;
-	nanos quarantine;
 
 	char **invocation; /* the whole command line, as it was typed */
 	char **operands;   /* what follows the options, up to a NULL */

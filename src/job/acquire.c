@@ -1,13 +1,15 @@
-#include "job/acquire.h"
-
+/* The keeper's wait for its lease. */
 #include <poll.h>
 
 #include "base/log.h"
-#include "base/screen.h"
-#include "job/signals.h"
-#include "lease/cancel.h"
-#include "lease/lease.h"
-#include "lease/private.h"
+#include "job/keeper.h"
+
+/* What the user has been told of the wait, since each thing is said once. */
+struct told {
+	bool of_wait;
+	bool of_updater;
+	bool of_obstacle;
+};
 
 /* Signals that would end this process. They are held back while it sleeps, never while it asks a driver. */
 static sigset_t interrupting_signals(void)
@@ -25,32 +27,35 @@ static sigset_t interrupting_signals(void)
 	return set;
 }
 
+/* Returns ACQUIRED if the signal makes no difference. */
+static enum acquired take_signal(struct keeper *keeper, int signals)
+{
+	if (!signals_read(signals, &keeper->signal))
+		return ACQUIRED;
+	if (keeper->signal.ssi_signo != SIGNAL_CANCEL)
+		return ACQUIRE_SIGNALLED;
+	return signal_cancels(&keeper->signal, lease_id(keeper->lease)) ? ACQUIRE_CANCELLED : ACQUIRED;
+}
+
 /* Returns ACQUIRED when it is time for another look. */
-static enum acquired sleep_until_due(struct lease *lease, struct acquisition *acquisition)
+static enum acquired sleep_until_due(struct keeper *keeper, nanos deadline)
 {
 	sigset_t interrupting = interrupting_signals();
 	SCOPED_FD signals = signalfd(-1, &interrupting, SFD_CLOEXEC | SFD_NONBLOCK);
 	struct pollfd sources[] = { { .fd = signals, .events = POLLIN },
-				    { .fd = acquisition->peer, .events = POLLIN },
-				    { .fd = lease->wake_fd, .events = POLLIN } };
-	nanos deadline = MIN(acquisition->deadline, acquisition->log_at);
+				    { .fd = keeper->client, .events = POLLIN },
+				    { .fd = lease_wake_fd(keeper->lease), .events = POLLIN } };
 	enum acquired result = ACQUIRED;
-	struct signalfd_siginfo signal;
 	sigset_t before;
 
 	sigprocmask(SIG_BLOCK, &interrupting, &before);
 	do {
-		poll(sources, ARRAY_SIZE(sources), poll_timeout(MIN(deadline, lease_wake_at(lease))));
-		if (sources[1].revents) {
-			result = ACQUIRE_PEER;
-		} else if (sources[0].revents && signals_read(signals, &signal)) {
-			acquisition->signal = (int)signal.ssi_signo;
-			if (signal.ssi_signo != SIGNAL_CANCEL)
-				result = ACQUIRE_SIGNALLED;
-			else if (signal_cancels(&signal, lease->record.id))
-				result = ACQUIRE_CANCELLED;
-		}
-	} while (result == ACQUIRED && !lease_is_due(lease) && clock_now() < deadline);
+		poll(sources, ARRAY_SIZE(sources), poll_timeout(MIN(deadline, lease_wake_at(keeper->lease))));
+		if (sources[1].revents)
+			result = keeper_receive(keeper).kind == COMMAND_SIGNAL ? ACQUIRED : ACQUIRE_WITHDRAWN;
+		else if (sources[0].revents)
+			result = take_signal(keeper, signals);
+	} while (result == ACQUIRED && !lease_is_due(keeper->lease) && clock_now() < deadline);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return result;
 }
@@ -63,36 +68,61 @@ static int give_up(const struct lease *lease, struct error *error)
 	return fail(error, ERROR_BUSY, NULL, "gave up waiting (--wait) for %s", text_string(&wait));
 }
 
-enum acquired acquire(struct lease *lease, struct acquisition *acquisition, struct error *error)
+static void tell_of_wait(const struct keeper *keeper, struct told *told)
 {
-	enum acquired result = ACQUIRED;
+	const char *obstacle = lease_obstacle(keeper->lease);
+	SCOPED_TEXT wait = { 0 };
 
-	for (bool named_updater = false, had_obstacle = false; result == ACQUIRED;
-	     result = sleep_until_due(lease, acquisition)) {
-		enum lease_progress progress = lease_try(lease, error);
-		bool too_late = clock_now() >= acquisition->deadline;
+	if (obstacle && !told->of_obstacle)
+		log_message("the request can no longer be met, and fails if that lasts for %s: %s",
+			    format_duration(IMPOSSIBLE_PATIENCE).text, obstacle);
+	told->of_obstacle = obstacle;
+	if (obstacle || told->of_wait)
+		return;
+	told->of_wait = true;
+	lease_describe_wait(&wait, keeper->lease);
+	if (keeper->is_attached)
+		log_message("waiting for %s", text_string(&wait));
+	else
+		event_send_text(keeper->client, (struct event){ .kind = EVENT_WAITING }, text_string(&wait));
+}
+
+static void tell_of_updater(const struct keeper *keeper, struct told *told, const struct error *error)
+{
+	if (told->of_updater)
+		return;
+	told->of_updater = true;
+	log_message("waiting: %s; %s", error->cause, error->remedy);
+	if (!keeper->is_attached)
+		event_send_text(keeper->client, (struct event){ .kind = EVENT_WAITING }, error->cause);
+}
+
+enum acquired keeper_acquire(struct keeper *keeper, struct error *error)
+{
+	const struct job_spec *spec = keeper->spec;
+	nanos deadline = deadline_after(spec->wait);
+	enum acquired result = ACQUIRED;
+	struct told told = { 0 };
+
+	keeper->lease = lease_new(keeper->context, &spec->request, spec->name,
+				  keeper->is_attached ? LEASE_MAY_PASS : LEASE_FOR_PARENT, error);
+	for (; keeper->lease && result == ACQUIRED; result = sleep_until_due(keeper, deadline)) {
+		enum lease_progress progress = lease_try(keeper->lease, error);
+		bool too_late = clock_now() >= deadline;
 
 		if (progress == LEASE_GRANTED)
 			return ACQUIRED;
 		if (progress == LEASE_FAILED || (progress == LEASE_STALLED && too_late))
 			return ACQUIRE_FAILED;
 		if (too_late)
-			return give_up(lease, error);
-		if (lease_obstacle(lease) && !had_obstacle)
-			log_message("the request can no longer be met, and fails if that lasts for %s: %s",
-				    format_duration(IMPOSSIBLE_PATIENCE).text, lease_obstacle(lease));
-		had_obstacle = lease_obstacle(lease);
-		if (progress == LEASE_STALLED && !named_updater) {
-			named_updater = true;
-			log_message("waiting: %s; %s", error->cause, error->remedy);
-		} else if (progress == LEASE_WAITING && clock_now() >= acquisition->log_at) {
-			SCOPED_TEXT wait = { 0 };
-
-			lease_describe_wait(&wait, lease);
-			log_message("waiting for %s", text_string(&wait));
-			acquisition->log_at = FOREVER;
-		}
-		context_forget_leases(lease->context);
+			return give_up(keeper->lease, error);
+		if (lease_obstacle(keeper->lease) && !keeper->is_attached)
+			return ACQUIRE_IMPOSSIBLE;
+		if (progress == LEASE_STALLED)
+			tell_of_updater(keeper, &told, error);
+		else
+			tell_of_wait(keeper, &told);
+		context_forget_leases(keeper->context);
 	}
-	return result;
+	return keeper->lease ? result : ACQUIRE_FAILED;
 }

@@ -23,6 +23,15 @@ enum field {
 
 /* Writing. */
 
+const char *journal_host(void)
+{
+	static char name[HOST_NAME_MAX + 1];
+
+	if (!name[0])
+		gethostname(name, sizeof name - 1);
+	return name;
+}
+
 /* As for a terminal, so that cat is safe; doubling the backslashes first makes that reversible. */
 static void add_escaped(struct text *out, const char *string, char after)
 {

@@ -33,6 +33,9 @@ struct attempt {
 	const char *command;
 };
 
+/* This machine's name, for an attempt that runs here. */
+const char *journal_host(void);
+
 /* These add whole lines to a text. */
 void journal_add_header(struct text *out, const char *source);
 void journal_add_sweep(struct text *out, uint64_t unstarted, const char *simulation,

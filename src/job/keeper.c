@@ -1,134 +1,105 @@
+/* Supervising a job: what the keeper does about its client's commands, and about the job's stops and end. */
 #include "job/keeper.h"
 
-#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
-#include "base/fds.h"
-#include "lease/private.h"
-
-/* Helpers such as Python's resource tracker leave a moment after the command, and deserve no remark. */
-#define STRAGGLER_TIME (200 * MILLISECOND)
-/* A process stuck in a driver outlasts even SIGKILL. */
-#define UNKILLABLE_TIME (5 * SECOND)
-
-void peer_tell(int peer, int message)
+struct status job_status(const struct job *job)
 {
-	send(peer, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+	if (job->ending == ENDING_TIMEOUT)
+		return (struct status){ STATUS_TIMEOUT, 0 };
+	/* A job that saves its work on TERM and exits with 0 has still not been done. */
+	if (job->ending == ENDING_CANCEL)
+		return (struct status){ job->interrupted ? STATUS_INTERRUPTED : STATUS_CANCELLED, 0 };
+	if (WIFSIGNALED(job->status))
+		return (struct status){ STATUS_SIGNALLED, WTERMSIG(job->status) };
+	return (struct status){ STATUS_EXITED, WEXITSTATUS(job->status) };
 }
 
-bool peer_hear(int peer, int *message)
+void keeper_take_charge(struct keeper *keeper)
 {
-	return recv(peer, message, sizeof *message, 0) == sizeof *message;
+	keeper->in_charge = true;
+	lease_take_charge(keeper->lease, keeper->job->pid);
 }
 
-void keeper_obey(struct watch *watch, int order)
+struct command keeper_receive(struct keeper *keeper)
 {
-	if (order == ORDER_CANCEL)
-		watch_end_job(watch, watch->job->exited ? ENDING_CLEANUP : ENDING_CANCEL);
-	else if (job_is_running(watch->job) && (order != SIGCONT || watch->stop_signal))
-		kill(watch->job->pid, order);
+	struct command command;
+
+	if (recv(keeper->client, &command, sizeof command, 0) == sizeof command)
+		return command;
+	keeper->client = -1;
+	if (keeper->is_attached)
+		lease_replace_launcher(keeper->lease);
+	return (struct command){ .kind = keeper->ends_with_client ? COMMAND_ABANDON : COMMAND_WITHDRAW };
 }
 
-nanos keeper_straggler_deadline(const struct watch *watch)
+void keeper_obey(struct keeper *keeper, struct command command)
 {
-	return deadline_after(watch->job->ending == ENDING_NONE ? STRAGGLER_TIME
-								: watch->grace + UNKILLABLE_TIME);
+	struct job *job = keeper->job;
+
+	if (command.kind == COMMAND_SIGNAL && job_is_running(job) &&
+	    (command.signal != SIGCONT || keeper->stop_signal))
+		kill(job->pid, command.signal);
+	if (command.kind == COMMAND_INTERRUPT || command.kind == COMMAND_ABANDON)
+		job->interrupted = true;
+	if (job->interrupted || command.kind == COMMAND_CANCEL)
+		keeper_end_job(keeper, job->exited ? ENDING_CLEANUP : ENDING_CANCEL);
+	if (command.kind == COMMAND_INTERRUPT && ++keeper->interrupts > 1)
+		job->kill_at = clock_now();
 }
 
-void keeper_close_inherited(const struct watch *watch)
+static void signal_launcher(const struct keeper *keeper, int signal)
 {
-	const struct lease *lease = watch->lease;
-	SCOPED_MEMORY int *kept = calloc(lease->lock_count + 4, sizeof *kept);
-	size_t count = 0;
-
-	if (!kept)
-		return;
-	kept[count++] = watch->signals;
-	kept[count++] = watch->peer;
-	kept[count++] = context_close_ledger(lease->context);
-	kept[count++] = lease->context->machine.root_fd;
-	for (size_t i = 0; i < lease->lock_count; i++)
-		kept[count++] = lease->lock_fds[i];
-	fds_close_others(kept, count);
+	if (getppid() == keeper->launcher)
+		kill(keeper->launcher, signal);
 }
 
-void keeper_take_charge(struct watch *watch)
+/* An attached client stops and continues with its job, so that the shell sees what it would without allot. */
+static void mirror_stops(struct keeper *keeper, enum change change)
 {
-	watch->in_charge = true;
-	lease_take_charge(watch->lease, watch->job->pid);
-}
-
-static void signal_launcher(pid_t launcher, int signal)
-{
-	if (getppid() == launcher)
-		kill(launcher, signal);
-}
-
-static void keep_until_alone(struct watch *watch, pid_t launcher)
-{
-	nanos deadline = FOREVER;
-	bool launcher_stopped = false;
-	int order;
-
-	for (enum event event; (event = watch_next(watch, deadline)) != EVENT_ALONE;) {
-		if (event == EVENT_PEER && peer_hear(watch->peer, &order)) {
-			keeper_obey(watch, order);
-		} else if (event == EVENT_PEER) {
-			close_fd(&watch->peer);
-			watch->lease->record.launcher = getpid();
-		} else if (event == EVENT_STOPPED) {
-			/* From here, since a SIGCONT could overtake a SIGSTOP that it gave itself. */
-			launcher_stopped = true;
-			if (watch->stop_signal == SIGSTOP)
-				signal_launcher(launcher, SIGSTOP);
-			else
-				peer_tell(watch->peer, watch->stop_signal);
-		} else if (event == EVENT_DEADLINE) {
-			peer_tell(watch->peer, NEWS_LEFTOVERS);
-			deadline = FOREVER;
-		} else if (event == EVENT_EXITED) {
-			deadline = keeper_straggler_deadline(watch);
-		}
-		if (launcher_stopped && !watch->stop_signal) {
-			launcher_stopped = false;
-			peer_tell(watch->peer, NEWS_CONTINUED);
-			signal_launcher(launcher, SIGCONT);
-		}
+	if (change == CHANGE_STOPPED) {
+		keeper->launcher_is_stopped = true;
+		/* From here, since a SIGCONT could overtake a SIGSTOP that the launcher gave itself. */
+		if (keeper->stop_signal == SIGSTOP)
+			signal_launcher(keeper, SIGSTOP);
+		else
+			event_send(keeper->client,
+				   (struct event){ EVENT_STOPPED, .signal = keeper->stop_signal }, NULL, 0);
+	} else if (keeper->launcher_is_stopped && !keeper->stop_signal) {
+		keeper->launcher_is_stopped = false;
+		event_send(keeper->client, (struct event){ .kind = EVENT_CONTINUED }, NULL, 0);
+		signal_launcher(keeper, SIGCONT);
 	}
 }
 
-/* Those that came too early for the job. The launcher takes it that the terminal has delivered them. */
-static struct bitset signals_from_terminal(int signals)
+void keeper_supervise(struct keeper *keeper)
 {
-	struct bitset numbers = { 0 };
+	struct job *job = keeper->job;
+	nanos deadline = FOREVER;
 
-	for (struct signalfd_siginfo signal; signals_read(signals, &signal);)
-		if (signal.ssi_code == SI_KERNEL)
-			bitset_add(&numbers, signal.ssi_signo);
-	return numbers;
+	for (enum change change; (change = keeper_wait(keeper, deadline)) != CHANGE_ALONE;) {
+		if (change == CHANGE_CLIENT)
+			keeper_obey(keeper, keeper_receive(keeper));
+		else if (change == CHANGE_EXITED)
+			deadline = leftovers_first_deadline(keeper);
+		else if (change == CHANGE_DEADLINE)
+			deadline = leftovers_check(keeper);
+		/* A scheduler signals every process, and the task may be gone before the sweep's command
+		 * comes. */
+		else if (change == CHANGE_SIGNAL && keeper->signal.ssi_signo == SIGTERM &&
+			 !keeper->is_attached)
+			keeper_obey(keeper, (struct command){ .kind = COMMAND_ABANDON });
+		if (keeper->is_attached)
+			mirror_stops(keeper, change);
+	}
+	/* What was left was doing the job's work, and has been cut off. */
+	if (keeper->leftovers.use_devices && job->ending == ENDING_CLEANUP)
+		job->ending = clock_now() >= job->timeout_at ? ENDING_TIMEOUT : ENDING_CANCEL;
 }
 
-_Noreturn void keeper_main(const struct run *run, struct shared *shared, struct watch *watch, pid_t launcher)
+void keeper_release(struct keeper *keeper)
 {
-	bool sees_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
-
-	shared->job.timeout_at = deadline_after(run->timeout);
-
-	struct bitset missed = signals_from_terminal(watch->signals);
-
-	if (job_start(&shared->job, &run->command, run->lease, &shared->error) < 0)
-		_exit(EXIT_FAILURE);
-	/* A session and not just a group, or the job's group could never be an orphaned one. */
-	setsid();
-	FOR_EACH_BIT (signal, &missed)
-		keeper_obey(watch, signal);
-	prctl(PR_SET_NAME, "allot-keeper");
-	fds_drop_stdio();
-	keeper_take_charge(watch);
-	keeper_close_inherited(watch);
-	keep_until_alone(watch, launcher);
-	if (sees_orphans)
-		lease_release(run->lease);
-	shared->job.released = true;
-	_exit(EXIT_SUCCESS);
+	lease_release(keeper->lease);
+	lease_free(MOVE(keeper->lease));
 }

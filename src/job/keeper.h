@@ -1,33 +1,148 @@
-/* The keeper of `allot run`, and the parts of its work that the launcher takes over if it is killed. */
+/*
+ * The keeper: the process that acquires a job's lease, starts the job, supervises it until its last
+ * descendant has gone, and releases the lease. It is a subreaper, so every orphan of the job comes back to
+ * it.
+ *
+ * A keeper works for a client. `allot run` is an attached client: the job shares its terminal (launcher.c). A
+ * sweep is a detached one, and gives each of its keepers task after task (detached.c).
+ */
 #pragma once
 
-#include "job/run.h"
+#include "job/protocol.h"
+#include "job/signals.h"
+#include "job/spec.h"
+#include "lease/cancel.h"
+#include "lease/lease.h"
 
-/* From the keeper. A positive number is the signal that stopped the job. */
-enum news {
-	NEWS_CONTINUED = -1,
-	NEWS_LEFTOVERS = -2,
+#define FORK_REMEDY "end some processes, or raise the limit (ulimit -u)"
+
+/* Why allot is ending a job. */
+enum ending {
+	ENDING_NONE,
+	ENDING_TIMEOUT,
+	ENDING_CANCEL,
+	ENDING_CLEANUP, /* the command is over, and left something behind */
 };
 
-/* From the launcher, which otherwise sends the numbers of signals to pass on. */
-#define ORDER_CANCEL (-1)
-
-/* In memory that both share. */
-struct shared {
-	struct job job;
-	struct error error; /* why the job was never started */
+/* For an attached client it is in shared memory, so that the client can take over from a killed keeper. */
+struct job {
+	pid_t pid;
+	int exec_error;
+	nanos timeout_at;
+	enum ending ending;
+	bool interrupted; /* it is being ended for its client's sake, and is not at fault */
+	nanos kill_at;
+	bool exited;
+	int status; /* as from waitpid(2) */
+	bool released;
 };
 
-_Noreturn void keeper_main(const struct run *run, struct shared *shared, struct watch *watch, pid_t launcher);
+/* What a successful command has left running. */
+struct leftovers {
+	nanos last_use;   /* of the devices; at first, when the command ended */
+	bool use_devices; /* as of the last check */
+	bool logged;
+};
 
-void peer_tell(int peer, int message);
-/* False when the peer has gone. */
-bool peer_hear(int peer, int *message);
+struct keeper {
+	struct context *context;
+	const struct job_spec *spec;
+	const struct inheritance *inheritance;
+	struct lease *lease;
+	struct job *job;
+	uint32_t task; /* its number in a sweep */
 
-void keeper_take_charge(struct watch *watch);
+	int client; /* a socket, or -1 */
+	bool is_attached;
+	pid_t launcher;        /* the attached client */
+	bool ends_with_client; /* nobody would learn of the result, so the job ends if the client does */
+
+	int signals;
+	bool in_charge; /* this process is the job's parent: it reaps, keeps time and refreshes the lease */
+	struct signalfd_siginfo signal;
+	int stop_signal; /* while the command is stopped */
+	bool launcher_is_stopped;
+	unsigned interrupts;
+	nanos refresh_at;
+	struct leftovers leftovers;
+};
+
+static inline bool job_is_running(const struct job *job)
+{
+	return job->pid > 0 && !job->exited;
+}
+
+struct status job_status(const struct job *job);
+
+/* Acquiring. */
+
+enum acquired {
+	ACQUIRE_FAILED = -1, /* with ERROR_BUSY if --wait ran out */
+	ACQUIRED,
+	ACQUIRE_CANCELLED,
+	ACQUIRE_SIGNALLED,  /* by `signal`, which is to end this process once it has left the queue */
+	ACQUIRE_WITHDRAWN,  /* by the client */
+	ACQUIRE_IMPOSSIBLE, /* for now. Only a detached client is told so, since it has other jobs to run */
+};
+
+/* Makes the lease, and waits for it. Whatever the outcome, keeper_release ends it. */
+enum acquired keeper_acquire(struct keeper *keeper, struct error *error);
+
+/* Starting. */
+
+struct launch {
+	struct env_changes changes;
+	struct bitset cpus; /* empty to inherit them */
+	int output_fd;      /* for stdout and stderr, or -1 to inherit them */
+};
+
+#define SCOPED_LAUNCH SCOPED(launch_free) struct launch
+#define NO_LAUNCH ((struct launch){ .output_fd = -1 })
+
+static inline void launch_free(struct launch *launch)
+{
+	env_free(&launch->changes);
+}
+
+/* Works out the job's variables and CPUs from its lease. */
+int keeper_prepare(const struct keeper *keeper, struct launch *launch, struct error *error);
+/* Fails only if no process could be made. A command that cannot be run exits with 126 or 127. */
+int keeper_start(struct keeper *keeper, const struct launch *launch, const struct text *arguments,
+		 struct error *error);
+/* Makes this process the one that supervises the job. */
+void keeper_take_charge(struct keeper *keeper);
+
+/* Supervising. */
+
+enum change {
+	CHANGE_SIGNAL, /* see `signal` */
+	CHANGE_CLIENT, /* its socket is readable */
+	CHANGE_DEADLINE,
+	CHANGE_STOPPED, /* see `stop_signal` */
+	CHANGE_CONTINUED,
+	CHANGE_EXITED, /* the command itself */
+	CHANGE_ALONE,  /* no descendant is left */
+};
+
+/* Waits for the next change. Meanwhile it enforces --timeout, obeys `allot cancel` and refreshes the lease.
+ */
+enum change keeper_wait(struct keeper *keeper, nanos deadline);
+/* TERM for every descendant now, and KILL after the grace period. */
+void keeper_end_job(struct keeper *keeper, enum ending ending);
+
+/* The client's next command. That the client has gone reads as one too. */
+struct command keeper_receive(struct keeper *keeper);
 /* Only the job's parent signals it, since only the parent knows that the pid is still the job's. */
-void keeper_obey(struct watch *watch, int order);
-/* Until when the ended command's descendants are waited for, before the launcher returns without them. */
-nanos keeper_straggler_deadline(const struct watch *watch);
-/* Keeps only what the lease needs: a pipe that the job closes must read as closed. */
-void keeper_close_inherited(const struct watch *watch);
+void keeper_obey(struct keeper *keeper, struct command command);
+/* Returns when the job's last descendant has gone. */
+void keeper_supervise(struct keeper *keeper);
+/* Ends the lease, or leaves the queue. */
+void keeper_release(struct keeper *keeper);
+
+/* When the ended command's descendants are first to be dealt with. */
+nanos leftovers_first_deadline(struct keeper *keeper);
+/* Tells of them or ends them, if it is time to. Returns when to be called again. */
+nanos leftovers_check(struct keeper *keeper);
+
+/* Stands in for a keeper that was killed, until the job under that lease has ended. */
+struct status keeper_adopt(struct keeper *keeper, uint32_t lease);

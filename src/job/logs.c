@@ -179,6 +179,14 @@ int logs_open_attempt(const struct logs *logs, uint32_t task, uint32_t attempt, 
 	return fd;
 }
 
+void logs_remove_attempt(const struct logs *logs, uint32_t task)
+{
+	char name[32];
+
+	snprintf(name, sizeof name, "%u.log", task);
+	unlinkat(logs->folder_fd, name, 0);
+}
+
 static int open_log(const char *folder, uint32_t task)
 {
 	char path[PATH_MAX];

@@ -37,6 +37,7 @@ int logs_reserve(struct logs *logs, size_t bytes, struct error *error);
 
 /* Opens the log of a new attempt. It is under lock while any process has it open. */
 int logs_open_attempt(const struct logs *logs, uint32_t task, uint32_t attempt, struct error *error);
+void logs_remove_attempt(const struct logs *logs, uint32_t task);
 /* Whether that lock is still held: the attempt runs on, though its sweep may be gone. */
 bool logs_attempt_is_alive(const char *folder, uint32_t task);
 /* The last lines of a task's latest log, as a terminal would have left them. */

@@ -1,113 +1,103 @@
 /* From a lease and a command to a running process. */
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "base/affinity.h"
-#include "job/job.h"
-#include "lease/private.h"
+#include "base/log.h"
+#include "base/words.h"
+#include "job/exec.h"
+#include "job/keeper.h"
 
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 /* Clear of the low numbers that scripts redirect at will. */
 #define LOWEST_LEASE_FD 50
 
-struct bitset cpus_near(const struct lease *lease)
+/* The CPUs near the lease's devices, within those inherited. If none is, the job keeps them all. */
+static struct bitset choose_cpus(const struct keeper *keeper)
 {
+	static bool has_warned;
+	const struct context *context = keeper->context;
 	struct bitset inherited = affinity_of(0);
 	struct bitset near = { 0 };
 
-	FOR_EACH_BIT (i, &lease->devices)
-		bitset_unite(&near, &lease->context->inventory.devices[i].cpus);
+	FOR_EACH_BIT (i, lease_devices(keeper->lease))
+		bitset_unite(&near, &context->inventory.devices[i].cpus);
+
+	bool are_known = !bitset_is_empty(&near);
+
 	bitset_intersect(&near, &inherited);
+	if (!bitset_is_empty(&near) || bitset_is_empty(lease_devices(keeper->lease)) || has_warned)
+		return near;
+	if (keeper->is_attached) {
+		log_message("none of this process's CPUs is near the job's GPUs, so it keeps them all");
+	} else if (are_known && !machine_is_recording(&context->machine)) {
+		/* A sweep binds unasked, so it is silent where the devices' CPUs are unknown or not this
+		 * machine's. */
+		log_message("some tasks keep all of this process's CPUs, since none is near their GPU; see "
+			    "'allot topo'");
+		has_warned = true;
+	}
 	return near;
 }
 
-/* The job's own copy keeps the lease alive if both its launcher and its keeper are killed. */
-static void pass_on(int fd)
+int keeper_prepare(const struct keeper *keeper, struct launch *launch, struct error *error)
 {
-	if (fcntl(fd, F_DUPFD, LOWEST_LEASE_FD) < 0)
-		fcntl(fd, F_SETFD, 0);
+	if (lease_environment(keeper->lease, keeper->spec->ids, &launch->changes, error) < 0)
+		return -1;
+	lease_assign_port(keeper->lease, &launch->changes, keeper->task != 0);
+	if (keeper->spec->bind == BIND_NEAR)
+		launch->cpus = choose_cpus(keeper);
+	return 0;
 }
 
-/* execvp blames permission when a folder of PATH is closed, as after su. A shell says "not found". */
-static bool is_on_path(const char *program)
+/* The job's own copies keep the lease alive if both its client and its keeper are killed. */
+static void pass_on_lease(const struct lease *lease)
 {
-	const char *folder = strchr(program, '/') ? NULL : getenv("PATH");
+	const int *fds;
 
-	if (!folder)
-		return true;
-	do {
-		int length = (int)strcspn(folder, ":");
-		char path[PATH_MAX];
-
-		snprintf(path, sizeof path, "%.*s%s%s", length, folder, length ? "/" : "", program);
-		if (access(path, F_OK) == 0)
-			return true;
-		folder += length;
-	} while (*folder++);
-	return false;
-}
-
-int exec_command(char *const *arguments, char *const *environment)
-{
-	execvpe(arguments[0], arguments, environment);
-
-	int failure = errno;
-
-	return failure == EACCES && !is_on_path(arguments[0]) ? ENOENT : failure;
-}
-
-int exec_exit_status(int failure)
-{
-	return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	for (size_t i = 0, count = lease_lock_fds(lease, &fds); i < count; i++)
+		if (fcntl(fds[i], F_DUPFD, LOWEST_LEASE_FD) < 0)
+			fcntl(fds[i], F_SETFD, 0);
 }
 
 /* Runs between vfork and exec, on the parent's memory. That is safe because no signal handler exists. */
-__attribute__((noinline)) static _Noreturn void become(struct job *job, const struct command *command,
-						       const struct lease *lease)
+__attribute__((noinline)) static _Noreturn void become_job(const struct keeper *keeper,
+							   const struct launch *launch,
+							   char *const *arguments, char *const *environment)
 {
-	job->pid = getpid();
-	for (size_t i = 0; i < lease->lock_count; i++)
-		pass_on(lease->lock_fds[i]);
-	if (command->own_group)
+	keeper->job->pid = getpid();
+	pass_on_lease(keeper->lease);
+	/* An attached job stays in its launcher's group, so that the terminal is its own. */
+	if (!keeper->is_attached)
 		setpgid(0, 0);
-	if (command->output_fd >= 0) {
-		dup2(command->output_fd, STDOUT_FILENO);
-		dup2(command->output_fd, STDERR_FILENO);
+	if (launch->output_fd >= 0) {
+		dup2(launch->output_fd, STDOUT_FILENO);
+		dup2(launch->output_fd, STDERR_FILENO);
 	}
-	if (command->cpus)
-		affinity_set(command->cpus);
-	if (command->inheritance->ignores_children)
+	if (!bitset_is_empty(&launch->cpus))
+		affinity_set(&launch->cpus);
+	if (keeper->inheritance->ignores_children)
 		signal(SIGCHLD, SIG_IGN);
-	sigprocmask(SIG_SETMASK, &command->inheritance->mask, NULL);
-	job->exec_error = exec_command(command->arguments, command->environment);
-	_exit(exec_exit_status(job->exec_error));
+	sigprocmask(SIG_SETMASK, &keeper->inheritance->mask, NULL);
+	keeper->job->exec_error = exec_command(arguments, environment);
+	_exit(exec_exit_status(keeper->job->exec_error));
 }
 
-int job_start(struct job *job, const struct command *command, const struct lease *lease, struct error *error)
+int keeper_start(struct keeper *keeper, const struct launch *launch, const struct text *arguments,
+		 struct error *error)
 {
+	SCOPED_MEMORY char **environment = env_apply(&launch->changes, environ);
+	SCOPED_MEMORY char **vector = words_as_arguments(arguments);
+
+	if (!environment || !vector)
+		return fail_memory(error);
+	keeper->job->timeout_at = deadline_after(keeper->spec->timeout);
+
 	/* posix_spawn can neither bind CPUs nor leave a signal ignored, and resets all 64 one by one. */
 	pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 
 	if (pid == 0)
-		become(job, command, lease); /* NOLINT(clang-analyzer-unix.Vfork) */
+		become_job(keeper, launch, vector, environment); /* NOLINT(clang-analyzer-unix.Vfork) */
 	if (pid < 0)
-		return fail_errno(error, "end some processes, or raise the limit (ulimit -u)",
-				  "cannot start a process");
+		return fail_errno(error, FORK_REMEDY, "cannot start a process");
+	keeper_take_charge(keeper);
 	return 0;
-}
-
-void exec_describe_failure(struct text *out, int failure, const char *program)
-{
-	if (failure != ENOENT)
-		text_printf(out, "cannot run '%s': %s", program, strerror(failure));
-	else if (strchr(program, '/') && access(program, F_OK) == 0)
-		text_printf(out, "cannot run '%s': the interpreter on its first line was not found", program);
-	else if (strchr(program, ' '))
-		text_printf(out, "'%s': command not found; give its words apart, or put sh -c before it",
-			    program);
-	else if (strchr(program, '='))
-		text_printf(out, "'%s': command not found; to set a variable, put env before it", program);
-	else
-		text_printf(out, "'%s': command not found", program);
 }

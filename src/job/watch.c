@@ -1,13 +1,12 @@
-/* The one loop of whichever process is a job's parent: a subreaper, so every orphan comes back to it. */
+/* Waiting for something to happen to a job: reaping its processes, and keeping its times. */
 #include <poll.h>
 #include <sys/wait.h>
 
 #include "base/process.h"
-#include "job/job.h"
-#include "lease/private.h"
+#include "job/keeper.h"
 
-#define FIRST_TENDING (100 * MILLISECOND) /* a job shorter than this never costs one */
-#define TENDING_PERIOD (500 * MILLISECOND)
+#define FIRST_REFRESH (100 * MILLISECOND) /* a job shorter than this never costs one */
+#define REFRESH_PERIOD (500 * MILLISECOND)
 #define KILL_PERIOD (50 * MILLISECOND)
 
 static void signal_descendants(const struct job *job, int signal, int then)
@@ -22,13 +21,13 @@ static void signal_descendants(const struct job *job, int signal, int then)
 		processes_signal(&descendants, then);
 }
 
-void watch_end_job(struct watch *watch, enum ending ending)
+void keeper_end_job(struct keeper *keeper, enum ending ending)
 {
-	if (watch->job->ending != ENDING_NONE)
+	if (keeper->job->ending != ENDING_NONE)
 		return;
-	watch->job->ending = ending;
-	watch->job->kill_at = deadline_after(watch->grace);
-	signal_descendants(watch->job, SIGTERM, SIGCONT);
+	keeper->job->ending = ending;
+	keeper->job->kill_at = deadline_after(keeper->spec->grace);
+	signal_descendants(keeper->job, SIGTERM, SIGCONT);
 }
 
 static int wait_status(const siginfo_t *child)
@@ -37,16 +36,16 @@ static int wait_status(const siginfo_t *child)
 }
 
 /* False if there is nothing to report. */
-static bool reap(struct watch *watch, enum event *event)
+static bool reap(struct keeper *keeper, enum change *change)
 {
-	struct job *job = watch->job;
+	struct job *job = keeper->job;
 
 	for (;;) {
 		siginfo_t child = { 0 };
 
 		/* Looks before it reaps, so that being killed in between does not lose the status. */
 		if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT) < 0) {
-			*event = EVENT_ALONE;
+			*change = CHANGE_ALONE;
 			return true;
 		}
 		if (child.si_pid == 0)
@@ -64,56 +63,56 @@ static bool reap(struct watch *watch, enum event *event)
 			    0 ||
 		    !is_job || child.si_pid == 0)
 			continue;
-		watch->stop_signal = child.si_code == CLD_STOPPED ? child.si_status : 0;
-		*event = ended ? EVENT_EXITED : watch->stop_signal ? EVENT_STOPPED : EVENT_CONTINUED;
+		keeper->stop_signal = child.si_code == CLD_STOPPED ? child.si_status : 0;
+		*change = ended ? CHANGE_EXITED : keeper->stop_signal ? CHANGE_STOPPED : CHANGE_CONTINUED;
 		return true;
 	}
 }
 
 /* Does what is due, and returns when the next thing will be. */
-static nanos keep_time(struct watch *watch)
+static nanos keep_time(struct keeper *keeper)
 {
-	struct job *job = watch->job;
+	struct job *job = keeper->job;
 	nanos now = clock_now();
 
 	if (job->ending == ENDING_NONE && now >= job->timeout_at)
-		watch_end_job(watch, job->exited ? ENDING_CLEANUP : ENDING_TIMEOUT);
+		keeper_end_job(keeper, job->exited ? ENDING_CLEANUP : ENDING_TIMEOUT);
 	/* Again and again, since a process can fork between being found and being killed. */
 	if (job->ending != ENDING_NONE && now >= job->kill_at) {
 		signal_descendants(job, SIGKILL, 0);
 		job->kill_at = now + KILL_PERIOD;
 	}
-	if (watch->tend_at == 0) {
-		watch->tend_at = now + FIRST_TENDING;
-	} else if (now >= watch->tend_at) {
-		lease_refresh(watch->lease);
-		watch->tend_at = now + TENDING_PERIOD;
+	if (keeper->refresh_at == 0) {
+		keeper->refresh_at = now + FIRST_REFRESH;
+	} else if (now >= keeper->refresh_at) {
+		lease_refresh(keeper->lease);
+		keeper->refresh_at = now + REFRESH_PERIOD;
 	}
-	return MIN(watch->tend_at, job->ending == ENDING_NONE ? job->timeout_at : job->kill_at);
+	return MIN(keeper->refresh_at, job->ending == ENDING_NONE ? job->timeout_at : job->kill_at);
 }
 
-enum event watch_next(struct watch *watch, nanos deadline)
+enum change keeper_wait(struct keeper *keeper, nanos deadline)
 {
-	struct pollfd sources[] = { { .fd = watch->signals, .events = POLLIN },
-				    { .fd = watch->peer, .events = POLLIN } };
-	enum event event;
+	struct pollfd sources[] = { { .fd = keeper->signals, .events = POLLIN },
+				    { .fd = keeper->client, .events = POLLIN } };
+	enum change change;
 
 	for (;;) {
-		if (watch->in_charge && reap(watch, &event))
-			return event;
+		if (keeper->in_charge && reap(keeper, &change))
+			return change;
 		if (clock_now() >= deadline)
-			return EVENT_DEADLINE;
+			return CHANGE_DEADLINE;
 
-		nanos wake_at = watch->in_charge ? keep_time(watch) : FOREVER;
+		nanos wake_at = keeper->in_charge ? keep_time(keeper) : FOREVER;
 
 		if (poll(sources, ARRAY_SIZE(sources), poll_timeout(MIN(deadline, wake_at))) <= 0)
 			continue;
 		if (!sources[0].revents)
-			return EVENT_PEER;
-		if (!signals_read(watch->signals, &watch->signal) || watch->signal.ssi_signo == SIGCHLD)
+			return CHANGE_CLIENT;
+		if (!signals_read(keeper->signals, &keeper->signal) || keeper->signal.ssi_signo == SIGCHLD)
 			continue;
-		if (!watch->in_charge || !signal_cancels(&watch->signal, watch->lease->record.id))
-			return EVENT_SIGNAL;
-		watch_end_job(watch, watch->job->exited ? ENDING_CLEANUP : ENDING_CANCEL);
+		if (!keeper->in_charge || !signal_cancels(&keeper->signal, lease_id(keeper->lease)))
+			return CHANGE_SIGNAL;
+		keeper_end_job(keeper, keeper->job->exited ? ENDING_CLEANUP : ENDING_CANCEL);
 	}
 }

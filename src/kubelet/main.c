@@ -1,9 +1,49 @@
 /* allot-kubelet */
-#include "cli/commands.h"
-#include "cli/options.h"
+#include "base/log.h"
+#include "base/options.h"
 #include "kubelet/plugin.h"
 #include "machine/helper.h"
 #include "vendor/vendors.h"
+
+#define EXIT_USAGE 2
+
+struct settings {
+	struct config config;
+	const char *file;
+	const char *sysroot;
+	bool help;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+#define ALWAYS 1
+
+static const struct option plugin_options[] = {
+	/* clang-format off */
+	{ 0, "--vendor", "NAME", ALWAYS, read_vendor, FIELD(config.vendor),
+	  "only this vendor's devices" },
+	{ 'f', "--file", "FILE", ALWAYS, read_text, FIELD(file),
+	  "GKE's gpu_config.json (default: the one in /etc/nvidia, if any)" },
+	{ 0, "--driver-dir", "DIR", ALWAYS, read_text, FIELD(config.driver_folder),
+	  "mount this host folder at /usr/local/nvidia, as GKE does" },
+	{ 0, "--kubelet-dir", "DIR", ALWAYS, read_text, FIELD(config.kubelet_folder),
+	  "where device-plugins is (default /var/lib/kubelet)" },
+	{ 0, "--quarantine", "TIME", ALWAYS, read_time, FIELD(config.quarantine),
+	  "keep a device off offer this long after a critical Xid (default 5m)" },
+	{ 0, "--sysroot", "DIR", ALWAYS, read_text, FIELD(sysroot),
+	  "read /sys, /proc and /dev below DIR" },
+	{ 'h', "--help", NULL, ALWAYS, read_flag, FIELD(help),
+	  "print this help" },
+	{ 0 },
+	/* clang-format on */
+};
+
+static const struct option_set options = { { plugin_options }, ALWAYS, NULL };
+
+static int report_error(const struct error *error)
+{
+	log_error(error);
+	return error->code == ERROR_INPUT || error->code == ERROR_IMPOSSIBLE ? EXIT_USAGE : EXIT_FAILURE;
+}
 
 static int print_help(void)
 {
@@ -12,7 +52,7 @@ static int print_help(void)
 	text_add(&out,
 		 "allot-kubelet offers this node's GPUs and partitions to Kubernetes, as a device plugin.\n\n"
 		 "Usage: allot-kubelet [OPTION]...\n\nOptions:\n");
-	options_describe(&out, IN_KUBELET);
+	options_describe(&out, &options);
 	return print_result(&out);
 }
 
@@ -24,19 +64,15 @@ static int print_version(void)
 	return print_result(&out);
 }
 
-static int configure(struct config *config, const struct settings *settings, struct error *error)
+static int configure(struct config *config, const char *file, char **operands, struct error *error)
 {
-	*config = (struct config){ .kubelet_folder = settings->kubelet_dir ?: "/var/lib/kubelet",
-				   .driver_folder = settings->driver_dir,
-				   .vendor = settings->request.vendor,
-				   .quarantine = settings->quarantine };
-	if (*settings->operands)
+	if (*operands)
 		return fail(error, ERROR_INPUT, NULL, "unexpected '%s'; see 'allot-kubelet --help'",
-			    *settings->operands);
+			    *operands);
 	if (config->driver_folder && config->driver_folder[0] != '/')
 		return fail(error, ERROR_INPUT, "give its whole path on the host",
 			    "--driver-dir: '%s' does not start with /", config->driver_folder);
-	return config_read(config, settings->file, error);
+	return config_read(config, file, error);
 }
 
 /* ALLOT_MACHINE has no say: a forgotten variable must not offer a cluster devices that are not there. */
@@ -50,20 +86,22 @@ static int open_machine(struct machine *machine, const char *sysroot, struct err
 int main(int argc, char **argv)
 {
 	static struct machine machine;
-	static struct config config;
-	struct settings settings = settings_default();
+	static struct settings settings = { .config = { .kubelet_folder = "/var/lib/kubelet",
+							.quarantine = 5 * MINUTE } };
+	char **words = argv + 1;
 	struct error error;
 
 	if (argc == 4 && equal(argv[1], HELPER_FLAG) && vendors_find_query(argv[2]))
 		return helper_serve(vendors_find_query(argv[2])->answer, argv[2], argv[3]);
 	if (argc == 2 && equal(argv[1], "--version"))
 		return print_version();
-	if (options_parse(&settings, argv + 1, IN_KUBELET, &error) < 0)
+	if (options_parse(&options, &settings, &words, &(bool){ false }, &error) < 0)
 		return report_error(&error);
 	if (settings.help)
 		return print_help();
-	if (configure(&config, &settings, &error) < 0 ||
-	    open_machine(&machine, settings.sysroot, &error) < 0 || plugin_run(&machine, &config, &error) < 0)
+	if (configure(&settings.config, settings.file, words, &error) < 0 ||
+	    open_machine(&machine, settings.sysroot, &error) < 0 ||
+	    plugin_run(&machine, &settings.config, &error) < 0)
 		return report_error(&error);
 	return EXIT_SUCCESS;
 }

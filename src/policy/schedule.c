@@ -46,7 +46,7 @@ static uint64_t share_of(const struct holding *holding, const struct queue_devic
  * A program that holds a lease and asks for another may pass the waiters that need the first, or neither
  * would ever start. Returns the time up to which the program's leases give it that right over `ahead`.
  *
- * Only leases from before `ahead` arrived count, since a program whose leases overlap would otherwise starve
+ * Only leases asked for before `ahead` count, since a program whose leases overlap would otherwise starve
  * it. But a program may really keep a later lease until it has the next. So all count once the request has
  * waited as long as `ahead` had before it. That time doubles with each pass, and soon outlasts any lease.
  */
@@ -60,13 +60,13 @@ static nanos passing_right(const struct waiter *own, const struct waiter *ahead,
 	return waited >= MAX(lead, SHORTEST_HOLD_BACK) ? FOREVER : ahead->arrived_at;
 }
 
-static void add_up_held(uint64_t *held, const struct schedule *schedule, uint64_t program, nanos granted_by)
+static void add_up_held(uint64_t *held, const struct schedule *schedule, uint64_t program, nanos asked_by)
 {
 	memset(held, 0, schedule->device_count * sizeof *held);
 	for (size_t i = 0; i < schedule->holding_count; i++) {
 		const struct holding *holding = &schedule->holdings[i];
 
-		if (holding->program == program && holding->granted_at <= granted_by)
+		if (holding->program == program && holding->arrived_at <= asked_by)
 			FOR_EACH_BIT (c, holding->request.candidates)
 				held[c] += share_of(holding, &schedule->devices[c]);
 	}

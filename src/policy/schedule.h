@@ -29,7 +29,7 @@ struct waiter {
 struct holding {
 	struct queue_waiter request; /* its candidates are the devices that it has */
 	uint64_t program;
-	nanos granted_at;
+	nanos arrived_at;
 };
 
 /* The caller fills in the devices, with nothing booked, and the holdings and waiters in any order. */

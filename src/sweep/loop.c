@@ -1,76 +1,14 @@
-/* The sweep's one loop. It starts no task and asks no driver itself, so it is always ready for a signal. */
-#include <poll.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
+#include "sweep/loop.h"
 
 #include "base/log.h"
-#include "sweep/cluster/cluster.h"
+#include "job/escapes.h"
+#include "sweep/perform.h"
 #include "sweep/progress.h"
 
-#define ADOPTED_PERIOD (100 * MILLISECOND)
-/* When one of the sweep's own tasks has just ended, its request is about to be met, whatever --wait says. */
-#define HANDOVER_TIME (2 * SECOND)
-
-static bool is_new_remark(struct sweep *sweep, const char *sentence)
-{
-	struct names *remarks = &sweep->remarks;
-
-	if (names_has(remarks, sentence))
-		return false;
-	if (remarks->count < 100)
-		names_add(remarks, sentence, SIZE_MAX);
-	return true;
-}
-
-void sweep_remark_once(struct sweep *sweep, const char *sentence)
-{
-	if (is_new_remark(sweep, sentence))
-		log_line(sentence);
-}
-
-void sweep_pass_remark(struct sweep *sweep, const struct node *node, const char *line)
-{
-	line = after_prefix(line, "allot: ") ?: line;
-
-	SCOPED_MEMORY char *sentence = strndup(line, strcspn(line, "\n"));
-
-	if (sentence && *sentence && is_new_remark(sweep, sentence))
-		log_message("%s%s%s", node->name, node_is_remote(node) ? ": " : "", sentence);
-}
-
-static void tell_workers(const struct sweep *sweep, enum order_kind kind, int signal)
-{
-	struct order order = { .kind = kind, .signal = signal };
-
-	FOR_EACH_NODE (node, sweep)
-		FOR_EACH_SLOT (slot, node)
-			if (slot->task)
-				sweep_order(node, slot, &order, NULL);
-}
-
-void sweep_stop(struct sweep *sweep, enum phase phase)
-{
-	sweep->phase = MAX(sweep->phase, phase);
-	*sweep->workshop.closed = true;
-	cluster_tell(sweep, MESSAGE_CLOSE, 0, NULL, 0);
-	tell_workers(sweep, phase == PHASE_ENDING ? ORDER_END : ORDER_WITHDRAW, 0);
-}
-
-void sweep_fail(struct sweep *sweep, enum error_code code, const char *why)
-{
-	if (why)
-		sweep_remark_once(sweep, why);
-	sweep->failure = sweep->failure ?: code;
-	sweep_stop(sweep, PHASE_DRAINING);
-}
-
-void sweep_fail_with(struct sweep *sweep, const struct error *error)
-{
-	SCOPED_TEXT why = { 0 };
-
-	error_format(&why, error);
-	sweep_fail(sweep, error->code, text_string(&why));
-}
+#define UNWATCHED_PERIOD (100 * MILLISECOND)
+/* Once one node has answered. It leaves room for a driver's deadline, and for a site's prolog. */
+#define ANSWER_TIME (2 * MINUTE)
+#define SILENCE_WORTH_TELLING (10 * SECOND)
 
 /* A signal that arrived ignored, as under nohup, stays so. */
 static int listen_to_signals(void)
@@ -86,215 +24,290 @@ static int listen_to_signals(void)
 	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static void on_signal(struct sweep *sweep, int signal)
+static void give_up_node(struct sweep *sweep, size_t n)
 {
-	/* A hang-up often comes twice, from the kernel and the shell, and means no more for that. */
-	bool gentle = signal == SIGHUP || (signal == SIGINT && !sweep->stop_signal);
-
-	if (signal == SIGUSR1 || signal == SIGUSR2)
-		tell_workers(sweep, ORDER_SIGNAL, signal);
-	if (signal == SIGCONT)
-		progress_forget();
-	if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGCONT || signal == SIGPIPE ||
-	    (signal == SIGHUP && sweep->stop_signal))
+	if (sweep->dispatcher.nodes[n].is_lost)
 		return;
-	sweep->stop_signal = signal;
-	if (sweep->running > 0 && gentle)
-		log_message(
-			"starting nothing new, and waiting for %zu running task%s; Ctrl-C again ends them",
-			sweep->running, plural(sweep->running));
-	else if (sweep->running > 0)
-		log_message("ending %zu running task%s", sweep->running, plural(sweep->running));
-	sweep_stop(sweep, gentle ? PHASE_DRAINING : PHASE_ENDING);
-	/* TERM and KILL have been ordered, so a node that still has tasks is not listening. */
-	if (!gentle && ++sweep->times_told_to_end > 2 && sweep_is_remote(sweep))
-		FOR_EACH_NODE (node, sweep)
-			cluster_give_up(sweep, node);
+	cluster_give_up(&sweep->cluster, n);
+	dispatcher_lose_node(&sweep->dispatcher, &sweep->dispatcher.nodes[n]);
 }
 
-void sweep_hear_signals(struct sweep *sweep)
+static void on_stop_signal(struct sweep *sweep, int signal)
 {
-	for (struct signalfd_siginfo signal; signals_read(sweep->signals, &signal);)
-		on_signal(sweep, (int)signal.ssi_signo);
+	size_t running = sweep->dispatcher.running;
+	bool gentle = signal == SIGHUP || (signal == SIGINT && !sweep->stop_signal);
+
+	sweep->stop_signal = signal;
+	if (running > 0 && gentle)
+		log_message(
+			"starting nothing new, and waiting for %zu running task%s; Ctrl-C again ends them",
+			running, plural(running));
+	else if (running > 0)
+		log_message("ending %zu running task%s", running, plural(running));
+	dispatcher_stop(&sweep->dispatcher, gentle ? PHASE_DRAINING : PHASE_ENDING);
+	/* TERM and KILL have been ordered, so a node that still has tasks is not listening. */
+	if (!gentle && ++sweep->end_signals > 2)
+		for (size_t n = 0; n < sweep->cluster.count; n++)
+			give_up_node(sweep, n);
+}
+
+static void hear_signals(struct sweep *sweep)
+{
+	for (struct signalfd_siginfo heard; signals_read(sweep->signals, &heard);) {
+		int signal = (int)heard.ssi_signo;
+
+		if (signal == SIGUSR1 || signal == SIGUSR2)
+			dispatcher_pass_signal(&sweep->dispatcher, signal);
+		else if (signal == SIGCONT)
+			progress_forget();
+		/* A hang-up often comes twice, from the kernel and the shell, and means no more for that. */
+		else if (signal != SIGPIPE && !(signal == SIGHUP && sweep->stop_signal))
+			on_stop_signal(sweep, signal);
+		perform_actions(sweep);
+	}
+}
+
+static void hear_keeper(struct sweep *sweep, size_t slot)
+{
+	struct event_message message;
+
+	if (pool_receive(&sweep->pool, slot, &message))
+		dispatcher_hear(&sweep->dispatcher, sweep->dispatcher.nodes, slot, &message, clock_now());
+	else
+		dispatcher_lose_keeper(&sweep->dispatcher, sweep->dispatcher.nodes, slot, clock_now());
+	perform_actions(sweep);
+}
+
+/* On one node it is the tasks that would meet the error. */
+static void pass_output(struct sweep *sweep, const struct message *output)
+{
+	struct error error;
+
+	if (text_write(&(struct text){ .data = (char *)output->body, .length = output->size },
+		       STDOUT_FILENO) == 0 ||
+	    sweep->dispatcher.phase == PHASE_ENDING)
+		return;
+	fail_errno(&error, NULL, "cannot write the tasks' output");
+	perform_failure(sweep, &error);
+	dispatcher_stop(&sweep->dispatcher, PHASE_ENDING);
+}
+
+/* False if the node is not to be relied on any more. */
+static bool hear_message(struct sweep *sweep, struct node *node, const struct message *message)
+{
+	struct event_message event;
+
+	if (message->kind == MESSAGE_OUTPUT)
+		pass_output(sweep, message);
+	else if (message->kind != MESSAGE_EVENT)
+		perform_log_once(sweep, node, message->body);
+	else if (message->number < node->slot_count && message->size == 0)
+		dispatcher_lose_keeper(&sweep->dispatcher, node, message->number, clock_now());
+	else if (message->number < node->slot_count && event_parse(&event, message->body, message->size))
+		dispatcher_hear(&sweep->dispatcher, node, message->number, &event, clock_now());
+	else
+		return false;
+	perform_actions(sweep);
+	return true;
+}
+
+static void hear_agent(struct sweep *sweep, size_t n)
+{
+	struct node *node = &sweep->dispatcher.nodes[n];
+	struct message message;
+	int result = cluster_fill(&sweep->cluster, n);
+
+	while (result >= 0 && (result = cluster_take(&sweep->cluster, n, &message)) > 0)
+		result = hear_message(sweep, node, &message) ? 0 : -1;
+	if (result < 0) {
+		cluster_hang_up(&sweep->cluster, n);
+		dispatcher_lose_node(&sweep->dispatcher, node);
+		perform_actions(sweep);
+	}
+}
+
+static void hear_srun(struct sweep *sweep)
+{
+	struct wire *errors = &sweep->cluster.errors;
+
+	if (!wire_fill(errors))
+		wire_close(errors);
+	for (struct message line; wire_take(errors, &line);)
+		perform_log_once(sweep, NULL, line.body);
+}
+
+static int wait_for_events(struct sweep *sweep, int input, nanos deadline, struct error *error)
+{
+	enum {
+		SIGNALS,
+		INPUT,
+		SRUN,
+		PEERS
+	};
+	bool is_remote = sweep->options->slurm;
+	size_t count = is_remote ? sweep->cluster.count : sweep->pool.count;
+	SCOPED_MEMORY struct pollfd *sources = calloc(PEERS + count, sizeof *sources);
+
+	if (!sources)
+		return fail_memory(error);
+	sources[SIGNALS] = (struct pollfd){ .fd = sweep->signals, .events = POLLIN };
+	sources[INPUT] = (struct pollfd){ .fd = input, .events = POLLIN };
+	sources[SRUN] = (struct pollfd){ .fd = sweep->cluster.errors.in, .events = POLLIN };
+	if (is_remote)
+		cluster_prepare_poll(&sweep->cluster, sources + PEERS);
+	else
+		pool_prepare_poll(&sweep->pool, sources + PEERS);
+	poll(sources, PEERS + count, poll_timeout(deadline));
+	if (sources[SRUN].revents)
+		hear_srun(sweep);
+	/* Events first, so that the answer to a signal counts every task that had started before it. */
+	for (size_t i = 0; i < count; i++)
+		if (sources[PEERS + i].revents & ~POLLOUT)
+			(is_remote ? hear_agent : hear_keeper)(sweep, i);
+	if (sources[SIGNALS].revents)
+		hear_signals(sweep);
+	return 0;
+}
+
+int loop_await_agents(struct sweep *sweep, struct error *error)
+{
+	struct cluster *cluster = &sweep->cluster;
+	nanos tell_at = deadline_after(SILENCE_WORTH_TELLING);
+	nanos deadline = FOREVER;
+
+	for (const char *awaited; (awaited = cluster_first_awaited(cluster)) && clock_now() < deadline;) {
+		if (deadline == FOREVER && cluster_any_answered(cluster))
+			deadline = deadline_after(ANSWER_TIME);
+		if (clock_now() >= tell_at) {
+			log_message("waiting for %s to answer", awaited);
+			tell_at = FOREVER;
+		}
+		if (sweep->dispatcher.phase != PHASE_DISPATCHING)
+			return fail(error, ERROR_SYSTEM, NULL, "stopped while waiting for %s to answer",
+				    awaited);
+		if (wait_for_events(sweep, -1, MIN(deadline, tell_at), error) < 0)
+			return -1;
+	}
+	for (size_t n = 0; n < cluster->count; n++)
+		if (cluster->agents[n].is_awaited)
+			give_up_node(sweep, n);
+	perform_actions(sweep);
+	if (cluster_any_answered(cluster))
+		return 0;
+	return fail(error, ERROR_SYSTEM,
+		    "if nothing above says why, see that allot is at the same path on every node",
+		    "no node of the allocation is left");
+}
+
+enum next loop_take_task(struct sweep *sweep, struct error *error)
+{
+	struct task *task;
+	enum next result = intake_next(&sweep->intake, &task, error);
+	const char *warning = result == NEXT_READY ? escape_warning(task->line) : NULL;
+
+	if (warning)
+		perform_log_once(sweep, NULL, warning);
+	if (result == NEXT_READY)
+		dispatcher_add_task(&sweep->dispatcher, task);
+	if (result == NEXT_END && sweep->intake.total > 0)
+		sweep_folder_record_dropped(&sweep->folder, &sweep->intake.history);
+	return result;
+}
+
+static void read_ahead(struct sweep *sweep)
+{
+	struct dispatcher *dispatcher = &sweep->dispatcher;
+	enum next result = NEXT_READY;
+	struct error error;
+
+	while (result == NEXT_READY && !sweep->intake.has_ended && dispatcher_wants_task(dispatcher))
+		result = loop_take_task(sweep, &error);
+	/* What came before a pipe's bad line runs to its end, so that timing does not decide. */
+	if (result == NEXT_FAILED) {
+		log_error(&error);
+		dispatcher->failure = dispatcher->failure ?: error.code;
+	}
+}
+
+static void check_unwatched(struct sweep *sweep)
+{
+	struct dispatcher *dispatcher = &sweep->dispatcher;
+
+	for (struct task *task = dispatcher->unwatched, *next; task; task = next) {
+		struct status status = sweep_folder_status_of(&sweep->folder, task, dispatcher->unwatched,
+							      &sweep->intake.history);
+
+		next = task->next;
+		if (status.kind != STATUS_RUNNING)
+			dispatcher_take_result(dispatcher, task, status);
+		else if (task->inherited)
+			perform_log_once(sweep, NULL,
+					 "tasks of an earlier sweep are still running, and their results "
+					 "will be taken");
+	}
+	perform_actions(sweep);
+}
+
+/* Does all that can be done without waiting, and returns when more will be due. */
+static nanos advance(struct sweep *sweep)
+{
+	struct dispatcher *dispatcher = &sweep->dispatcher;
+	nanos now = clock_now();
+
+	read_ahead(sweep);
+	check_unwatched(sweep);
+	while (dispatcher_dispatch(dispatcher, now)) {
+		perform_actions(sweep);
+		read_ahead(sweep);
+	}
+
+	nanos deadline = dispatcher_tick(dispatcher, now);
+
+	/* What it has just done may have made room for a task. */
+	if (dispatcher->action_count > 0)
+		deadline = now;
+	perform_actions(sweep);
+	return dispatcher->unwatched ? MIN(deadline, now + UNWATCHED_PERIOD) : deadline;
 }
 
 static bool is_over(const struct sweep *sweep)
 {
-	if (sweep->running + sweep->asking > 0)
-		return false;
-	return sweep->phase != PHASE_DEALING ||
-	       (sweep->source_ended && !sweep->fresh && !sweep->retries && !sweep->adopted);
+	return dispatcher_is_idle(&sweep->dispatcher) &&
+	       (sweep->intake.has_ended || sweep->dispatcher.phase != PHASE_DISPATCHING);
 }
 
-static void hear_worker(struct sweep *sweep, struct slot *slot)
+static void dismiss_keepers(struct sweep *sweep)
 {
-	struct news news;
-	bool is_gone = recv(slot->socket, &news, sizeof news, 0) <= 0;
+	const struct node *here = sweep->dispatcher.nodes;
 
-	if (is_gone) {
-		close_fd(&slot->socket);
-		waitpid(slot->pid, NULL, 0);
-	}
-	sweep_hear(sweep, sweep->nodes, slot, is_gone ? NULL : &news);
+	pool_hang_up(&sweep->pool);
+	for (size_t slot = 0; slot < sweep->pool.count; slot++)
+		if (here->slots[slot].state == SLOT_IDLE)
+			pool_await_exit(&sweep->pool, slot);
 }
 
-static int wait_for_events(struct sweep *sweep, nanos deadline, struct error *error)
+int loop_run(struct sweep *sweep, struct error *error)
 {
-	bool is_remote = sweep_is_remote(sweep);
-	size_t count = is_remote ? sweep->node_count + 1 : sweep->nodes->slot_count;
-	SCOPED_MEMORY struct pollfd *sources = calloc(count + 2, sizeof *sources);
-	bool wants_input = sweep->source_is_dry && sweep->phase == PHASE_DEALING;
-
-	if (!sources)
-		return fail_memory(error);
-	sources[0] = (struct pollfd){ .fd = sweep->signals, .events = POLLIN };
-	sources[1] = (struct pollfd){ .fd = wants_input ? sweep->source->fd : -1, .events = POLLIN };
-	if (is_remote)
-		cluster_prepare_poll(sweep, sources + 2);
-	for (size_t i = 0; !is_remote && i < count; i++)
-		sources[2 + i] = (struct pollfd){ .fd = sweep->nodes->slots[i].socket, .events = POLLIN };
-	poll(sources, count + 2, poll_timeout(deadline));
-	/* News first, so that the answer to a signal counts every task that had started before it. */
-	if (is_remote)
-		cluster_hear(sweep, sources + 2);
-	for (size_t i = 0; !is_remote && i < count; i++)
-		if (sources[2 + i].revents)
-			hear_worker(sweep, &sweep->nodes->slots[i]);
-	if (sources[0].revents)
-		sweep_hear_signals(sweep);
-	return 0;
-}
-
-/* One of them, if every request that is out has had to wait. */
-static const struct node *waiting_node(const struct sweep *sweep)
-{
-	const struct node *waiting = NULL;
-
-	FOR_EACH_NODE (node, sweep) {
-		if (node_is_asking(node) && !node->asking.wait[0])
-			return NULL;
-		waiting = node_is_asking(node) ? node : waiting;
-	}
-	return waiting;
-}
-
-/* Time counts against --wait only while none of the sweep's tasks is running. Returns when to look again. */
-static nanos mind_wait(struct sweep *sweep)
-{
-	const struct node *node = sweep->running == 0 ? waiting_node(sweep) : NULL;
-
-	if (!node || sweep->phase != PHASE_DEALING)
-		return FOREVER;
-
-	nanos patience = node->slots[node->asking.slot].task->terms.wait;
-	bool may_soon_start = sweep->behind_own || sweep->asking < sweep->node_count;
-	const char *on = node_is_remote(node) ? ", on " : "";
-	nanos now = clock_now();
-
-	sweep->stalled_at = sweep->stalled_at ?: now + (may_soon_start ? HANDOVER_TIME : 0);
-	if (now < sweep->stalled_at)
-		return sweep->stalled_at;
-	if (now - sweep->stalled_at >= patience) {
-		log_message("gave up waiting (--wait) for %s%s%s", node->asking.wait, on, node->name);
-		sweep_fail(sweep, ERROR_BUSY, NULL);
-		return FOREVER;
-	}
-	if (!sweep->said_wait)
-		log_message("waiting for %s%s%s", node->asking.wait, on, node->name);
-	sweep->said_wait = true;
-	return patience == FOREVER ? FOREVER : sweep->stalled_at + patience;
-}
-
-static void act(struct sweep *sweep)
-{
-	if (sweep->phase == PHASE_DEALING)
-		sweep_read_ahead(sweep);
-	sweep_check_adopted(sweep);
-	while (sweep->phase == PHASE_DEALING && sweep_deal(sweep))
-		sweep_read_ahead(sweep);
-}
-
-static void dismiss_workers(struct sweep *sweep)
-{
-	FOR_EACH_SLOT (slot, sweep->nodes)
-		if (slot->socket >= 0)
-			shutdown(slot->socket, SHUT_WR);
-	FOR_EACH_SLOT (slot, sweep->nodes)
-		if (slot->socket >= 0 && !slot->task)
-			waitpid(slot->pid, NULL, 0);
-}
-
-static void sum_up(struct sweep *sweep)
-{
-	struct summary *summary = &sweep->summary;
-
-	for (const struct task *task = sweep->retries; task; task = task->next)
-		if (status_failed(task->last_failure))
-			sweep_count_failure(sweep, task);
-	summary_sort(summary);
-	summary->elapsed = clock_now() - sweep->started_at;
-	summary->running = tasks_count(sweep->adopted);
-	summary->cut_short = sweep->total == UNKNOWN;
-	summary->unfinished = (summary->cut_short ? sweep->position : sweep->total) - summary_total(summary);
-}
-
-int sweep_stay_here(struct sweep *sweep, struct error *error)
-{
-	struct node *node = APPEND(sweep->nodes, sweep->node_count);
-
-	return node ? node_describe(node, &sweep->workshop.context->inventory, error) : fail_memory(error);
-}
-
-int sweep_run(struct sweep *sweep, struct error *error)
-{
+	const struct intake *intake = &sweep->intake;
+	struct dispatcher *dispatcher = &sweep->dispatcher;
 	int result = 0;
 
+	dispatcher->started_at = clock_now();
 	sweep->signals = listen_to_signals();
-	sweep->health.devices = calloc(sweep_device_count(sweep) + 1, sizeof *sweep->health.devices);
-	if (sweep->signals < 0 || !sweep->health.devices)
+	if (sweep->signals < 0)
 		return fail_errno(error, NULL, "cannot prepare the sweep");
-	if (workshop_open(&sweep->workshop, error) < 0)
-		return -1;
-	sweep->started_at = clock_now();
-	progress_begin(sweep);
-	for (act(sweep); result == 0 && !is_over(sweep); act(sweep)) {
-		nanos deadline = sweep->adopted ? deadline_after(ADOPTED_PERIOD) : mind_wait(sweep);
-		nanos move_at = sweep_move_waiters(sweep);
-		nanos redraw_at = progress_update(sweep);
+	/* Tasks with no logs, and a list that is being typed, need the terminal themselves. */
+	if (dispatcher->keeps_logs && !isatty(intake->source->fd))
+		progress_begin();
+	for (nanos deadline = advance(sweep); result == 0 && !is_over(sweep); deadline = advance(sweep)) {
+		int input = intake->is_dry && dispatcher_wants_task(dispatcher) ? intake->source->fd : -1;
+		nanos redraw_at = progress_update(&(struct progress){ dispatcher, intake, &sweep->summary });
 
-		result = wait_for_events(sweep, MIN(MIN(deadline, move_at), redraw_at), error);
+		result = wait_for_events(sweep, input, MIN(deadline, redraw_at), error);
 	}
 	progress_end();
-	dismiss_workers(sweep);
-	sum_up(sweep);
-	cluster_dismiss(sweep);
+	dismiss_keepers(sweep);
+	dispatcher_give_up_rest(dispatcher);
+	perform_actions(sweep);
 	return result;
-}
-
-static void free_tasks(struct task *list)
-{
-	for (struct task *next; list; list = next) {
-		next = list->next;
-		free(list);
-	}
-}
-
-void sweep_free(struct sweep *sweep)
-{
-	cluster_dismiss(sweep);
-	FOR_EACH_NODE (node, sweep)
-		node_free(node);
-	free_tasks(sweep->fresh);
-	free_tasks(sweep->retries);
-	free_tasks(sweep->adopted);
-	close_fd(&sweep->signals);
-	workshop_close(&sweep->workshop);
-	free(sweep->late_results);
-	free(sweep->nodes);
-	free(sweep->health.devices);
-	names_free(&sweep->remarks);
-	summary_free(&sweep->summary);
-	history_free(&sweep->history);
-	journal_close(&sweep->journal);
-	source_close(&sweep->source);
 }

@@ -9,7 +9,7 @@
 #define BAR_WIDTH 24
 #define ANY_DEVICE (-1)
 
-/* There is one terminal, and remarks from anywhere must get past what is on it. */
+/* There is one terminal, and log lines from anywhere must get past what is on it. */
 static struct {
 	bool enabled;
 	size_t lines;
@@ -45,30 +45,32 @@ static void add_row(struct text *out, const struct screen *screen, enum style st
 	display.lines++;
 }
 
-static void describe_whole(struct text *row, const struct screen *screen, const struct sweep *sweep)
+static void describe_whole(struct text *row, const struct screen *screen, const struct progress *progress)
 {
-	const struct summary *summary = &sweep->summary;
-	uint64_t ended = summary->succeeded + summary->failed;
-	uint64_t ended_here = ended - summary->earlier;
-	nanos elapsed = clock_now() - sweep->started_at;
+	const struct dispatcher *dispatcher = progress->dispatcher;
+	const struct summary *summary = progress->summary;
+	const struct intake *intake = progress->intake;
+	uint64_t ended_here = summary->succeeded + summary->failed;
+	uint64_t ended = ended_here + intake->succeeded_earlier;
+	nanos elapsed = clock_now() - dispatcher->started_at;
 
-	if (sweep->total == UNKNOWN) {
-		text_printf(row, "%" PRIu64 " of %" PRIu64 " so far", ended, sweep->position);
+	if (intake->total == UNKNOWN) {
+		text_printf(row, "%" PRIu64 " of %" PRIu64 " so far", ended, intake->position);
 	} else {
-		screen_add_bar(screen, row, (double)ended / (double)MAX(sweep->total, 1), BAR_WIDTH);
-		text_printf(row, " %" PRIu64 "/%" PRIu64, ended, sweep->total);
+		screen_add_bar(screen, row, (double)ended / (double)MAX(intake->total, 1), BAR_WIDTH);
+		text_printf(row, " %" PRIu64 "/%" PRIu64, ended, intake->total);
 	}
 	if (summary->failed > 0)
 		text_printf(row, ", %" PRIu64 " failed", summary->failed);
-	if (sweep->adopted)
-		text_printf(row, ", %zu still running from before", tasks_count(sweep->adopted));
+	if (dispatcher->unwatched)
+		text_printf(row, ", %zu still running from before", tasks_count(dispatcher->unwatched));
 	text_printf(row, ", %s", format_duration(elapsed).text);
-	if (sweep->phase != PHASE_DEALING) {
+	if (dispatcher->phase != PHASE_DISPATCHING) {
 		text_add(row, ", stopping");
-	} else if (sweep->total != UNKNOWN && ended_here > 0) {
+	} else if (intake->total != UNKNOWN && ended_here > 0) {
 		/* Running tasks are taken to be half done. */
-		double done = (double)ended_here + (double)sweep->running / 2;
-		double left = (double)(sweep->total - summary->earlier) - done;
+		double done = (double)ended_here + (double)dispatcher->running / 2;
+		double left = (double)(intake->total - intake->succeeded_earlier) - done;
 
 		text_printf(row, ", about %s left",
 			    format_duration((nanos)MIN((double)elapsed * left / done, 1e18)).text);
@@ -82,7 +84,8 @@ static bool describe_tasks(struct text *row, const struct node *node, int device
 	size_t count = 0;
 
 	FOR_EACH_SLOT (slot, node) {
-		if (slot->started && (device == ANY_DEVICE || bitset_has(&slot->devices, device))) {
+		if (slot->state >= SLOT_RUNNING &&
+		    (device == ANY_DEVICE || bitset_has(&slot->devices, device))) {
 			oldest = oldest && oldest->started_at < slot->started_at ? oldest : slot;
 			count++;
 		}
@@ -93,11 +96,11 @@ static bool describe_tasks(struct text *row, const struct node *node, int device
 		    oldest->task->number);
 	if (count > 1)
 		text_printf(row, " and %zu more", count - 1);
-	text_printf(row, ": %.500s", oldest->task->payload);
+	text_printf(row, ": %.500s", oldest->task->line);
 	return true;
 }
 
-static enum style describe_use(struct text *row, const struct sweep *sweep, const struct node *node,
+static enum style describe_use(struct text *row, const struct dispatcher *dispatcher, const struct node *node,
 			       int device)
 {
 	const char *trouble = NULL;
@@ -106,15 +109,15 @@ static enum style describe_use(struct text *row, const struct sweep *sweep, cons
 		return STYLE_PLAIN;
 	if (!node_takes_tasks(node))
 		trouble = node->is_lost ? "lost" : "set aside";
-	else if (device != ANY_DEVICE && bitset_has(&sweep->health.set_aside, device))
+	else if (device != ANY_DEVICE && bitset_has(&dispatcher->failures.set_aside, device))
 		trouble = "set aside";
-	else if (device != ANY_DEVICE && bitset_has(&sweep->health.resting, device))
+	else if (device != ANY_DEVICE && bitset_has(&dispatcher->failures.resting, device))
 		trouble = "resting after failures";
-	text_add(row, trouble ?: node->asking.wait[0] ? "waiting" : "idle");
+	text_add(row, trouble ?: node->wait ? "waiting" : "idle");
 	return trouble ? STYLE_WARNING : STYLE_DIM;
 }
 
-static void add_node_rows(struct text *out, const struct screen *screen, const struct sweep *sweep,
+static void add_node_rows(struct text *out, const struct screen *screen, const struct dispatcher *dispatcher,
 			  const struct node *node, bool by_device)
 {
 	for (size_t i = 0; i < (by_device ? node->device_count : 1) && display.lines + 2 < screen->rows;
@@ -125,36 +128,36 @@ static void add_node_rows(struct text *out, const struct screen *screen, const s
 		if (by_device)
 			text_printf(&row, "GPU %-2zu ", i);
 		add_row(out, screen,
-			describe_use(&row, sweep, node,
-				     by_device ? (int)(node->first_device + i) : ANY_DEVICE),
+			describe_use(&row, dispatcher, node,
+				     by_device ? (int)(node->devices[i]) : ANY_DEVICE),
 			&row);
 	}
 }
 
-static void draw(const struct sweep *sweep)
+static void draw(const struct progress *progress)
 {
+	const struct dispatcher *dispatcher = progress->dispatcher;
 	struct screen screen = screen_of(STDERR_FILENO);
-	bool by_device = !sweep_is_remote(sweep) || sweep_device_count(sweep) + 3 <= screen.rows;
+	bool by_device = !node_is_remote(dispatcher->nodes) || dispatcher->device_count + 3 <= screen.rows;
 	SCOPED_TEXT out = { 0 };
 	SCOPED_TEXT row = { 0 };
 
 	add_erasure(&out);
-	describe_whole(&row, &screen, sweep);
+	describe_whole(&row, &screen, progress);
 	add_row(&out, &screen, STYLE_PLAIN, &row);
-	FOR_EACH_NODE (node, sweep)
-		add_node_rows(&out, &screen, sweep, node, by_device);
+	FOR_EACH_NODE (node, dispatcher)
+		add_node_rows(&out, &screen, dispatcher, node, by_device);
 	text_write(&out, STDERR_FILENO);
 }
 
-void progress_begin(const struct sweep *sweep)
+void progress_begin(void)
 {
-	display.enabled = screen_of(STDERR_FILENO).is_terminal && logs_are_kept(sweep->workshop.logs) &&
-			  !isatty(sweep->source->fd);
+	display.enabled = screen_of(STDERR_FILENO).is_terminal;
 	if (display.enabled)
 		log_divert(print_above);
 }
 
-nanos progress_update(const struct sweep *sweep)
+nanos progress_update(const struct progress *progress)
 {
 	if (!display.enabled)
 		return FOREVER;
@@ -163,7 +166,7 @@ nanos progress_update(const struct sweep *sweep)
 
 		/* In the background it would draw over the shell's prompt. */
 		if (foreground < 0 || foreground == getpgrp())
-			draw(sweep);
+			draw(progress);
 		display.redraw_at = deadline_after(PERIOD);
 	}
 	return display.redraw_at;

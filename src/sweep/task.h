@@ -1,55 +1,54 @@
-/* One command of a sweep, and the terms on which it runs. */
+/* One command of a sweep, and the job spec that it shares with its neighbours in the list. */
 #pragma once
 
-#include "policy/request.h"
+#include "job/protocol.h"
+#include "job/spec.h"
+#include "sweep/dispatch/failures.h"
 
 #define MAX_TASKS 10000000
-#define LONGEST_LINE (100 * KIB)
 
-/* The command line's options, with the last #allot line's on top. Holds no pointer, so it can be sent. */
-struct terms {
-	struct request request;
+/* What the tasks after one #allot line have in common. Sets of devices hold the sweep's own numbers. */
+struct task_group {
+	size_t references;
+	struct job_spec spec;           /* with no command */
+	struct text words;              /* of the #allot line; the spec points into them */
+	unsigned count;                 /* of devices for one task; with -g all, the most that any node has */
+	struct bitset first_candidates; /* the devices that suited when the sweep began */
+
+	/* The dispatcher keeps the rest. */
 	struct bitset candidates;
-	unsigned count; /* of devices */
-	bool takes_all; /* of the candidates on its node, of which `count` is then the most */
-	nanos wait;
-	nanos timeout;
-	nanos grace;
-	unsigned retries;
-	bool bind_near;
-	enum id_style ids;
+	nanos *matched_at;  /* for each node, when its candidates were last asked for; or NULL */
+	char obstacle[256]; /* why a keeper last found the request impossible */
+	nanos impossible_since;
+	nanos impossible_at; /* when that was last seen to hold */
 };
 
-/* As a source gives it. It is valid until the source is asked for the next. */
-struct task_text {
-	const char *line;         /* what the task is known by: a line of the list, or its arguments quoted */
-	const struct text *words; /* its arguments, each ending with a NUL; NULL for a shell's line */
-	const struct terms *terms;
-	const char *directive; /* the #allot line before it, if it is the first task after one; else NULL */
+struct task {
+	struct task *next;
+	struct task_group *group;
+	uint32_t number;
+	uint32_t attempts; /* begun so far, those of earlier sweeps included */
+	unsigned retries_left;
+	unsigned nodes_lost;  /* while it ran on them */
+	struct status status; /* of its latest attempt that has ended */
+	bool inherited;       /* its running attempt is a killed sweep's */
+	struct attempt_history history;
+	size_t arguments_size;
+	char line[]; /* what it is known by; its arguments follow the NUL, unless the line is for the shell */
 };
 
-enum next {
-	NEXT_FAILED = -1,
-	NEXT_END,
-	NEXT_READY,
-	NEXT_NOT_YET, /* poll the descriptor */
-};
+/* A group with one reference, or NULL. */
+struct task_group *task_group_new(const struct job_spec *spec);
+struct task_group *task_group_share(struct task_group *group);
+void task_group_drop(struct task_group **group);
 
-/* Where tasks come from: a list, or combinations of values. */
-struct source {
-	enum next (*next)(struct source *source, struct task_text *task, struct error *error);
-	/* NULL for a pipe, which can be read only once, and so cannot be checked beforehand. */
-	void (*rewind)(struct source *source);
-	void (*close)(struct source *source);
-	int fd;               /* or -1 */
-	struct text identity; /* by which a resume finds its folder */
-	char title[48];       /* after which its folder is named */
-};
+/* `arguments` may be NULL. */
+struct task *task_new(struct task_group *group, uint32_t number, const char *line,
+		      const struct text *arguments);
+void task_free(struct task *task);
+/* The group's spec with the task's command. It borrows both, so it must not be freed. */
+struct job_spec task_spec(const struct task *task);
 
-static inline void source_close(struct source **source)
-{
-	if (*source) {
-		text_free(&(*source)->identity);
-		(*source)->close(*source);
-	}
-}
+void tasks_append(struct task **list, struct task *task);
+size_t tasks_count(const struct task *list);
+void tasks_free(struct task **list);

@@ -1,14 +1,33 @@
 /* A list of tasks, with its encodings, quoting and #allot lines. Nothing is run. */
-#include "cli/terms.h"
+#include "base/words.h"
 #include "fuzz.h"
+#include "sweep/groups.h"
 #include "sweep/input/list.h"
-#include "sweep/input/tokens.h"
+
+static struct task_group *read_group(void *context, const struct text *words, struct error *error)
+{
+	struct group_defaults defaults = { .spec = job_spec_default() };
+	SCOPED(task_group_drop) struct task_group *group = group_parse(&defaults, words, error);
+
+	return group && group_match(group, &defaults, context, error) == 0 ? MOVE(group) : NULL;
+}
+
+/* Whatever a user may write must reach the keeper, and mean the same there. */
+static void check_encoding(const struct job_spec *spec)
+{
+	SCOPED_JOB_SPEC decoded = { 0 };
+	SCOPED_TEXT first = { 0 };
+	SCOPED_TEXT second = { 0 };
+
+	job_spec_encode(&first, spec);
+	REQUIRE(job_spec_decode(&decoded, first.data, first.length, &(struct error){ 0 }) == 0);
+	job_spec_encode(&second, &decoded);
+	REQUIRE(first.length == second.length && memcmp(first.data, second.data, first.length) == 0);
+}
 
 void fuzz(const char *bytes, size_t size)
 {
 	static struct context context;
-	struct settings settings = settings_default();
-	struct terms_context origin = { .context = &context, .settings = &settings };
 	struct task_text task;
 	struct error error;
 
@@ -18,13 +37,14 @@ void fuzz(const char *bytes, size_t size)
 
 	SCOPED(source_close)
 	struct source *list = list_open(fuzz_file("list", bytes, size),
-					(struct terms_reader){ terms_read, &origin }, &error);
+					(struct group_reader){ read_group, &context }, &error);
 
 	while (list && list->next(list, &task, &error) == NEXT_READY) {
 		SCOPED_TEXT words = { 0 };
 
 		REQUIRE(task.line[0] && !strchr(task.line, '\n'));
-		REQUIRE(task.terms->count <= context.inventory.usable);
+		REQUIRE(task.group->count <= context.inventory.usable);
 		REQUIRE(split_words(&words, task.line) || line_needs_shell(task.line));
+		check_encoding(&task.group->spec);
 	}
 }

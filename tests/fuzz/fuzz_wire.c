@@ -12,9 +12,9 @@ void fuzz(const char *bytes, size_t size)
 	while (wire_take(&far, &message))
 		REQUIRE(message.kind <= MESSAGE_OUTPUT && message.body[message.size] == '\0');
 	wire_close(&far);
-	wire_put(&near, MESSAGE_ORDER, size, bytes, size / 2, bytes + size / 2, size - size / 2);
+	wire_put(&near, MESSAGE_COMMAND, size, bytes, size / 2, bytes + size / 2, size - size / 2);
 	text_append(&far.received, near.unsent.data, near.unsent.length);
-	REQUIRE(wire_take(&far, &message) && message.kind == MESSAGE_ORDER && message.number == size);
+	REQUIRE(wire_take(&far, &message) && message.kind == MESSAGE_COMMAND && message.number == size);
 	REQUIRE(message.size == size && memcmp(message.body, bytes, size) == 0);
 	REQUIRE(!wire_take(&far, &message));
 }

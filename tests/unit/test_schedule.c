@@ -21,10 +21,10 @@ static struct schedule empty_machine(void)
 	return schedule;
 }
 
-static void hold(struct schedule *schedule, size_t device, uint64_t program, nanos granted_at)
+static void hold(struct schedule *schedule, size_t device, uint64_t program, nanos asked_at)
 {
 	*APPEND(schedule->holdings, schedule->holding_count) =
-		(struct holding){ { &one[device], 1, WHOLE, 0, false }, program, granted_at };
+		(struct holding){ { &one[device], 1, WHOLE, 0, false }, program, asked_at };
 }
 
 /* Its slot is its position among those that have been added. */
@@ -59,11 +59,11 @@ TEST(a_waiter_keeps_its_turn_for_a_second_after_it_was_due)
 }
 
 /* A request for everything arrives at START, and a program that holds one device asks for another. */
-static bool passes(nanos granted_at, nanos asked_at, nanos now)
+static bool passes(nanos first_asked_at, nanos asked_at, nanos now)
 {
 	SCOPED_SCHEDULE schedule = empty_machine();
 
-	hold(&schedule, 0, PROGRAM, granted_at);
+	hold(&schedule, 0, PROGRAM, first_asked_at);
 	wait_for(&schedule, DEVICES, NO_PROGRAM, START, now);
 	wait_for(&schedule, 1, PROGRAM, asked_at, now);
 	assert_true(schedule_judge(&schedule, 1, now));
@@ -87,23 +87,26 @@ TEST(a_later_lease_lets_it_pass_only_after_as_long_as_the_waiter_had_waited)
 static nanos wait_behind_threads(nanos length)
 {
 	nanos granted_at[DEVICES];
-	nanos asked_at[DEVICES] = { 0 };
+	nanos asked_at[DEVICES];
+	bool waits[DEVICES] = { 0 };
 
 	for (size_t i = 0; i < DEVICES; i++)
-		granted_at[i] = START - 1 - (nanos)i * length / DEVICES;
+		asked_at[i] = granted_at[i] = START - 1 - (nanos)i * length / DEVICES;
 	for (nanos now = START; now < START + 100 * length; now += length / 50) {
 		SCOPED_SCHEDULE schedule = empty_machine();
 		size_t thread_of[DEVICES + 1];
 
 		wait_for(&schedule, DEVICES, NO_PROGRAM, START, now);
 		for (size_t i = 0; i < DEVICES; i++) {
-			if (!asked_at[i] && now >= granted_at[i] + length)
+			if (!waits[i] && now >= granted_at[i] + length) {
+				waits[i] = true;
 				asked_at[i] = now;
+			}
 			thread_of[schedule.waiter_count] = i;
-			if (asked_at[i])
+			if (waits[i])
 				wait_for(&schedule, 1, PROGRAM, asked_at[i], now);
 			else
-				hold(&schedule, i, PROGRAM, granted_at[i]);
+				hold(&schedule, i, PROGRAM, asked_at[i]);
 		}
 		assert_true(schedule_judge(&schedule, -1, now));
 		if (schedule_find(&schedule, 0)->verdict == VERDICT_GO)
@@ -111,7 +114,7 @@ static nanos wait_behind_threads(nanos length)
 		for (int slot = 1; slot < (int)schedule.waiter_count; slot++) {
 			if (schedule_find(&schedule, slot)->verdict == VERDICT_GO) {
 				granted_at[thread_of[slot]] = now;
-				asked_at[thread_of[slot]] = 0;
+				waits[thread_of[slot]] = false;
 			}
 		}
 	}

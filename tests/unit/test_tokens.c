@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/escape.h"
-#include "sweep/input/tokens.h"
+#include "base/words.h"
 #include "sweep/input/validate.h"
 
 #include "unit.h"

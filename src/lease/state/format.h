@@ -91,7 +91,7 @@ struct lease_record {
 	uint64_t memory; /* bytes on each device, which then stand for the share; or 0 */
 	uint64_t turn;
 	nanos arrived_at;
-	nanos due_at; /* when the waiter is to look next; once it is held, when it was granted */
+	nanos due_at; /* when the waiter is to look next */
 	nanos since;  /* by the calendar: when it arrived, and then when it was granted */
 	uint64_t pid_namespace;
 	uint32_t uid;

@@ -85,7 +85,7 @@ static bool judge(struct schedule *schedule, const struct ledger *ledger, uint32
 		else
 			schedule->holdings[schedule->holding_count++] =
 				(struct holding){ as_request(record), program_of(record, record->keeper),
-						  record->due_at };
+						  record->arrived_at };
 	}
 	return schedule_judge(schedule, asking, now);
 }

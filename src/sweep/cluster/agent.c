@@ -1,37 +1,25 @@
 #include "sweep/cluster/agent.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 
+#include "base/affinity.h"
 #include "base/log.h"
-#include "base/screen.h"
-#include "sweep/input/tokens.h"
-#include "sweep/node.h"
-
-enum source_of_events {
-	FROM_SIGNALS,
-	FROM_SWEEP,
-	FROM_TASKS,
-	FROM_WORKERS
-};
+#include "sweep/cluster/wire.h"
 
 struct agent {
-	struct workshop *workshop;
-	struct terms_reader reader;
-	struct node node;
+	const struct sweep_options *options;
+	struct keeper_pool pool;
 	bool is_leaving;
 };
 
-/* Globals, since remarks find their way by them. */
+/* Globals, since log lines find their way by them. */
 static struct wire sweep = { .in = -1, .out = -1 };
 static int task_output = -1;
 
-static void send_remark(const char *line)
+static void send_log_line(const char *line)
 {
-	wire_put_string(&sweep, MESSAGE_REMARK, line);
+	wire_put_string(&sweep, MESSAGE_LOG, line);
 	wire_flush(&sweep);
 }
 
@@ -43,30 +31,43 @@ int agent_connect(struct error *error)
 	sweep.in = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	sweep.out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	if (null < 0 || sweep.in < 0 || sweep.out < 0 || pipe2(output, O_CLOEXEC) < 0)
-		return fail_errno(error, NULL, "cannot take orders on this node");
+		return fail_errno(error, NULL, "cannot take commands on this node");
 	dup2(null, STDIN_FILENO);
 	dup2(output[1], STDOUT_FILENO);
 	close(output[1]);
 	task_output = output[0];
 	fcntl(task_output, F_SETFL, O_NONBLOCK);
 	prctl(PR_SET_NAME, "allot-agent");
-	log_divert(send_remark);
+	log_divert(send_log_line);
 	return 0;
+}
+
+static void greet(const struct inventory *inventory)
+{
+	struct bitset cpus = affinity_of(0);
+	SCOPED_TEXT devices = { 0 };
+
+	for (size_t i = 0; i < inventory->usable; i++) {
+		struct device_summary device = device_summarise(&inventory->devices[i]);
+
+		text_append(&devices, &device, sizeof device);
+	}
+	wire_put(&sweep, MESSAGE_HELLO, AGENT_PROTOCOL, &(struct hello){ MAX(bitset_count(&cpus), 1) },
+		 sizeof(struct hello), devices.data, devices.length);
 }
 
 static void answer(const struct agent *agent, const struct message *query)
 {
+	const struct group_defaults *defaults = &agent->options->defaults;
 	const struct text words = { .data = (char *)query->body, .length = query->size };
-	SCOPED_MEMORY char **arguments = words_as_arguments(&words);
 	struct reply reply = { 0 };
 	SCOPED_TEXT why = { 0 };
-	struct terms terms = { 0 };
 	struct error error;
+	SCOPED(task_group_drop) struct task_group *group = group_parse(defaults, &words, &error);
 
-	if ((arguments ? agent->reader.read(agent->reader.origin, arguments, &terms, &error)
-		       : fail_memory(&error)) == 0) {
-		reply.count = terms.count;
-		reply.candidates = terms.candidates;
+	if (group && group_match(group, defaults, agent->pool.config.context, &error) == 0) {
+		reply.count = group->count;
+		reply.candidates = group->candidates;
 	} else {
 		reply.refusal = error.code;
 		error_format(&why, &error);
@@ -74,62 +75,38 @@ static void answer(const struct agent *agent, const struct message *query)
 	wire_put(&sweep, MESSAGE_REPLY, query->number, &reply, sizeof reply, why.data, why.length);
 }
 
-/* Each worker must see this process's end, and so must Slurm. */
-static void forget(void *opaque)
+static int pass_command(struct agent *agent, const struct message *command, struct error *error)
 {
-	struct agent *agent = opaque;
+	struct event_message failure;
+	SCOPED_TEXT why = { 0 };
 
-	wire_close(&sweep);
-	close_fd(&task_output);
-	FOR_EACH_SLOT (slot, &agent->node)
-		close_fd(&slot->socket);
-}
-
-static int pass_order(struct agent *agent, const struct message *order, struct error *error)
-{
-	struct node *node = &agent->node;
-
-	if (order->number == node->slot_count && APPEND(node->slots, node->slot_count))
-		node->slots[order->number].socket = -1;
-	if (order->number >= node->slot_count || order->size < sizeof(struct order))
-		return fail(error, ERROR_SYSTEM, NULL, "an order of the sweep's cannot be taken");
-
-	struct slot *slot = &node->slots[order->number];
-	bool is_task = ((const struct order *)order->body)->kind == ORDER_TASK;
-
-	if (slot->socket < 0 && is_task &&
-	    (slot->socket = worker_start(agent->workshop, forget, agent, &slot->pid)) < 0) {
-		struct news news = { .kind = NEWS_CROWDED };
-
-		snprintf(news.text, sizeof news.text, "cannot start a process: %s", strerror(errno));
-		wire_put(&sweep, MESSAGE_NEWS, order->number, &news, sizeof news, NULL, 0);
+	if (command->number > agent->pool.count || command->size < sizeof(struct command))
+		return fail(error, ERROR_SYSTEM, NULL, "a command of the sweep's cannot be taken");
+	if (pool_send(&agent->pool, command->number, command->body, command->size, error) == 0)
 		return 0;
-	}
-	if (send(slot->socket, order->body, order->size, MSG_NOSIGNAL | (is_task ? 0 : MSG_DONTWAIT)) < 0 &&
-	    is_task && errno != EPIPE)
-		return fail_errno(error, NULL, "cannot hand a task to a worker");
+	error_format(&why, error);
+	event_make(&failure, EVENT_NO_PROCESS, text_string(&why));
+	wire_put(&sweep, MESSAGE_EVENT, command->number, &failure, event_size(&failure), NULL, 0);
 	return 0;
 }
 
-/* Workers end their tasks when they hear no more. */
+/* Keepers end their tasks when they hear no more. */
 static void leave(struct agent *agent)
 {
 	agent->is_leaving = true;
-	*agent->workshop->closed = true;
-	FOR_EACH_SLOT (slot, &agent->node)
-		shutdown(slot->socket, SHUT_WR);
+	pool_start_nothing(&agent->pool);
+	pool_hang_up(&agent->pool);
 }
 
 /* Where Slurm tracks processes by cgroup, it signals only the first of a step. */
 static void on_signal(struct agent *agent, int signal)
 {
-	struct order order = { .kind = ORDER_SIGNAL, .signal = signal };
+	struct command command = { .kind = COMMAND_SIGNAL, .signal = signal };
 
 	if (signal == SIGTERM)
 		leave(agent);
-	if (signal == SIGUSR1 || signal == SIGUSR2)
-		FOR_EACH_SLOT (slot, &agent->node)
-			send(slot->socket, &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
+	for (size_t slot = 0; (signal == SIGUSR1 || signal == SIGUSR2) && slot < agent->pool.count; slot++)
+		pool_send(&agent->pool, slot, &command, sizeof command, &(struct error){ 0 });
 }
 
 static int hear_sweep(struct agent *agent, struct error *error)
@@ -139,14 +116,14 @@ static int hear_sweep(struct agent *agent, struct error *error)
 	if (!wire_fill(&sweep))
 		leave(agent);
 	for (struct message message; result == 0 && !agent->is_leaving && wire_take(&sweep, &message);) {
-		if (message.kind == MESSAGE_QUESTION)
+		if (message.kind == MESSAGE_QUERY)
 			answer(agent, &message);
 		else if (message.kind == MESSAGE_LOGS)
-			result = logs_join(agent->workshop->logs, message.body, error);
-		else if (message.kind == MESSAGE_ORDER)
-			result = pass_order(agent, &message, error);
+			result = logs_join(agent->pool.config.logs, message.body, error);
+		else if (message.kind == MESSAGE_COMMAND)
+			result = pass_command(agent, &message, error);
 		else if (message.kind == MESSAGE_CLOSE)
-			*agent->workshop->closed = true;
+			pool_start_nothing(&agent->pool);
 	}
 	return result;
 }
@@ -160,71 +137,67 @@ static void pass_output(void)
 		wire_put(&sweep, MESSAGE_OUTPUT, 0, output, size, NULL, 0);
 }
 
-static void pass_news(struct agent *agent, struct slot *slot)
+/* While the agent leaves, its tasks are lost with the node. Told of each, the sweep would send it new ones.
+ */
+static void pass_event(struct agent *agent, size_t slot)
 {
-	struct news news;
-	ssize_t size = recv(slot->socket, &news, sizeof news, 0);
+	struct event_message message;
+	bool is_there = pool_receive(&agent->pool, slot, &message);
+	bool is_interrupted = is_there && message.event.status.kind == STATUS_INTERRUPTED;
 
-	if (size <= 0) {
-		close_fd(&slot->socket);
-		waitpid(slot->pid, NULL, 0);
-	}
-	if (size > 0 || !agent->is_leaving)
-		wire_put(&sweep, MESSAGE_NEWS, slot - agent->node.slots, &news, MAX(size, 0), NULL, 0);
-}
-
-static bool has_workers(const struct agent *agent)
-{
-	FOR_EACH_SLOT (slot, &agent->node)
-		if (slot->socket >= 0)
-			return true;
-	return false;
+	if (!agent->is_leaving || (is_there && !is_interrupted))
+		wire_put(&sweep, MESSAGE_EVENT, slot, &message, is_there ? event_size(&message) : 0, NULL, 0);
 }
 
 static int serve_once(struct agent *agent, int signals, struct error *error)
 {
-	size_t count = agent->node.slot_count;
-	SCOPED_MEMORY struct pollfd *sources = calloc(FROM_WORKERS + count, sizeof *sources);
+	enum {
+		SIGNALS,
+		SWEEP,
+		TASKS,
+		KEEPERS
+	};
+	size_t count = agent->pool.count;
+	SCOPED_MEMORY struct pollfd *sources = calloc(KEEPERS + count, sizeof *sources);
 	struct signalfd_siginfo signal;
 
 	if (!sources)
 		return fail_memory(error);
-	sources[FROM_SIGNALS].fd = signals;
-	sources[FROM_SWEEP].fd = agent->is_leaving ? -1 : sweep.in;
-	sources[FROM_TASKS].fd = task_output;
-	for (size_t i = 0; i < count; i++)
-		sources[FROM_WORKERS + i].fd = agent->node.slots[i].socket;
-	for (size_t i = 0; i < FROM_WORKERS + count; i++)
-		sources[i].events = POLLIN;
+	sources[SIGNALS] = (struct pollfd){ .fd = signals, .events = POLLIN };
+	sources[SWEEP] = (struct pollfd){ .fd = agent->is_leaving ? -1 : sweep.in, .events = POLLIN };
+	sources[TASKS] = (struct pollfd){ .fd = task_output, .events = POLLIN };
+	pool_prepare_poll(&agent->pool, sources + KEEPERS);
 	if (!wire_flush(&sweep))
 		text_truncate(&sweep.unsent, 0);
-	poll(sources, FROM_WORKERS + count, -1);
-	while (sources[FROM_SIGNALS].revents && signals_read(signals, &signal))
+	poll(sources, KEEPERS + count, -1);
+	while (sources[SIGNALS].revents && signals_read(signals, &signal))
 		on_signal(agent, (int)signal.ssi_signo);
-	if (sources[FROM_TASKS].revents)
+	if (sources[TASKS].revents)
 		pass_output();
-	for (size_t i = 0; i < count; i++)
-		if (sources[FROM_WORKERS + i].revents)
-			pass_news(agent, &agent->node.slots[i]);
-	return sources[FROM_SWEEP].revents ? hear_sweep(agent, error) : 0;
+	for (size_t slot = 0; slot < count; slot++)
+		if (sources[KEEPERS + slot].revents)
+			pass_event(agent, slot);
+	return sources[SWEEP].revents ? hear_sweep(agent, error) : 0;
 }
 
-int agent_serve(struct workshop *workshop, struct terms_reader reader, struct error *error)
+int agent_serve(const struct sweep_options *options, struct context *context, struct error *error)
 {
-	struct agent agent = { .workshop = workshop, .reader = reader };
-	struct node *node = &agent.node;
+	SCOPED(logs_close) struct logs logs = NO_LOGS;
+	struct agent agent = { .options = options,
+			       .pool = { .config = { .context = context,
+						     .logs = &logs,
+						     .inheritance = signals_take_over(),
+						     .setup = options->setup,
+						     .is_remote = true },
+					 .client_fds = { sweep.in, sweep.out, task_output } } };
 	SCOPED_FD signals = signals_block_all();
-	int result =
-		node_describe(node, &workshop->context->inventory, error) ?: workshop_open(workshop, error);
+	int result = pool_open(&agent.pool, error);
 
-	workshop->is_remote = true;
 	if (result == 0)
-		wire_put(&sweep, MESSAGE_HELLO, AGENT_PROTOCOL, &(struct hello){ .cpus = node->cpus },
-			 sizeof(struct hello), node->devices, node->device_count * sizeof *node->devices);
-	while (result == 0 && (!agent.is_leaving || has_workers(&agent)))
+		greet(&context->inventory);
+	while (result == 0 && (!agent.is_leaving || pool_has_keepers(&agent.pool)))
 		result = serve_once(&agent, signals, error);
 	wire_flush(&sweep);
-	node_free(node);
-	workshop_close(workshop);
+	pool_close(&agent.pool);
 	return result;
 }

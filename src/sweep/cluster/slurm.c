@@ -8,7 +8,7 @@
 
 #include "base/env.h"
 #include "base/scan.h"
-#include "sweep/input/tokens.h"
+#include "base/words.h"
 
 #define JOB "SLURM_JOB_ID"
 #define GET_A_JOB "start the sweep with sbatch or salloc, or leave out --slurm"

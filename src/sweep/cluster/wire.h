@@ -15,16 +15,16 @@ enum message_kind {
 	MESSAGE_STRAY, /* a line that is somebody else's, or damaged */
 
 	/* From the sweep. */
-	MESSAGE_QUESTION, /* the words of an #allot line */
-	MESSAGE_LOGS,     /* the log folder's path */
-	MESSAGE_ORDER,    /* for the worker of that number */
-	MESSAGE_CLOSE,    /* nothing new may start */
+	MESSAGE_QUERY,   /* the words of an #allot line */
+	MESSAGE_LOGS,    /* the log folder's path */
+	MESSAGE_COMMAND, /* for the keeper of that number */
+	MESSAGE_CLOSE,   /* nothing new may start */
 
 	/* From the agent. */
 	MESSAGE_HELLO,
 	MESSAGE_REPLY,
-	MESSAGE_NEWS,   /* from the worker of that number; empty if it has gone */
-	MESSAGE_REMARK, /* a sentence */
+	MESSAGE_EVENT,  /* from the keeper of that number; empty if it has gone */
+	MESSAGE_LOG,    /* a sentence */
 	MESSAGE_OUTPUT, /* of tasks that have no logs */
 };
 

@@ -8,7 +8,6 @@
 
 struct combinations {
 	struct source source;
-	struct terms terms;
 	char **command; /* up to a NULL */
 	struct values *lists;
 	size_t list_count;
@@ -134,9 +133,7 @@ static enum next next(struct source *source, struct task_text *task, struct erro
 	if (combinations->line.length > LONGEST_LINE)
 		return fail(error, ERROR_INPUT, "pass the name of a file instead",
 			    "task %zu is longer than 100 KiB", combinations->given);
-	*task = (struct task_text){ .line = combinations->line.data,
-				    .words = words,
-				    .terms = &combinations->terms };
+	*task = (struct task_text){ .line = combinations->line.data, .words = words, .group = source->group };
 	return NEXT_READY;
 }
 
@@ -259,7 +256,7 @@ static int prepare(struct combinations *combinations, char **words, struct error
 	return check(combinations, error);
 }
 
-struct source *copies_open(char **words, size_t copies, const struct terms *terms, struct error *error)
+struct source *copies_open(char **words, size_t copies, struct task_group *group, struct error *error)
 {
 	struct combinations *combinations = calloc(1, sizeof *combinations);
 
@@ -270,7 +267,7 @@ struct source *copies_open(char **words, size_t copies, const struct terms *term
 	combinations->source = (struct source){
 		.next = next, .rewind = rewind_combinations, .close = close_combinations, .fd = -1
 	};
-	combinations->terms = *terms;
+	combinations->source.group = task_group_share(group);
 	combinations->total = copies;
 
 	SCOPED(source_close) struct source *source = &combinations->source;
@@ -278,7 +275,7 @@ struct source *copies_open(char **words, size_t copies, const struct terms *term
 	return prepare(combinations, words, error) < 0 ? NULL : MOVE(source);
 }
 
-struct source *combinations_open(char **words, const struct terms *terms, struct error *error)
+struct source *combinations_open(char **words, struct task_group *group, struct error *error)
 {
-	return copies_open(words, 1, terms, error);
+	return copies_open(words, 1, group, error);
 }

@@ -1,7 +1,7 @@
 /* The lines of a text file, however it was saved: UTF-8 or UTF-16, any line ends, a BOM or none. */
 #pragma once
 
-#include "sweep/task.h"
+#include "sweep/input/source.h"
 
 enum encoding {
 	ENCODING_UNDECIDED,

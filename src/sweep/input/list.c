@@ -10,8 +10,8 @@
 #include "base/fds.h"
 #include "base/log.h"
 #include "base/screen.h"
+#include "base/words.h"
 #include "sweep/input/lines.h"
-#include "sweep/input/tokens.h"
 #include "sweep/input/validate.h"
 
 #define DIRECTIVE "#allot"
@@ -22,9 +22,7 @@ struct list {
 	struct source source;
 	const char *name;
 	struct lines lines;
-	struct terms_reader reader;
-	struct terms terms;
-	bool has_terms;
+	struct group_reader reader;
 	struct text directive; /* since the last task */
 	bool gave_directive;
 	struct text command;
@@ -41,7 +39,7 @@ static struct list *list_of(struct source *source)
 	return (struct list *)source;
 }
 
-static int read_terms(struct list *list, const char *options, struct error *error)
+static int read_group(struct list *list, const char *options, struct error *error)
 {
 	SCOPED_TEXT words = { 0 };
 
@@ -50,11 +48,9 @@ static int read_terms(struct list *list, const char *options, struct error *erro
 			    "it takes options alone, and the command goes on the next line",
 			    "an " DIRECTIVE " line has an open quote or shell syntax");
 
-	SCOPED_MEMORY char **arguments = words_as_arguments(&words);
-
-	list->has_terms = true;
-	return arguments ? list->reader.read(list->reader.origin, arguments, &list->terms, error)
-			 : fail_memory(error);
+	task_group_drop(&list->source.group);
+	list->source.group = list->reader.read(list->reader.data, &words, error);
+	return list->source.group ? 0 : -1;
 }
 
 static size_t without_last_blanks(const char *line, size_t length)
@@ -147,7 +143,7 @@ static enum next take_line(struct list *list, const char *line, struct error *er
 		    strchr(BLANKS, line[strlen(DIRECTIVE)])) {
 			text_truncate(&list->directive, 0);
 			text_append(&list->directive, line, without_last_blanks(line, strlen(line)));
-			return read_terms(list, line + strlen(DIRECTIVE), error) < 0 ? NEXT_FAILED
+			return read_group(list, line + strlen(DIRECTIVE), error) < 0 ? NEXT_FAILED
 										     : NEXT_NOT_YET;
 		}
 		if (*line == '#')
@@ -190,13 +186,13 @@ static enum next next(struct source *source, struct task_text *task, struct erro
 	enum next result = read_command(list, error);
 
 	list->gave_directive = result == NEXT_READY;
-	if (result == NEXT_READY && !list->has_terms && read_terms(list, "", error) < 0)
+	if (result == NEXT_READY && !source->group && read_group(list, "", error) < 0)
 		return NEXT_FAILED;
 	if (result == NEXT_FAILED ||
 	    (result == NEXT_READY && !list->validated && validate_line(list->command.data, error) < 0))
 		return fail_within(error, "%s, line %zu", list->name, list->first_line);
 	*task = (struct task_text){ .line = list->command.data,
-				    .terms = &list->terms,
+				    .group = source->group,
 				    .directive = list->directive.length ? list->directive.data : NULL };
 	return result;
 }
@@ -207,7 +203,7 @@ static void rewind_list(struct source *source)
 
 	lines_rewind(&list->lines);
 	text_truncate(&list->directive, 0);
-	list->has_terms = false;
+	task_group_drop(&source->group);
 	list->validated = list->is_private;
 }
 
@@ -248,7 +244,7 @@ static void name_after_file(struct source *source, const char *path)
 	snprintf(source->title, sizeof source->title, "%.*s", (int)strcspn(name, "."), name);
 }
 
-struct source *list_open(const char *path, struct terms_reader reader, struct error *error)
+struct source *list_open(const char *path, struct group_reader reader, struct error *error)
 {
 	SCOPED_FD fd = fds_open_input(path, error);
 	struct list *list = fd < 0 ? NULL : calloc(1, sizeof *list);

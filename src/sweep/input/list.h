@@ -1,13 +1,13 @@
 /* A list: one shell command to a line, with #allot lines between them. */
 #pragma once
 
-#include "sweep/task.h"
+#include "sweep/input/source.h"
 
-/* Turns the words of an #allot line, which may be none, into terms. */
-struct terms_reader {
-	int (*read)(const void *origin, char **words, struct terms *terms, struct error *error);
-	const void *origin;
+/* Makes a group from the words of an #allot line, which may be none. It returns NULL on failure. */
+struct group_reader {
+	struct task_group *(*read)(void *data, const struct text *words, struct error *error);
+	void *data;
 };
 
-/* `path` may be "-". Tasks before any #allot line have the terms of one with no words. NULL on failure. */
-struct source *list_open(const char *path, struct terms_reader reader, struct error *error);
+/* `path` may be "-". Tasks before any #allot line are as after one with no words. NULL on failure. */
+struct source *list_open(const char *path, struct group_reader reader, struct error *error);

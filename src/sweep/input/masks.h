@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "sweep/input/tokens.h"
+#include "base/words.h"
 
 /* The role of a command's next word, given the words before it. */
 enum role {

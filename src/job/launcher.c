@@ -1,0 +1,238 @@
+#include "job/launcher.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/fds.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "job/attached.h"
+#include "job/exec.h"
+
+struct launcher {
+	struct keeper keeper; /* for taking over; here its `client` is the socket to the keeper's process */
+	pid_t keeper_pid;
+	bool lingers; /* the command has ended, and with no keeper only this process follows its leftovers */
+};
+
+/* `fg` continues the job by itself, and a late echo of it would undo the next Ctrl-Z. */
+static bool needs_continuing(pid_t job)
+{
+	struct process process;
+
+	if (process_read(&process, job) && process.state != 'T')
+		return false;
+	return !signal_is_pending(SIGTSTP);
+}
+
+static bool should_pass_on(const struct launcher *launcher, const struct signalfd_siginfo *signal)
+{
+	bool is_hangup = signal->ssi_signo == SIGHUP || signal->ssi_signo == SIGCONT;
+	pid_t sender = (pid_t)signal->ssi_pid;
+	pid_t job = launcher->keeper.job->pid;
+
+	if (signal->ssi_signo == SIGNAL_CANCEL || sender == launcher->keeper_pid || sender == getpid())
+		return false;
+	if (signal->ssi_signo == SIGCONT && !needs_continuing(job))
+		return false;
+	if (job > 0 && getpgid(job) != getpgrp())
+		return true;
+	/* The job reaches its launcher by signalling its own group, as `kill 0` does. */
+	if (signal->ssi_code != SI_KERNEL)
+		return !process_descends_from(sender,
+					      launcher->keeper.in_charge ? getpid() : launcher->keeper_pid);
+	/* The terminal signals the whole foreground group, but tells only a session's leader of a hang-up. */
+	return signal->ssi_signo == SIGALRM || (is_hangup && getsid(0) == getpid());
+}
+
+static bool is_request_to_end(const struct signalfd_siginfo *signal)
+{
+	return signal->ssi_signo == SIGINT || signal->ssi_signo == SIGQUIT || signal->ssi_signo == SIGTERM;
+}
+
+static void give_command(struct keeper *keeper, struct command command)
+{
+	if (keeper->in_charge)
+		keeper_obey(keeper, command);
+	else
+		send(keeper->client, &command, sizeof command, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static void stop_with_job(const struct keeper *keeper, int signal)
+{
+	struct event later;
+
+	stop_prepare(signal);
+	if (keeper->client >= 0 && recv(keeper->client, &later, sizeof later, MSG_PEEK | MSG_DONTWAIT) > 0)
+		raise(SIGCONT);
+	stop_now(signal);
+}
+
+static void warn_about_leftovers(const struct keeper *keeper, pid_t parent)
+{
+	SCOPED_PROCESSES leftovers = processes_descendants(parent);
+	SCOPED_TEXT names = { 0 };
+
+	if (leftovers.count == 0)
+		return;
+	processes_describe(&names, &leftovers);
+	log_message("the command has ended, but %s still hold%s its lease; 'allot cancel " LEASE_ID
+		    "' ends %s",
+		    names.data, leftovers.count == 1 ? "s" : "", lease_id(keeper->lease),
+		    leftovers.count == 1 ? "it" : "them");
+}
+
+/* False when there is nothing more to wait for. */
+static bool hear_keeper(struct launcher *launcher, nanos *deadline)
+{
+	struct keeper *keeper = &launcher->keeper;
+	struct event event;
+
+	if (recv(keeper->client, &event, sizeof event, 0) != sizeof event) {
+		waitpid(launcher->keeper_pid, NULL, 0);
+		close_fd(&keeper->client);
+		if (keeper->job->released)
+			return false;
+		keeper_take_charge(keeper);
+		*deadline = keeper->job->exited ? leftovers_first_deadline(keeper) : FOREVER;
+		return true;
+	}
+	if (event.kind == EVENT_LEFTOVERS)
+		warn_about_leftovers(keeper, launcher->keeper_pid);
+	else if (event.kind == EVENT_STOPPED)
+		stop_with_job(keeper, event.signal);
+	return event.kind != EVENT_LEFTOVERS;
+}
+
+static void follow_job(struct launcher *launcher)
+{
+	struct keeper *keeper = &launcher->keeper;
+	nanos deadline = FOREVER;
+
+	for (;;) {
+		switch (keeper_wait(keeper, deadline)) {
+		case CHANGE_SIGNAL:
+			if (launcher->lingers && is_request_to_end(&keeper->signal))
+				return;
+			if (signal_cancels(&keeper->signal, lease_id(keeper->lease)))
+				give_command(keeper, (struct command){ .kind = COMMAND_CANCEL });
+			else if (should_pass_on(launcher, &keeper->signal))
+				give_command(keeper,
+					     (struct command){ COMMAND_SIGNAL,
+							       .signal = (int)keeper->signal.ssi_signo });
+			break;
+		case CHANGE_CLIENT:
+			if (!hear_keeper(launcher, &deadline))
+				return;
+			break;
+		case CHANGE_STOPPED:
+			/* With no keeper to wake it, it follows only the stops that a shell will undo. */
+			if (keeper->stop_signal != SIGSTOP)
+				stop_with_job(keeper, keeper->stop_signal);
+			break;
+		case CHANGE_CONTINUED:
+			break;
+		case CHANGE_EXITED:
+			deadline = leftovers_first_deadline(keeper);
+			break;
+		case CHANGE_DEADLINE:
+			warn_about_leftovers(keeper, getpid());
+			log_message("its keeper was killed, so allot stays to hold the lease");
+			launcher->lingers = true;
+			deadline = FOREVER;
+			break;
+		case CHANGE_ALONE:
+			keeper_release(keeper);
+			return;
+		}
+	}
+}
+
+static void drop_input_and_output(void)
+{
+	SCOPED_FD messages = dup(STDERR_FILENO);
+
+	fds_drop_stdio();
+	dup2(messages, STDERR_FILENO);
+}
+
+/* Returns when the command has ended. Signals stay blocked. */
+static int start_and_follow(struct launcher *launcher, struct error *error)
+{
+	struct keeper *keeper = &launcher->keeper;
+	struct shared_job *shared =
+		mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	SCOPED_LAUNCH launch = NO_LAUNCH;
+	int pair[2];
+
+	if (keeper_prepare(keeper, &launch, error) < 0)
+		return -1;
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	/* Signals are blocked last: until the fork, a Ctrl-C has nobody to reach but this process. */
+	if (shared == MAP_FAILED || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0 ||
+	    (keeper->signals = signals_block_all()) < 0)
+		return fail_errno(error, NULL, "cannot prepare to start the command");
+	keeper->job = &shared->job;
+	launcher->keeper_pid = fork();
+	if (launcher->keeper_pid < 0)
+		return fail_errno(error, FORK_REMEDY, "cannot start a process");
+	keeper->client = pair[launcher->keeper_pid == 0];
+	close(pair[launcher->keeper_pid != 0]);
+	if (launcher->keeper_pid == 0)
+		attached_keeper_main(keeper, &launch, &shared->error);
+	drop_input_and_output();
+	keeper_close_inherited(keeper);
+	follow_job(launcher);
+	if (shared->job.exited)
+		return 0;
+	if (!shared->error.code)
+		return fail(error, ERROR_SYSTEM, NULL, "the command was lost: its keeper was killed");
+	*error = shared->error;
+	return -1;
+}
+
+static int end_like_job(const struct job *job, const struct job_spec *spec)
+{
+	if (job->exec_error) {
+		SCOPED_TEXT why = { 0 };
+
+		exec_describe_failure(&why, job->exec_error, spec->arguments.data);
+		log_line(text_string(&why));
+	}
+	if (job->ending == ENDING_TIMEOUT) {
+		log_message("the job was ended after %s (--timeout)", format_duration(spec->timeout).text);
+		return EXIT_TIMED_OUT;
+	}
+	if (job->ending == ENDING_CANCEL)
+		log_message("the job was cancelled");
+	if (WIFSIGNALED(job->status))
+		die_by_signal(WTERMSIG(job->status));
+	return WEXITSTATUS(job->status);
+}
+
+int launcher_run(struct context *context, const struct job_spec *spec, const struct inheritance *inheritance,
+		 struct error *error)
+{
+	struct launcher launcher = { .keeper = { .context = context,
+						 .spec = spec,
+						 .inheritance = inheritance,
+						 .client = -1,
+						 .is_attached = true,
+						 .launcher = getpid() } };
+	struct keeper *keeper = &launcher.keeper;
+	enum acquired acquired = keeper_acquire(keeper, error);
+
+	if (acquired == ACQUIRED && start_and_follow(&launcher, error) == 0) {
+		/* Leftovers may still hold the lease, so this process only lets go of its own copy. */
+		lease_free(keeper->lease);
+		return end_like_job(keeper->job, spec);
+	}
+	keeper_release(keeper);
+	if (acquired == ACQUIRE_CANCELLED)
+		log_message("the request was cancelled");
+	if (acquired == ACQUIRE_CANCELLED || acquired == ACQUIRE_SIGNALLED)
+		die_by_signal(acquired == ACQUIRE_CANCELLED ? SIGTERM : (int)keeper->signal.ssi_signo);
+	return -1;
+}

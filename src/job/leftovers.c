@@ -1,0 +1,95 @@
+/*
+ * What a command leaves running keeps the lease. With no --linger it is left alone, and only the client is
+ * told. Otherwise it is waited for while it uses the devices, and ended once it has been off them for that
+ * long.
+ */
+#include "base/log.h"
+#include "base/process.h"
+#include "job/keeper.h"
+#include "policy/busy.h"
+
+/* Helpers such as Python's resource tracker leave by themselves, a moment after the command. */
+#define STRAGGLER_TIME (200 * MILLISECOND)
+/* A process stuck in a driver outlasts even SIGKILL. */
+#define UNKILLABLE_TIME (5 * SECOND)
+#define LONGEST_PERIOD (5 * SECOND)
+
+nanos leftovers_first_deadline(struct keeper *keeper)
+{
+	const struct job_spec *spec = keeper->spec;
+
+	keeper->leftovers.last_use = clock_now();
+	if (spec->linger == FOREVER && keeper->job->ending != ENDING_NONE)
+		return deadline_after(spec->grace + UNKILLABLE_TIME);
+	return deadline_after(
+		spec->linger == FOREVER || status_succeeded(job_status(keeper->job)) ? STRAGGLER_TIME : 0);
+}
+
+static bool is_used_by(const struct device *device, const struct processes *processes, bool wholly_leased)
+{
+	for (size_t i = 0; i < device->process_count; i++)
+		for (size_t j = 0; j < processes->count; j++)
+			if (device->processes[i].pid == processes->items[j].pid)
+				return true;
+	/* A container hides processes, or their pids are the host's. Any use of a whole card is the job's. */
+	return wholly_leased && judge_outside_use(device, &(struct bitset){ 0 }, 0).busy;
+}
+
+static bool use_the_devices(const struct keeper *keeper, const struct processes *processes)
+{
+	const struct request *request = &keeper->spec->request;
+	bool wholly_leased = !request->memory && request->share == WHOLE && !request->ignore_busy;
+	SCOPED_INVENTORY reading = { 0 };
+
+	if (inventory_discover(&reading, &keeper->context->machine, 0, &(struct error){ 0 }) < 0)
+		return true;
+	FOR_EACH_BIT (i, lease_devices(keeper->lease)) {
+		const struct device *leased = &keeper->context->inventory.devices[i];
+		const struct device *now = inventory_find_key(&reading, device_key(leased));
+
+		/* A driver that fails to answer this once has not said that the device is unused. */
+		if (now && ((device_is_usable(now) && now->is_incomplete && !leased->is_incomplete) ||
+			    is_used_by(now, processes, wholly_leased)))
+			return true;
+	}
+	return false;
+}
+
+static nanos end_if_idle(struct keeper *keeper)
+{
+	struct leftovers *leftovers = &keeper->leftovers;
+	SCOPED_PROCESSES processes = processes_descendants(getpid());
+	SCOPED_TEXT names = { 0 };
+
+	processes_describe(&names, &processes);
+	leftovers->use_devices = use_the_devices(keeper, &processes);
+	if (leftovers->use_devices) {
+		leftovers->last_use = clock_now();
+		if (!leftovers->logged)
+			log_message("task %u has ended, but what it left still uses its GPU, and is waited "
+				    "for: %s",
+				    keeper->task, text_string(&names));
+		leftovers->logged = true;
+	} else if (clock_now() >= leftovers->last_use + keeper->spec->linger) {
+		if (processes.count > 0)
+			log_message("ending what task %u left behind %s ago, which does not use its GPU "
+				    "(--linger): %s",
+				    keeper->task, format_duration(clock_now() - leftovers->last_use).text,
+				    text_string(&names));
+		keeper_end_job(keeper, ENDING_CLEANUP);
+		return FOREVER;
+	}
+	return MAX(MIN(leftovers->last_use + keeper->spec->linger, deadline_after(LONGEST_PERIOD)),
+		   deadline_after(STRAGGLER_TIME));
+}
+
+nanos leftovers_check(struct keeper *keeper)
+{
+	if (keeper->spec->linger == FOREVER)
+		event_send(keeper->client, (struct event){ .kind = EVENT_LEFTOVERS }, NULL, 0);
+	else if (keeper->job->ending == ENDING_NONE && status_succeeded(job_status(keeper->job)))
+		return end_if_idle(keeper);
+	else
+		keeper_end_job(keeper, ENDING_CLEANUP);
+	return FOREVER;
+}

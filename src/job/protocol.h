@@ -1,0 +1,105 @@
+/*
+ * What a keeper and its client say to each other, over a socket that keeps messages apart. The client sends
+ * commands, and the keeper events. Both ends are the same build, so these go as they lie in memory.
+ */
+#pragma once
+
+#include "device/inventory.h"
+#include "job/status.h"
+
+#define LONGEST_LINE (100 * KIB) /* of a job's name, and of its arguments together */
+
+enum command_kind {
+	/* To an idle keeper. An encoded job spec follows each of the first three. */
+	COMMAND_RUN,
+	COMMAND_MATCH, /* say which devices suit the spec now */
+	COMMAND_ADOPT, /* watch the job of a keeper that was killed */
+	COMMAND_EXIT,
+	/* To a keeper that has a job. */
+	COMMAND_WITHDRAW,  /* from the queue; a job that has started is left alone */
+	COMMAND_CANCEL,    /* end the job, as `allot cancel` does */
+	COMMAND_INTERRUPT, /* withdraw, or end the job through no fault of its own; a second one skips the
+			      grace */
+	COMMAND_ABANDON,   /* the same, but it never cuts a grace period short */
+	COMMAND_SIGNAL,
+};
+
+struct command {
+	enum command_kind kind;
+	int signal;
+	/* For COMMAND_RUN. */
+	uint32_t task;
+	uint32_t attempt;
+	bool halts;          /* if the job fails, no keeper of this client may start another */
+	size_t journal_room; /* what the results of all running tasks will take */
+	/* For COMMAND_ADOPT. */
+	uint32_t lease;
+};
+
+static inline bool command_has_spec(const struct command *command)
+{
+	return command->kind <= COMMAND_ADOPT;
+}
+
+enum event_kind {
+	/* At any time. */
+	EVENT_LOG,    /* with a line */
+	EVENT_DEVICE, /* with a device that the client has not heard of, before its key is first used */
+	/* While a job waits or runs. */
+	EVENT_WAITING, /* with what it waits for */
+	EVENT_STARTED, /* with the keys of its devices */
+	EVENT_STOPPED,
+	EVENT_CONTINUED,
+	EVENT_LEFTOVERS, /* the command has ended, but not all of its descendants */
+	/* Each of these leaves the keeper idle. */
+	EVENT_FINISHED,
+	EVENT_WITHDRAWN,
+	EVENT_MATCHED,    /* with the keys of the devices that suit */
+	EVENT_IMPOSSIBLE, /* with why the machine, as it is now, cannot meet the request */
+	EVENT_NO_PROCESS, /* with why none could be started; the job has not run */
+	EVENT_REFUSED,    /* with why neither this job nor any other can be started */
+};
+
+struct event {
+	enum event_kind kind;
+	int signal;           /* that stopped the job */
+	uint32_t lease;       /* of a job that has started */
+	struct status status; /* of one that has finished */
+	bool unrecorded;      /* the journal could not take the result; the keeper stays to keep trying */
+	nanos time;           /* of the start or the end, by the calendar */
+	size_t size;          /* of the body */
+};
+
+struct device_summary {
+	uint64_t key; /* device_unique_key */
+	uint64_t memory;
+	char id[96];
+	char name[96];
+};
+
+/* It is sent only up to the end of its body. */
+struct event_message {
+	struct event event;
+	union {
+		char text[1024];
+		struct device_summary device;
+		uint64_t keys[MAX_DEVICES];
+	};
+};
+
+struct device_summary device_summarise(const struct device *device);
+
+/* A client that has gone is no error: it shows as the end of the socket. */
+void event_send(int socket, struct event event, const void *body, size_t size);
+void event_send_text(int socket, struct event event, const char *text);
+/* False if the keeper has gone. */
+bool event_receive(int socket, struct event_message *message);
+/* Takes an event that came by another way. False if the bytes are not one. */
+bool event_parse(struct event_message *message, const void *bytes, size_t size);
+/* Makes an event with a text, as if a keeper had sent it. */
+void event_make(struct event_message *message, enum event_kind kind, const char *text);
+
+static inline size_t event_size(const struct event_message *message)
+{
+	return sizeof message->event + message->event.size;
+}

@@ -1,0 +1,286 @@
+#include "job/spec.h"
+
+#include <inttypes.h>
+
+#include "base/quantity.h"
+#include "lease/cancel.h"
+
+#define MILLION 1000000
+
+static const char *const id_styles[] = {
+	[IDS_AUTO] = "auto", [IDS_INDEX] = "index", [IDS_UUID] = "uuid", NULL
+};
+
+static int read_gpus(void *field, const char *value, struct error *error)
+{
+	struct request *request = field;
+	const char *rest = value;
+	uint64_t millionths = 0;
+
+	request->all = equal(value, "all");
+	request->count = 1;
+	request->share = WHOLE;
+	if (request->all)
+		return 0;
+	if (!scan_millionths(&rest, &millionths) || *rest || (millionths == 0 && strpbrk(value, "123456789")))
+		return fail(error, ERROR_INPUT, "give a number such as 2, a share such as 0.25, or 'all'",
+			    "'%s' is not a number of GPUs", value);
+	if (millionths > MILLION && millionths % MILLION != 0)
+		return fail(error, ERROR_INPUT,
+			    "give whole GPUs, or book memory on several with -g N -m SIZE",
+			    "a share such as '%s' must be less than 1", value);
+	if (millionths / MILLION > MAX_DEVICES)
+		return fail(error, ERROR_INPUT, NULL, "%s is more than the %d devices that allot handles",
+			    value, MAX_DEVICES);
+	if (millionths % MILLION != 0)
+		request->share = millionths * (WHOLE / MILLION);
+	else
+		request->count = millionths / MILLION;
+	return 0;
+}
+
+static int read_booking(void *field, const char *value, struct error *error)
+{
+	if (parse_size(value, field, error) < 0)
+		return -1;
+	return *(uint64_t *)field
+		       ? 0
+		       : fail(error, ERROR_INPUT, "for no GPU, use -g 0", "'%s' books nothing", value);
+}
+
+static int refuse_host_memory(void *field, const char *value, struct error *error)
+{
+	(void)field, (void)value;
+	return fail(error, ERROR_INPUT, "for GPU memory, write --gpu-mem or -m",
+		    "that is host memory to Slurm");
+}
+
+static int read_needs(void *field, const char *value, struct error *error)
+{
+	return needs_parse(field, value, error);
+}
+
+static int read_limit(void *field, const char *value, struct error *error)
+{
+	if (parse_duration(value, field, error) < 0)
+		return -1;
+	/* As with timeout(1) and Slurm, a limit of 0 is none. */
+	*(nanos *)field = *(nanos *)field ?: FOREVER;
+	return 0;
+}
+
+static int read_bind(void *field, const char *value, struct error *error)
+{
+	int choice = read_choice(value, "value", (const char *[]){ "near", "none", NULL }, error);
+
+	*(enum bind *)field = choice == 0 ? BIND_NEAR : BIND_NONE;
+	return MIN(choice, 0);
+}
+
+static int read_ids(void *field, const char *value, struct error *error)
+{
+	int choice = read_choice(value, "value", id_styles, error);
+
+	*(enum id_style *)field = MAX(choice, 0);
+	return MIN(choice, 0);
+}
+
+static int read_keys(void *field, const char *value, struct error *error)
+{
+	for (const char *item = value; item; item = scan_next_item(item))
+		if (key_set_add(field, scan_hex(item)) < 0)
+			return fail_memory(error);
+	return 0;
+}
+
+#define FIELD(name) offsetof(struct job_spec, name)
+#define A_COMMAND (IN_RUN | IN_MAP | IN_LIST)
+#define A_LIMIT (A_COMMAND | IN_ENCODING)
+#define A_REQUEST (A_LIMIT | IN_LIBRARY)
+
+const struct option job_options[] = {
+	/* clang-format off */
+	{ 'g', "--gpus", "N", A_REQUEST, read_gpus, FIELD(request),
+	  "N whole devices (default 1), a share of one (0.25), all, or 0" },
+	{ 'm', "--gpu-mem", "SIZE", A_REQUEST, read_booking, FIELD(request.memory),
+	  "book this much on each device, and share the rest" },
+	{ 0, "--min-gpu-mem", "SIZE", A_REQUEST, read_size, FIELD(request.min_memory),
+	  "only devices with at least this much in all" },
+	{ 0, "--model", "TEXT", A_REQUEST | IN_BIND, read_text, FIELD(request.model),
+	  "only devices with this in their name" },
+	{ 0, "--vendor", "NAME", A_REQUEST | IN_BIND, read_vendor, FIELD(request.vendor),
+	  "only this vendor's devices" },
+	{ 0, "--device", "LIST", A_REQUEST | IN_BIND, read_text, FIELD(request.devices),
+	  "only these: ids, or indices as 'allot ls' shows them" },
+	{ 0, "--need", "FEATURE", A_REQUEST, read_needs, FIELD(request.needs),
+	  "only devices that are known to have it; see 'allot can'" },
+	{ 0, "--ignore-busy", NULL, A_REQUEST, read_flag, FIELD(request.ignore_busy),
+	  "take a device although an outside process uses it" },
+	{ 0, "--wait", "TIME", A_LIMIT, read_time, FIELD(wait),
+	  "give up waiting after this long, with status 75; 0 does not wait" },
+	{ 0, "--timeout", "TIME", A_LIMIT, read_limit, FIELD(timeout),
+	  "end the job after this long, with status 124" },
+	{ 0, "--grace", "TIME", A_LIMIT, read_time, FIELD(grace),
+	  "between TERM and KILL, when allot ends a job (default 10s)" },
+	{ 0, "--bind", "near|none", A_LIMIT | IN_BIND, read_bind, FIELD(bind),
+	  "keep to the CPUs near the devices (default, except for run)" },
+	{ 0, "--ids", "auto|index|uuid", A_REQUEST | IN_BIND, read_ids, FIELD(ids),
+	  "how the job's variable names its devices" },
+	{ 0, "--retries", "N", IN_MAP | IN_LIST | IN_ENCODING, read_count, FIELD(retries),
+	  "try a failed task N more times, on another device if possible" },
+	{ 0, "--linger", "TIME", IN_MAP | IN_ENCODING, read_time, FIELD(linger),
+	  "end a task's leftovers once off the GPU this long (default 30s)" },
+	{ 0, "--mem", "SIZE", A_COMMAND, refuse_host_memory, 0, NULL },
+	{ 0, "--command", "TEXT", IN_LIBRARY | IN_ENCODING, read_text, FIELD(name), NULL },
+	{ 0, "--outer-model", "TEXT", IN_ENCODING, read_text, FIELD(request.outer_model), NULL },
+	{ 0, "--outer-vendor", "NAME", IN_ENCODING, read_text, FIELD(request.outer_vendor), NULL },
+	{ 0, "--only", "KEYS", IN_ENCODING, read_keys, FIELD(request.only), NULL },
+	{ 0, "--excluded", "KEYS", IN_ENCODING, read_keys, FIELD(request.excluded), NULL },
+	{ 0, "--avoided", "KEYS", IN_ENCODING, read_keys, FIELD(request.avoided), NULL },
+	{ 0 },
+	/* clang-format on */
+};
+
+struct job_spec job_spec_default(void)
+{
+	return (struct job_spec){ .request = REQUEST_ONE_DEVICE,
+				  .wait = FOREVER,
+				  .timeout = FOREVER,
+				  .grace = DEFAULT_GRACE,
+				  .linger = FOREVER };
+}
+
+void job_spec_free(struct job_spec *spec)
+{
+	request_free(&spec->request);
+	text_free(&spec->arguments);
+}
+
+int job_spec_check_share(const struct job_spec *spec, struct error *error)
+{
+	if (spec->request.memory && spec->request.share < WHOLE)
+		return fail(error, ERROR_INPUT, "give one of them",
+			    "-m and a fraction for -g both name a share");
+	return 0;
+}
+
+int job_spec_refine(struct job_spec *spec, char **words, const struct option *other_options,
+		    struct error *error)
+{
+	const struct option_set set = { { job_options, other_options },
+					IN_LIST,
+					"to an #allot line; give it on the command line" };
+	const struct request outer = spec->request;
+	struct request *request = &spec->request;
+
+	if (options_parse(&set, spec, &words, &(bool){ false }, error) < 0)
+		return -1;
+	if (*words)
+		return fail(error, ERROR_INPUT,
+			    "an #allot line takes options alone, and the command goes on the next line",
+			    "unexpected '%s'", *words);
+	request->min_memory = MAX(request->min_memory, outer.min_memory);
+	request->outer_model = request->model == outer.model ? NULL : outer.model;
+	request->outer_vendor = request->vendor == outer.vendor ? NULL : outer.vendor;
+	/* The line's way to name a share replaces the command line's other way. */
+	if (request->share < WHOLE && request->memory == outer.memory)
+		request->memory = 0;
+	else if (request->memory && request->share == outer.share)
+		request->share = WHOLE;
+	return job_spec_check_share(spec, error);
+}
+
+/* Encoding. What is left out has its default. */
+
+static void add_text(struct text *out, const char *name, const char *value)
+{
+	if (!value)
+		return;
+	text_add(out, name);
+	text_add_char(out, '=');
+	text_append(out, value, strlen(value) + 1);
+}
+
+static void add_decimal(struct text *out, const char *name, uint64_t whole, uint64_t millionths,
+			const char *unit)
+{
+	text_printf(out, "%s=%" PRIu64 ".%06" PRIu64 "%s%c", name, whole, millionths, unit, '\0');
+}
+
+/* The decimals are rounded up, since reading rounds them down to the same number of bytes. */
+static void add_size(struct text *out, const char *name, uint64_t bytes)
+{
+	if (bytes > 0 && bytes / KIB >= UINT64_MAX / MILLION)
+		add_decimal(out, name, bytes / GIB, 0, "G");
+	else if (bytes > 0)
+		add_decimal(out, name, bytes / KIB, (bytes % KIB * MILLION + KIB - 1) / KIB, "K");
+}
+
+static void add_time(struct text *out, const char *name, nanos time, nanos usual)
+{
+	if (time != usual)
+		add_decimal(out, name, time / MILLISECOND, time % MILLISECOND, "ms");
+}
+
+static void add_keys(struct text *out, const char *name, const struct key_set *keys)
+{
+	if (keys->count > 0)
+		text_printf(out, "%s=", name);
+	for (size_t i = 0; i < keys->count; i++)
+		text_printf(out, "%" PRIx64 "%c", keys->items[i], i + 1 < keys->count ? ',' : '\0');
+}
+
+static void add_request(struct text *out, const struct request *request)
+{
+	if (request->all)
+		add_text(out, "gpus", "all");
+	else if (request->share < WHOLE)
+		add_decimal(out, "gpus", 0, request->share / (WHOLE / MILLION), "");
+	else if (request->count != 1)
+		add_decimal(out, "gpus", request->count, 0, "");
+	add_size(out, "gpu-mem", request->memory);
+	add_text(out, "ignore-busy", request->ignore_busy ? "1" : NULL);
+	add_size(out, "min-gpu-mem", request->min_memory);
+	add_text(out, "model", request->model);
+	add_text(out, "vendor", request->vendor);
+	add_text(out, "outer-model", request->outer_model);
+	add_text(out, "outer-vendor", request->outer_vendor);
+	for (size_t i = 0; i < request->needs.count; i++)
+		add_text(out, "need", request->needs.items[i].text);
+	add_text(out, "device", request->devices);
+	add_keys(out, "only", &request->only);
+	add_keys(out, "excluded", &request->excluded);
+	add_keys(out, "avoided", &request->avoided);
+}
+
+void job_spec_encode(struct text *out, const struct job_spec *spec)
+{
+	add_request(out, &spec->request);
+	add_time(out, "wait", spec->wait, FOREVER);
+	add_time(out, "timeout", spec->timeout, FOREVER);
+	add_time(out, "grace", spec->grace, DEFAULT_GRACE);
+	add_time(out, "linger", spec->linger, FOREVER);
+	if (spec->retries > 0)
+		text_printf(out, "retries=%u%c", spec->retries, '\0');
+	add_text(out, "bind", spec->bind == BIND_DEFAULT ? NULL : spec->bind == BIND_NEAR ? "near" : "none");
+	add_text(out, "ids", spec->ids == IDS_AUTO ? NULL : id_styles[spec->ids]);
+	add_text(out, "command", spec->name);
+	text_add_char(out, '\0');
+	text_append(out, text_string(&spec->arguments), spec->arguments.length);
+}
+
+int job_spec_decode(struct job_spec *spec, const char *bytes, size_t size, struct error *error)
+{
+	const struct option_set set = { { job_options }, IN_ENCODING, NULL };
+	const char *end = bytes + size;
+
+	*spec = job_spec_default();
+	if (size == 0 || end[-1] != '\0')
+		return fail(error, ERROR_SYSTEM, NULL, "the description of a job is cut short");
+	for (; bytes < end && *bytes; bytes += strlen(bytes) + 1)
+		if (options_assign(&set, spec, bytes, error) < 0)
+			return -1;
+	if (bytes + 1 < end)
+		text_append(&spec->arguments, bytes + 1, end - bytes - 1);
+	return spec->arguments.failed ? fail_memory(error) : 0;
+}

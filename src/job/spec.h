@@ -1,0 +1,65 @@
+/*
+ * A job spec: all that is asked for one job. The command line, #allot lines and the library fill it from the
+ * one table of options here, and it travels to a keeper in the words of that table.
+ */
+#pragma once
+
+#include "base/options.h"
+#include "policy/request.h"
+
+enum bind {
+	BIND_DEFAULT,
+	BIND_NEAR,
+	BIND_NONE,
+};
+
+/* It owns its sets of keys and its arguments. Its other strings are borrowed from whatever was parsed. */
+struct job_spec {
+	struct request request;
+
+	nanos wait;
+	nanos timeout;
+	nanos grace;
+	nanos linger; /* for what the command leaves running; FOREVER never ends that */
+	unsigned retries;
+
+	enum bind bind;
+	enum id_style ids;
+
+	const char *name;      /* what `allot ps` shows: the command line, where there is a command */
+	struct text arguments; /* each ends with a NUL; with none, `name` is a line for the shell */
+};
+
+#define SCOPED_JOB_SPEC SCOPED(job_spec_free) struct job_spec
+
+/* Where an option of a spec may be given. Other tables number their own places from FIRST_OTHER_PLACE. */
+enum spec_place {
+	IN_RUN = 1 << 0,
+	IN_MAP = 1 << 1,
+	IN_LIST = 1 << 2, /* on an #allot line */
+	IN_BIND = 1 << 3,
+	IN_LIBRARY = 1 << 4,
+	IN_ENCODING = 1 << 5,
+	FIRST_OTHER_PLACE = 1 << 6,
+};
+
+extern const struct option job_options[];
+
+struct job_spec job_spec_default(void);
+void job_spec_free(struct job_spec *spec);
+
+/* -m and a fraction for -g say the same thing, so a spec may have only one. */
+int job_spec_check_share(const struct job_spec *spec, struct error *error);
+
+/*
+ * Puts the options of an #allot line on top of the command line's. They replace its amounts and limits, but
+ * can only narrow its filter. The outer `devices` is not among the limits that are kept: the caller applies
+ * that. `other_options` are known only for the sake of a good message.
+ */
+int job_spec_refine(struct job_spec *spec, char **words, const struct option *other_options,
+		    struct error *error);
+
+/* Adds "NAME=VALUE" for each option, an empty word, and the arguments. Each word ends with a NUL. */
+void job_spec_encode(struct text *out, const struct job_spec *spec);
+/* The spec points into the bytes. */
+int job_spec_decode(struct job_spec *spec, const char *bytes, size_t size, struct error *error);

@@ -1,0 +1,165 @@
+#include "sweep/dispatch/choice.h"
+
+struct bitset node_part(const struct node *node, const struct bitset *devices)
+{
+	struct bitset part = { 0 };
+
+	for (size_t i = 0; i < node->device_count; i++)
+		if (bitset_has(devices, node->devices[i]))
+			bitset_add(&part, node->devices[i]);
+	return part;
+}
+
+static unsigned count_on(const struct node *node, const struct bitset *devices)
+{
+	unsigned count = 0;
+
+	for (size_t i = 0; i < node->device_count; i++)
+		count += bitset_has(devices, node->devices[i]);
+	return count;
+}
+
+static unsigned needed_on(const struct node *node, const struct task_group *group)
+{
+	return group->spec.request.all ? MAX(count_on(node, &group->candidates), 1) : group->count;
+}
+
+size_t dispatcher_count_copies(const struct dispatcher *dispatcher, const struct task_group *group)
+{
+	size_t copies = 0;
+
+	FOR_EACH_NODE (node, dispatcher)
+		copies += count_on(node, &group->candidates) / MAX(needed_on(node, group), 1);
+	return MAX(copies, 1);
+}
+
+/* A copy is for devices that have had none, and is retried where it first ran. */
+static struct bitset allowed_of(const struct dispatcher *dispatcher, const struct task *task,
+				struct bitset devices)
+{
+	if (dispatcher->each && bitset_is_empty(&task->history.last))
+		bitset_subtract(&devices, &dispatcher->served);
+	else if (dispatcher->each)
+		bitset_intersect(&devices, &task->history.last);
+	return devices;
+}
+
+bool group_is_pinned(const struct dispatcher *dispatcher, const struct task_group *group)
+{
+	return group->count > 0 && (dispatcher->each || group->spec.request.devices);
+}
+
+struct bitset group_pinned_devices(const struct dispatcher *dispatcher, const struct node *node,
+				   const struct task_group *group)
+{
+	return group_is_pinned(dispatcher, group) ? node_part(node, &group->first_candidates)
+						  : (struct bitset){ 0 };
+}
+
+struct bitset task_pinned_devices(const struct dispatcher *dispatcher, const struct node *node,
+				  const struct task *task)
+{
+	return allowed_of(dispatcher, task, group_pinned_devices(dispatcher, node, task->group));
+}
+
+static bool could_run_anywhere(const struct dispatcher *dispatcher, const struct task *task,
+			       const struct bitset *candidates)
+{
+	struct bitset allowed = allowed_of(dispatcher, task, *candidates);
+
+	FOR_EACH_NODE (node, dispatcher)
+		if (node_takes_tasks(node) && count_on(node, &allowed) >= needed_on(node, task->group))
+			return true;
+	return false;
+}
+
+enum prospect task_prospect(const struct dispatcher *dispatcher, const struct task *task)
+{
+	if (could_run_anywhere(dispatcher, task, &task->group->candidates))
+		return PROSPECT_POSSIBLE;
+	return could_run_anywhere(dispatcher, task, &task->group->first_candidates) ? PROSPECT_IMPOSSIBLE
+										    : PROSPECT_STRANDED;
+}
+
+/* There is no point in queueing for devices that this sweep itself has filled. */
+static bool has_room(const struct dispatcher *dispatcher, const struct node *node,
+		     const struct task_group *group, const struct bitset *devices)
+{
+	const struct request *request = &group->spec.request;
+	unsigned with_room = 0;
+
+	if (group->count == 0)
+		return dispatcher->most_at_once > 0 || node->running < node->cpus;
+	for (size_t i = 0; i < node->device_count; i++) {
+		const struct sweep_device *device = &dispatcher->devices[node->devices[i]];
+
+		with_room += device->booked < WHOLE && bitset_has(devices, node->devices[i]) &&
+			     device->booked + share_needed(request->share, request->memory,
+							   device->summary.memory) <=
+				     WHOLE;
+	}
+	return with_room >= needed_on(node, group);
+}
+
+static void avoid(struct choice *choice, struct bitset *devices, const struct bitset *avoided)
+{
+	choice->concessions = 2 * choice->concessions + !avoid_if_possible(devices, avoided, choice->count);
+}
+
+/* False if the node has too few devices that the task is allowed. */
+static bool choose_devices(struct choice *choice, const struct dispatcher *dispatcher, struct node *node,
+			   const struct task *task)
+{
+	choice->node = node;
+	choice->count = needed_on(node, task->group);
+	choice->candidates = choice->allowed =
+		allowed_of(dispatcher, task, node_part(node, &task->group->candidates));
+	choice->concessions = 0;
+	avoid(choice, &choice->candidates, &dispatcher->failures.set_aside);
+	choice->preferred = choice->candidates;
+	/* What made a task fail may be its node's, such as a missing mount, and not its device's. */
+	choice->concessions = 2 * choice->concessions + (count_on(node, &task->history.all) > 0);
+	avoid(choice, &choice->preferred, &task->history.last);
+	avoid(choice, &choice->preferred, &dispatcher->failures.resting);
+	avoid(choice, &choice->preferred, &task->history.all);
+	return count_on(node, &choice->allowed) >= choice->count;
+}
+
+static unsigned fewest_concessions(const struct dispatcher *dispatcher, const struct task *task)
+{
+	unsigned fewest = UINT_MAX;
+	struct choice choice;
+
+	FOR_EACH_NODE (node, dispatcher)
+		if (fewest > 0 && node_takes_tasks(node) && choose_devices(&choice, dispatcher, node, task))
+			fewest = MIN(fewest, choice.concessions);
+	return fewest;
+}
+
+static bool can_ask(const struct node *node, nanos now)
+{
+	return node_takes_tasks(node) && node->asking == NO_SLOT &&
+	       (now >= node->limited_until || node->running < node->most_running);
+}
+
+/* Nodes take turns. A task rather waits for a node than makes do with worse devices on another. */
+bool choose_node(struct choice *choice, const struct dispatcher *dispatcher, const struct task *task,
+		 nanos now)
+{
+	unsigned fewest = UINT_MAX;
+
+	for (size_t i = 0; i < dispatcher->node_count; i++) {
+		struct node *node = &dispatcher->nodes[(dispatcher->next_node + i) % dispatcher->node_count];
+
+		if (!can_ask(node, now) ||
+		    !has_room(dispatcher, node, task->group, &task->group->candidates) ||
+		    !choose_devices(choice, dispatcher, node, task))
+			continue;
+		if (choice->concessions > 0 && fewest == UINT_MAX)
+			fewest = fewest_concessions(dispatcher, task);
+		if (choice->concessions <= fewest &&
+		    has_room(dispatcher, node, task->group, &choice->preferred))
+			return true;
+	}
+	return false;
+}

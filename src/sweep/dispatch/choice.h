@@ -1,0 +1,34 @@
+/* On which node a task could run now, and which of that node's devices it should ask for. */
+#pragma once
+
+#include "sweep/dispatch/dispatcher.h"
+
+struct choice {
+	struct node *node;
+	unsigned count;
+	struct bitset allowed;
+	struct bitset
+		candidates; /* those that are allowed, less the ones set aside if it can do without them */
+	struct bitset preferred;
+	unsigned concessions; /* a bit for each thing that could not be avoided, the gravest highest */
+};
+
+/* False if no node has room for it. */
+bool choose_node(struct choice *choice, const struct dispatcher *dispatcher, const struct task *task,
+		 nanos now);
+
+enum prospect {
+	PROSPECT_POSSIBLE,
+	PROSPECT_IMPOSSIBLE, /* its devices have failed or gone, and may come back */
+	PROSPECT_STRANDED,   /* the nodes that could run it are lost */
+};
+
+enum prospect task_prospect(const struct dispatcher *dispatcher, const struct task *task);
+/* The node's devices that the task is tied to, by --device or --each. Empty if any that suit will do. */
+struct bitset task_pinned_devices(const struct dispatcher *dispatcher, const struct node *node,
+				  const struct task *task);
+struct bitset group_pinned_devices(const struct dispatcher *dispatcher, const struct node *node,
+				   const struct task_group *group);
+bool group_is_pinned(const struct dispatcher *dispatcher, const struct task_group *group);
+/* Those of the devices that are the node's. */
+struct bitset node_part(const struct node *node, const struct bitset *devices);

@@ -1,0 +1,203 @@
+/* Giving tasks to keepers, and minding the requests that have to wait. */
+#include "sweep/dispatch/actions.h"
+#include "sweep/dispatch/choice.h"
+#include "sweep/dispatch/hardware.h"
+#include "sweep/dispatch/state.h"
+
+#define MOST_PARKED 1000
+/* When one of the sweep's own tasks has just ended, its request is about to be met, whatever --wait says. */
+#define HANDOVER_TIME (2 * SECOND)
+
+bool dispatcher_wants_task(const struct dispatcher *dispatcher)
+{
+	return dispatcher->phase == PHASE_DISPATCHING && !dispatcher->fresh &&
+	       dispatcher->parked_count < MOST_PARKED;
+}
+
+void dispatcher_add_task(struct dispatcher *dispatcher, struct task *task)
+{
+	tasks_append(task->inherited ? &dispatcher->unwatched : &dispatcher->fresh, task);
+}
+
+bool dispatcher_is_idle(const struct dispatcher *dispatcher)
+{
+	return dispatcher->running + dispatcher->asking == 0 &&
+	       (dispatcher->phase != PHASE_DISPATCHING || (!dispatcher->fresh && !dispatcher->returned &&
+							   !dispatcher->parked && !dispatcher->unwatched));
+}
+
+static struct task *unlink_task(struct task **link)
+{
+	struct task *task = *link;
+
+	*link = task->next;
+	return task;
+}
+
+void dispatcher_give_up_rest(struct dispatcher *dispatcher)
+{
+	while (dispatcher->returned)
+		actions_retire(dispatcher, unlink_task(&dispatcher->returned));
+	while (dispatcher->parked)
+		actions_retire(dispatcher, unlink_task(&dispatcher->parked));
+}
+
+/* The link that holds the first task to have room: any that has come back, or else the next of the list. */
+static struct task **choose_task(struct choice *choice, struct dispatcher *dispatcher, nanos now)
+{
+	for (struct task **link = &dispatcher->returned; *link; link = &(*link)->next)
+		if (choose_node(choice, dispatcher, *link, now))
+			return link;
+	return dispatcher->fresh && choose_node(choice, dispatcher, dispatcher->fresh, now)
+		       ? &dispatcher->fresh
+		       : NULL;
+}
+
+static void hand_over(struct dispatcher *dispatcher, struct task *task, const struct choice *choice,
+		      struct slot *slot)
+{
+	struct node *node = choice->node;
+	struct action *action = actions_send(dispatcher, node, slot, COMMAND_RUN);
+
+	action->task = slot->task = task;
+	action->timeout = task->group->spec.timeout;
+	action->command.task = task->number;
+	action->command.attempt = task->attempts + 1;
+	action->command.halts = dispatcher->halt && task->retries_left == 0;
+	action->command.journal_room = dispatcher->journal_room + task_journal_room(task);
+	/* The keeper is told what to leave out, and not what to take, so that it can use a device that is
+	 * new. */
+	action->only = task_pinned_devices(dispatcher, node, task);
+	action->excluded = choice->allowed;
+	bitset_subtract(&action->excluded, &choice->candidates);
+	action->avoided = choice->candidates;
+	bitset_subtract(&action->avoided, &choice->preferred);
+
+	node->asking = slot - node->slots;
+	dispatcher->asking++;
+	dispatcher->behind_own = dispatcher->running > 0 || dispatcher->unwatched;
+	dispatcher->next_node = node + 1 - dispatcher->nodes;
+}
+
+static bool any_node_takes_tasks(const struct dispatcher *dispatcher)
+{
+	FOR_EACH_NODE (node, dispatcher)
+		if (node_takes_tasks(node))
+			return true;
+	return false;
+}
+
+/* Takes one task out of the list that no node can run, so that it holds up no other. False if there is none.
+ */
+static bool set_aside_hopeless(struct dispatcher *dispatcher, struct task **link, nanos now)
+{
+	while (*link && task_prospect(dispatcher, *link) == PROSPECT_POSSIBLE)
+		link = &(*link)->next;
+	if (!*link)
+		return false;
+	if (!any_node_takes_tasks(dispatcher)) {
+		actions_log(dispatcher, ACTION_LOG_ONCE, "no node is left");
+		dispatcher_fail(dispatcher, ERROR_SYSTEM);
+	} else if (task_prospect(dispatcher, *link) == PROSPECT_IMPOSSIBLE) {
+		hardware_park(dispatcher, unlink_task(link), now);
+	} else {
+		actions_log(dispatcher, ACTION_LOG_ONCE,
+			    "some tasks stay unfinished, since no node that is left can run them");
+		actions_retire(dispatcher, unlink_task(link));
+	}
+	return true;
+}
+
+bool dispatcher_dispatch(struct dispatcher *dispatcher, nanos now)
+{
+	size_t under_way = dispatcher->running + dispatcher->asking + tasks_count(dispatcher->unwatched);
+	struct choice choice;
+
+	if (dispatcher->phase != PHASE_DISPATCHING ||
+	    (dispatcher->most_at_once && under_way >= dispatcher->most_at_once))
+		return false;
+
+	struct task **link = choose_task(&choice, dispatcher, now);
+
+	if (!link)
+		return set_aside_hopeless(dispatcher, &dispatcher->returned, now) ||
+		       set_aside_hopeless(dispatcher, &dispatcher->fresh, now);
+
+	struct slot *slot = slot_claim(choice.node, SLOT_ASKING);
+
+	if (slot) {
+		hand_over(dispatcher, unlink_task(link), &choice, slot);
+	} else {
+		actions_log(dispatcher, ACTION_LOG_ONCE, "out of memory");
+		dispatcher_fail(dispatcher, ERROR_SYSTEM);
+	}
+	return true;
+}
+
+/* Takes back the requests that wait on one node while another has room. */
+static nanos move_waiters(struct dispatcher *dispatcher, nanos now)
+{
+	nanos next = FOREVER;
+	struct choice choice;
+
+	FOR_EACH_NODE (node, dispatcher) {
+		if (now >= node->moves_at) {
+			node->moves_at = now + WAIT_BEFORE_MOVING;
+			if (choose_node(&choice, dispatcher, node->slots[node->asking].task, now))
+				actions_send(dispatcher, node, &node->slots[node->asking], COMMAND_WITHDRAW);
+		}
+		next = MIN(next,
+			   MIN(node->moves_at, node->limited_until > now ? node->limited_until : FOREVER));
+	}
+	return next;
+}
+
+/* One of the nodes, if every request that is out has had to wait. */
+static const struct node *waiting_node(const struct dispatcher *dispatcher)
+{
+	const struct node *waiting = NULL;
+
+	FOR_EACH_NODE (node, dispatcher) {
+		if (node->asking != NO_SLOT && !node->wait)
+			return NULL;
+		waiting = node->wait ? node : waiting;
+	}
+	return waiting;
+}
+
+/* Time counts against --wait only while none of the sweep's tasks is running. */
+static nanos mind_wait(struct dispatcher *dispatcher, nanos now)
+{
+	const struct node *node =
+		dispatcher->running == 0 && !dispatcher->unwatched ? waiting_node(dispatcher) : NULL;
+
+	if (!node || dispatcher->phase != PHASE_DISPATCHING)
+		return FOREVER;
+
+	nanos patience = node->slots[node->asking].task->group->spec.wait;
+	bool may_soon_start = dispatcher->behind_own || dispatcher->asking < dispatcher->node_count;
+	const char *on = node_is_remote(node) ? ", on " : "";
+
+	dispatcher->stalled_at = dispatcher->stalled_at ?: now + (may_soon_start ? HANDOVER_TIME : 0);
+	if (now < dispatcher->stalled_at)
+		return dispatcher->stalled_at;
+	if (now - dispatcher->stalled_at >= patience) {
+		actions_log(dispatcher, ACTION_LOG, "gave up waiting (--wait) for %s%s%s", node->wait, on,
+			    node->name);
+		dispatcher_fail(dispatcher, ERROR_BUSY);
+		return FOREVER;
+	}
+	if (!dispatcher->told_of_wait)
+		actions_log(dispatcher, ACTION_LOG, "waiting for %s%s%s", node->wait, on, node->name);
+	dispatcher->told_of_wait = true;
+	return patience == FOREVER ? FOREVER : dispatcher->stalled_at + patience;
+}
+
+nanos dispatcher_tick(struct dispatcher *dispatcher, nanos now)
+{
+	nanos check_at = hardware_tick(dispatcher, now);
+	nanos give_up_at = mind_wait(dispatcher, now);
+	nanos move_at = move_waiters(dispatcher, now);
+
+	return MIN(MIN(check_at, give_up_at), move_at);
+}

@@ -1,0 +1,16 @@
+/* Following the hardware: asking keepers which devices suit the waiting tasks, and parking tasks that none
+ * suits. */
+#pragma once
+
+#include "sweep/dispatch/dispatcher.h"
+
+/* Sets a task aside whose request is impossible. It fails if that lasts as long as it would for `allot run`.
+ */
+void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now);
+/* Takes a keeper's word on which of the node's devices suit the group. With none, `obstacle` says why. */
+void hardware_update(struct dispatcher *dispatcher, const struct node *node, struct task_group *group,
+		     const struct bitset *devices, const char *obstacle, nanos now);
+/* Has a keeper of the node find the candidates of one waiting group, if any are out of date. */
+void hardware_match(struct dispatcher *dispatcher, struct node *node, nanos now);
+/* Does what is due, and returns when the next thing will be. */
+nanos hardware_tick(struct dispatcher *dispatcher, nanos now);

@@ -1,0 +1,208 @@
+#include "sweep/dispatch/state.h"
+
+#include "sweep/dispatch/actions.h"
+
+struct node *dispatcher_add_node(struct dispatcher *dispatcher, const char *name)
+{
+	struct node *node = APPEND(dispatcher->nodes, dispatcher->node_count);
+
+	if (node) {
+		*node = (struct node){ .asking = NO_SLOT, .moves_at = FOREVER, .cpus = 1 };
+		COPY(node->name, name);
+	}
+	return node;
+}
+
+int dispatcher_add_device(struct dispatcher *dispatcher, struct node *node,
+			  const struct device_summary *device)
+{
+	size_t number = dispatcher->device_count;
+	size_t counted = number;
+
+	if (number == MAX_DEVICES || !APPEND(dispatcher->failures.devices, counted) ||
+	    !APPEND(dispatcher->devices, dispatcher->device_count) ||
+	    !APPEND(node->devices, node->device_count))
+		return -1;
+	dispatcher->devices[number].summary = *device;
+	node->devices[node->device_count - 1] = number;
+	return 0;
+}
+
+struct bitset node_find_devices(const struct dispatcher *dispatcher, const struct node *node,
+				const uint64_t *keys, size_t count)
+{
+	const struct key_set wanted = { (uint64_t *)keys, count };
+	struct bitset found = { 0 };
+
+	for (size_t i = 0; i < node->device_count; i++)
+		if (key_set_has(&wanted, dispatcher->devices[node->devices[i]].summary.key))
+			bitset_add(&found, node->devices[i]);
+	return found;
+}
+
+void dispatcher_free(struct dispatcher *dispatcher)
+{
+	FOR_EACH_NODE (node, dispatcher) {
+		FOR_EACH_SLOT (slot, node)
+			task_free(slot_vacate(dispatcher, node, slot));
+		free(node->slots);
+		free(node->devices);
+	}
+	tasks_free(&dispatcher->fresh);
+	tasks_free(&dispatcher->returned);
+	tasks_free(&dispatcher->parked);
+	tasks_free(&dispatcher->unwatched);
+	free(dispatcher->nodes);
+	free(dispatcher->devices);
+	free(dispatcher->failures.devices);
+	free(dispatcher->actions);
+}
+
+struct slot *slot_claim(struct node *node, enum slot_state state)
+{
+	struct slot *idle = NULL;
+
+	FOR_EACH_SLOT (slot, node)
+		if (slot->state == SLOT_IDLE && (!idle || (slot->has_keeper && !idle->has_keeper)))
+			idle = slot;
+	idle = idle ?: APPEND(node->slots, node->slot_count);
+	if (idle) {
+		idle->state = state;
+		idle->has_keeper = true;
+	}
+	return idle;
+}
+
+size_t task_journal_room(const struct task *task)
+{
+	return 2 * (4 * strlen(task->line) + 100 * (task->group->count + 2));
+}
+
+static void book(struct dispatcher *dispatcher, struct node *node, const struct slot *slot, int sign)
+{
+	const struct request *request = &slot->task->group->spec.request;
+
+	FOR_EACH_BIT (i, &slot->devices) {
+		struct sweep_device *device = &dispatcher->devices[i];
+
+		device->booked +=
+			sign * share_needed(request->share, request->memory, device->summary.memory);
+	}
+	dispatcher->journal_room += sign * task_journal_room(slot->task);
+	dispatcher->running += sign;
+	node->running += sign;
+}
+
+static void stop_asking(struct dispatcher *dispatcher, struct node *node)
+{
+	free(MOVE(node->wait));
+	node->asking = NO_SLOT;
+	node->moves_at = FOREVER;
+	dispatcher->asking--;
+}
+
+void slot_start(struct dispatcher *dispatcher, struct node *node, struct slot *slot)
+{
+	stop_asking(dispatcher, node);
+	book(dispatcher, node, slot, 1);
+	slot->state = SLOT_RUNNING;
+}
+
+struct task *slot_vacate(struct dispatcher *dispatcher, struct node *node, struct slot *slot)
+{
+	if (slot->state == SLOT_MATCHING)
+		node->is_matching = false;
+	else if (slot->state == SLOT_ASKING)
+		stop_asking(dispatcher, node);
+	else if (slot->state != SLOT_IDLE)
+		book(dispatcher, node, slot, -1);
+	slot->state = SLOT_IDLE;
+	task_group_drop(&slot->group);
+	return MOVE(slot->task);
+}
+
+static void tell_keepers(struct dispatcher *dispatcher, enum command_kind kind, int signal)
+{
+	FOR_EACH_NODE (node, dispatcher)
+		FOR_EACH_SLOT (slot, node)
+			if (slot->task)
+				actions_send(dispatcher, node, slot, kind)->command.signal = signal;
+}
+
+void dispatcher_stop(struct dispatcher *dispatcher, enum phase phase)
+{
+	dispatcher->phase = MAX(dispatcher->phase, phase);
+	actions_add(dispatcher, ACTION_CLOSE);
+	tell_keepers(dispatcher, phase == PHASE_ENDING ? COMMAND_INTERRUPT : COMMAND_WITHDRAW, 0);
+}
+
+void dispatcher_fail(struct dispatcher *dispatcher, enum error_code code)
+{
+	dispatcher->failure = dispatcher->failure ?: code;
+	dispatcher_stop(dispatcher, PHASE_DRAINING);
+}
+
+void dispatcher_pass_signal(struct dispatcher *dispatcher, int signal)
+{
+	tell_keepers(dispatcher, COMMAND_SIGNAL, signal);
+}
+
+static void tell_of_setting_aside(struct dispatcher *dispatcher, const struct bitset *devices)
+{
+	FOR_EACH_NODE (node, dispatcher)
+		for (size_t i = 0; i < node->device_count; i++)
+			if (bitset_has(devices, node->devices[i]))
+				actions_log(dispatcher, ACTION_LOG,
+					    "GPU %zu (%s)%s%s is set aside: %d tasks failed on it and then "
+					    "succeeded elsewhere",
+					    i, dispatcher->devices[node->devices[i]].summary.id,
+					    node_is_remote(node) ? " of " : "", node->name,
+					    FAILURES_IN_A_ROW);
+}
+
+static void judge_devices(struct dispatcher *dispatcher, struct task *task, const struct bitset *devices,
+			  bool succeeded, bool will_retry)
+{
+	const struct task_group *group = task->group;
+	struct bitset set_aside =
+		failures_note(&dispatcher->failures, &task->history, devices, succeeded, will_retry);
+
+	if (!bitset_is_empty(&set_aside))
+		tell_of_setting_aside(dispatcher, &set_aside);
+	FOR_EACH_BIT (i, devices)
+		if (!succeeded && group->spec.retries == 0 &&
+		    dispatcher->failures.devices[i].streak == 4 * FAILURES_IN_A_ROW &&
+		    bitset_count(&group->candidates) > group->count)
+			actions_log(dispatcher, ACTION_LOG_ONCE,
+				    "tasks keep failing on one GPU; with --retries 1, allot tries them on "
+				    "another, and sets a bad one aside");
+}
+
+void task_conclude(struct dispatcher *dispatcher, struct task *task, struct status status,
+		   const struct bitset *devices)
+{
+	bool failed = status_failed(status);
+	bool is_dispatching = dispatcher->phase == PHASE_DISPATCHING;
+	bool will_retry =
+		failed && status.kind != STATUS_CANCELLED && task->retries_left > 0 && is_dispatching;
+	SCOPED_TEXT how = { 0 };
+
+	task->status = status;
+	if (failed || status_succeeded(status))
+		judge_devices(dispatcher, task, devices, !failed, will_retry);
+	if (failed) {
+		status_describe(&how, status);
+		actions_log(dispatcher, ACTION_LOG, "task %u failed (%s)%s", task->number, text_string(&how),
+			    will_retry ? "; it will be tried again" : "");
+	}
+	if (will_retry) {
+		task->retries_left--;
+		tasks_append(&dispatcher->returned, task);
+		return;
+	}
+	actions_retire(dispatcher, task);
+	if (failed && dispatcher->halt && is_dispatching) {
+		actions_log(dispatcher, ACTION_LOG, "starting nothing new (--halt)");
+		dispatcher_stop(dispatcher, PHASE_DRAINING);
+	}
+}

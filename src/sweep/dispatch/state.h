@@ -1,0 +1,23 @@
+/* Moving tasks between the dispatcher's lists and slots, with the counts kept right. */
+#pragma once
+
+#include "sweep/dispatch/dispatcher.h"
+
+/* How long a request waits on one node before a node with room may have it. */
+#define WAIT_BEFORE_MOVING (500 * MILLISECOND)
+
+/* An idle slot, if possible one that has a keeper already. NULL if memory ran out. */
+struct slot *slot_claim(struct node *node, enum slot_state state);
+/* Counts the asking slot's task as running on the slot's devices. */
+void slot_start(struct dispatcher *dispatcher, struct node *node, struct slot *slot);
+/* Makes the slot idle, and returns its task or NULL. */
+struct task *slot_vacate(struct dispatcher *dispatcher, struct node *node, struct slot *slot);
+
+/* What one attempt's two lines may take in the journal, with every byte of its command escaped. */
+size_t task_journal_room(const struct task *task);
+/* Takes the result of an attempt on these devices, and has the task tried again or retires it. */
+void task_conclude(struct dispatcher *dispatcher, struct task *task, struct status status,
+		   const struct bitset *devices);
+/* The sweep's numbers for those of the keys that are the node's. */
+struct bitset node_find_devices(const struct dispatcher *dispatcher, const struct node *node,
+				const uint64_t *keys, size_t count);

@@ -1,0 +1,47 @@
+#include "sweep/groups.h"
+
+#include "base/words.h"
+
+struct task_group *group_parse(const struct group_defaults *defaults, const struct text *words,
+			       struct error *error)
+{
+	SCOPED(task_group_drop) struct task_group *group = task_group_new(&defaults->spec);
+
+	if (group)
+		text_append(&group->words, text_string(words), words->length);
+
+	SCOPED_MEMORY char **options = group && !words->failed ? words_as_arguments(&group->words) : NULL;
+
+	if ((options ? job_spec_refine(&group->spec, options, defaults->other_options, error)
+		     : fail_memory(error)) < 0)
+		return NULL;
+	group->count = group->spec.request.count;
+	return MOVE(group);
+}
+
+/* The command line's --device holds whatever an #allot line says. */
+static int exclude_unlisted(struct request *request, const char *list, const struct inventory *inventory,
+			    struct error *error)
+{
+	struct bitset listed = usable_devices(inventory);
+
+	if (request_filter(&(struct request){ .devices = list }, inventory, &listed, error) < 0)
+		return -1;
+	for (size_t i = 0; i < inventory->usable; i++)
+		if (!bitset_has(&listed, i) &&
+		    key_set_add(&request->excluded, device_unique_key(&inventory->devices[i])) < 0)
+			return fail_memory(error);
+	return 0;
+}
+
+int group_match(struct task_group *group, const struct group_defaults *defaults, struct context *context,
+		struct error *error)
+{
+	SCOPED(request_free) struct request request = group->spec.request;
+
+	if (exclude_unlisted(&request, defaults->spec.request.devices, &context->inventory, error) < 0 ||
+	    context_match(context, &request, &group->first_candidates, &group->count, error) < 0)
+		return -1;
+	group->candidates = group->first_candidates;
+	return 0;
+}

@@ -1,0 +1,39 @@
+/* Where a sweep's tasks come from: a list, or combinations of values. */
+#pragma once
+
+#include "sweep/task.h"
+
+/* A task as a source gives it. It is valid until the source is asked for the next. */
+struct task_text {
+	const char *line;         /* what the task is known by: a line of the list, or its arguments quoted */
+	const struct text *words; /* its arguments, each ending with a NUL; NULL for a shell's line */
+	struct task_group *group;
+	const char *directive; /* the #allot line before it, if it is the first task after one; else NULL */
+};
+
+enum next {
+	NEXT_FAILED = -1,
+	NEXT_END,
+	NEXT_READY,
+	NEXT_NOT_YET, /* poll the descriptor */
+};
+
+struct source {
+	enum next (*next)(struct source *source, struct task_text *task, struct error *error);
+	/* NULL for a pipe, which can be read only once, and so cannot be checked beforehand. */
+	void (*rewind)(struct source *source);
+	void (*close)(struct source *source);
+	struct task_group *group; /* of the task that comes next; the source has a reference to it */
+	int fd;                   /* or -1 */
+	struct text identity;     /* by which a resume finds its folder */
+	char title[48];           /* after which its folder is named */
+};
+
+static inline void source_close(struct source **source)
+{
+	if (*source) {
+		text_free(&(*source)->identity);
+		task_group_drop(&(*source)->group);
+		(*source)->close(*source);
+	}
+}

@@ -1,0 +1,25 @@
+/* From a source to tasks: numbering them, and leaving out what an earlier sweep has done. */
+#pragma once
+
+#include "sweep/history.h"
+#include "sweep/input/source.h"
+
+struct intake {
+	struct source *source;
+	struct history history; /* what earlier sweeps had done when this one began */
+	uint64_t total;         /* or UNKNOWN until a pipe has ended */
+	uint64_t position;
+	uint64_t unstarted;         /* how many no earlier sweep has started, or UNKNOWN */
+	uint64_t succeeded_earlier; /* of a pipe, so far */
+	bool has_ended;
+	bool is_dry; /* a pipe has nothing for now */
+};
+
+/* Checks a file's tasks, and counts them. A pipe's are checked as they come. */
+int intake_check(struct intake *intake, struct error *error);
+/* Reads on to the next task that has not succeeded. The caller frees it. */
+enum next intake_next(struct intake *intake, struct task **task, struct error *error);
+void intake_await_input(const struct intake *intake);
+/* Prints the tasks that would run. */
+int intake_print(struct intake *intake, struct error *error);
+void intake_free(struct intake *intake);

@@ -1,0 +1,22 @@
+/* All that is asked of a sweep. */
+#pragma once
+
+#include "sweep/groups.h"
+
+#define DEFAULT_LINGER (30 * SECOND)
+
+struct sweep_options {
+	struct group_defaults defaults;
+	char **invocation; /* the whole command line, as it was typed */
+	char **operands; /* a list's name, or a command; they are part of the invocation if they are a command
+			  */
+	const char *setup;
+	unsigned jobs; /* or 0 for as many as there is room for */
+	bool each;
+	bool halt;
+	bool slurm;
+	bool dry_run;
+	const char *log;
+	bool no_log;
+	bool resume;
+};
