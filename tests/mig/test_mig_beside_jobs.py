@@ -9,8 +9,18 @@ import pytest
 
 from partitioning import apply
 from support import wait_until
-from support.jobs import PATIENCE, Job, can_start, devices_given, process_state, stop_between_updates
+from support.jobs import (
+    ASK_CUDA,
+    NOTICE_TIME,
+    PATIENCE,
+    Job,
+    can_start,
+    devices_given,
+    process_state,
+    stop_between_updates,
+)
 from support.mig import MigCard, Mishap
+from sweeping import Held, Sweep, holds, results, words_of
 
 
 def start_and_stop_apply(node, gpu, step, *profiles):
@@ -46,35 +56,48 @@ def test_a_new_partition_is_held_until_the_apply_has_ended(node):
 
 @pytest.mark.parametrize("before", [None, "3g.20gb@0"], ids=["whole-card", "reused-instance-id"])
 @pytest.mark.parametrize("killed", [False, True], ids=["finished", "killed"])
-def test_a_sweep_starts_nothing_on_a_device_that_is_no_more(node, before, killed):
+def test_a_sweep_moves_from_a_device_that_is_no_more_to_the_new_partition(node, before, killed):
     gpu = MigCard(node, layout=before)
     old = gpu.partitions[0].id if before else gpu.id
     sweep = node.start("map", "--no-log", "-", stdin=subprocess.PIPE)
-    task = 'echo "$ALLOT_DEVICES"\n'
+    task = "echo $ALLOT_DEVICES $(cuda-devices)\n"
     sweep.stdin.write(task)
     sweep.stdin.flush()
-    assert sweep.stdout.readline() == f"{old}\n"
+    assert sweep.stdout.readline() == f"{old} {old}\n"
     wait_until(lambda: can_start(node), PATIENCE)
 
     gpu.behave(mishap=(4 if before else 3, Mishap.CALLER_KILLED) if killed else None)
     apply(node, "7g.40gb")
-    assert [partition.instance for partition in gpu.partitions] == [2]
+    (new,) = gpu.partitions
+    assert new.instance == 2
     output, remarks = sweep.communicate(task, timeout=PATIENCE)
-    assert (output, sweep.returncode) == ("", 1)
-    assert "repartitioned" in remarks
+    assert (output, sweep.returncode) == (f"{new.id} {new.id}\n", 0), remarks
 
 
-def test_a_waiter_goes_on_with_the_devices_that_are_left(node):
+def test_a_new_partition_reaches_a_sweep_that_fills_all_it_knew(node):
+    gpu = MigCard(node, layout="3g.20gb@4")
+    sweep = Sweep(node, [*holds("a"), "echo $ALLOT_DEVICES $(cuda-devices) >seen"])
+    task = Held(node, "a")
+    assert apply(node, "3g.20gb:2").returncode == 0
+    (new,) = (partition.id for partition in gpu.partitions if partition.id not in task.devices)
+    assert wait_until(lambda: results(node), NOTICE_TIME) == {2: ["0"]}
+    assert words_of(node, "seen") == [new, new]
+    task.finish()
+    assert sweep.status() == 0
+
+
+def test_a_waiter_takes_the_partition_that_replaced_one_it_knew(node):
     gpu = MigCard(node, layout="3g.20gb@0 3g.20gb@4")
     changing, staying = (Job(node, "--device", index).running() for index in range(2))
-    waiter = Job(node).waiting()
+    waiter = Job(node, script=ASK_CUDA).waiting()
     stop_between_updates(node, waiter.launcher.pid)
     changing.finish()
     wait_until(lambda: apply(node, "4g.20gb", "3g.20gb").returncode == 0, PATIENCE)
     waiter.launcher.send_signal(signal.SIGCONT)
-    wait_until(lambda: can_start(node, "--model", "4g.20gb"), PATIENCE)
-    staying.finish()
-    assert waiter.running().devices == staying.devices == [gpu.partitions[1].id]
+    wait_until(lambda: waiter.has_started, NOTICE_TIME)
+    ids = {partition.profile: [partition.id] for partition in gpu.partitions}
+    assert waiter.running().devices == waiter.cuda_devices() == ids["4g.20gb"]
+    assert staying.devices == ids["3g.20gb"]
 
 
 def test_a_job_can_repartition_another_card(node):
