@@ -3,6 +3,7 @@
 import pytest
 
 from support import GIB
+from support.jobs import can_start, ps
 from support.needs import needs_two_users
 from sweeping import (
     Held,
@@ -11,6 +12,7 @@ from sweeping import (
     hold_devices,
     holds,
     journal,
+    kill,
     leases,
     results,
     sweep,
@@ -44,6 +46,19 @@ def test_card_whose_user_a_container_hides_is_left_alone(node, cards):
     node.use(cards[1], None, 20 * GIB)
     assert sweep(node, ["true"] * 4).returncode == 0
     assert {row["devices"] for row in journal(node)} == {cards[0].id}
+
+
+def test_task_whose_keeper_is_killed_does_not_become_outside_use(node):
+    (card,) = node.add_nvidia()
+    running = Sweep(node, holds("a"), "-g", 0.5)
+    task = Held(node, "a")
+    node.use(card, task.pid, 5 * GIB)
+    kill(task.keeper)
+    running.says("keeper of task 1 was killed")
+    shown = ps(node)
+    assert [lease["id"] for lease in shown["leases"]] == [task.lease]
+    assert shown["outside"] == []
+    assert can_start(node, "-g", 0.5)
 
 
 @pytest.mark.parametrize(
