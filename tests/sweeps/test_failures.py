@@ -1,8 +1,14 @@
 """Retries, time limits, --halt, and telling a bad device from bad tasks."""
 
+import os
+import resource
 import signal
 
+import pytest
+
 from support import is_running
+from support.jobs import as_user
+from support.needs import needs_two_users
 from sweeping import (
     Held,
     Sweep,
@@ -11,6 +17,7 @@ from sweeping import (
     hold_devices,
     holds,
     journal,
+    kill,
     leases,
     results,
     sweep,
@@ -62,6 +69,36 @@ def test_timeout_ends_each_task_on_its_own_with_kill_if_need_be(node, cards):
     result = sweep(node, [*lines, "#allot", "sleep 0.2"], "--grace", "100ms")
     assert result.returncode == 1
     assert results(node) == {1: ["timeout"], 2: ["timeout"], 3: ["0"]}
+
+
+@pytest.mark.parametrize("log", ["logs", None], ids=["log", "no-log"])
+def test_timeout_ends_a_task_whose_keeper_was_killed(node, cards, log):
+    running = Sweep(node, holds("a"), "--timeout", "1500ms", log=log)
+    task = Held(node, "a")
+    kill(task.keeper)
+    assert running.status() == 1
+    assert not is_running(task.pid)
+    assert "task 1 failed (timeout)" in running.output
+    assert results(node) == ({1: ["timeout"]} if log else {})
+    assert not leases(node, "running")
+
+
+@needs_two_users
+@pytest.mark.parametrize("limit", [3, 4, 5, 8])
+def test_sweep_that_cannot_fork_goes_on_with_fewer_tasks_at_once(node, limit):
+    """The sweep, one keeper and one task are three processes. Eight tasks at once would take seventeen."""
+    node.add_nvidia(8)
+    # The limit counts all of a user's processes, so no other test may have this uid at the same time.
+    uid = 62000 + (os.getpid() * 10 + limit) % 3000
+
+    def restrict():
+        resource.setrlimit(resource.RLIMIT_NPROC, (limit, limit))
+
+    lines = [f"echo {task} >>ran; exec sleep 0.02" for task in range(1, 17)]
+    result = sweep(node, lines, preexec_fn=restrict, **as_user(uid))
+    assert result.returncode == 0, result.stderr
+    assert results(node) == {task: ["0"] for task in range(1, 17)}
+    assert sorted(map(int, words_of(node, "ran"))) == list(range(1, 17))
 
 
 def test_halt_starts_nothing_new_and_lets_running_tasks_finish(node, cards):
