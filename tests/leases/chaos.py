@@ -22,6 +22,7 @@ JOBS = int(os.environ.get("ALLOT_SOAK_JOBS", "300"))
 SEED = int(os.environ.get("ALLOT_SOAK_SEED", "1"))
 AT_ONCE = 20
 STALL = 60
+LONG_STOP = 1.5
 CARDS = 4
 
 # Options, how many cards they mean, and the share of each.
@@ -58,8 +59,7 @@ class Victim:
     number: int
     count: int
     share: Fraction
-    detached: bool
-    launcher: subprocess.Popen
+    launcher: subprocess.Popen | None
     plan: list[tuple[str, signal.Signals]]
     pids: dict[str, int] = field(default_factory=dict)
     killed: set[str] = field(default_factory=set)
@@ -79,6 +79,10 @@ class Victim:
 class Chaos:
     """Each job is run by one of `versions`, which are views of the node from Node.with_allot."""
 
+    requests = REQUESTS
+    # What each job does first.
+    prelude = ""
+
     def __init__(self, node, versions=None, jobs=JOBS):
         self.node = node
         self.versions = versions or [node]
@@ -88,6 +92,7 @@ class Chaos:
         self.victims = []
         self.active = []
         self.thaws = []
+        self.long_stops = []
         self.booked = Counter()
         self.tally = Counter()
         self.unread = ""
@@ -103,40 +108,53 @@ class Chaos:
         # That one's launcher leaves of its own accord.
         return [step for step in plan if not (detached and step == ("keeper", signal.SIGKILL))]
 
+    def wants_more(self):
+        return len(self.victims) < self.jobs
+
+    def has_room(self):
+        return len(self.active) < AT_ONCE
+
+    def enlist(self, count, share, launcher=None, plan=()):
+        """Records the next job. A sweep's task has no launcher of its own."""
+        pids = {"launcher": launcher.pid} if launcher else {}
+        victim = Victim(len(self.victims), count, share, launcher, list(plan), pids)
+        self.victims.append(victim)
+        self.active.append(victim)
+
     def launch(self, remarks):
-        options, count, share = self.choices.choice(REQUESTS)
+        options, count, share = self.choices.choice(self.requests)
         number = len(self.victims)
         detached = self.choices.random() < 0.15
         plan = self.make_plan(detached)
         (self.node.dir / f"doomed-{number}").touch()
         launcher = self.choices.choice(self.versions).start(
-            *("run", *options.split(), "--", "bash", "-c", DETACHED if detached else PLAIN),
+            *("run", *options.split(), "--", "bash", "-c", self.prelude + (DETACHED if detached else PLAIN)),
             env={"JOB": number},
             stdout=remarks,
             stderr=remarks,
             start_new_session=True,
             **as_user(self.choices.choice([ALICE, BOB])),
         )
-        victim = Victim(number, count, share, detached, launcher, plan, {"launcher": launcher.pid})
-        self.victims.append(victim)
-        self.active.append(victim)
+        self.enlist(count, share, launcher, plan)
 
     def read_journal(self, journal):
         *lines, self.unread = (self.unread + journal.read()).split("\n")
         for line in lines:
             event, number, *facts = line.split()
-            victim = self.victims[int(number)]
             self.progress_at = time.monotonic()
-            if event == "begin":
-                assert not victim.devices, f"job {number} ran twice"
-                victim.pids.update(job=int(facts[0]), keeper=int(facts[1]))
-                victim.devices = facts[2].split(",")
-                assert len(set(victim.devices)) == victim.count
-                self.booked.update(dict.fromkeys(victim.devices, victim.share))
-                assert max(self.booked.values()) <= 1, f"job {number} overbooked a card: {self.booked}"
-            elif not victim.ended:
-                victim.ended = True
-                self.booked.subtract(dict.fromkeys(victim.devices, victim.share))
+            self.note(event, self.victims[int(number)], facts)
+
+    def note(self, event, victim, facts):
+        if event == "begin":
+            assert not victim.devices, f"job {victim.number} ran twice"
+            victim.pids.update(job=int(facts[0]), keeper=int(facts[1]))
+            victim.devices = facts[2].split(",")
+            assert len(set(victim.devices)) == victim.count
+            self.booked.update(dict.fromkeys(victim.devices, victim.share))
+            assert max(self.booked.values()) <= 1, f"job {victim.number} overbooked a card: {self.booked}"
+        elif not victim.ended:
+            victim.ended = True
+            self.booked.subtract(dict.fromkeys(victim.devices, victim.share))
 
     def strike(self, victim, journal):
         role, number = victim.plan.pop()
@@ -147,17 +165,27 @@ class Chaos:
         if victim.signal(role, number):
             self.tally[f"{number.name} {role if victim.devices else 'waiter'}"] += 1
         # Now and then for longer than a waiter's turn is kept. A launcher stops along with its job.
-        pause = 1.5 if self.timing.random() < 0.01 else self.timing.uniform(0.005, 0.05)
+        pause = LONG_STOP if self.timing.random() < 0.01 else self.timing.uniform(0.005, 0.05)
+        if (number, pause) == (signal.SIGSTOP, LONG_STOP):
+            self.long_stops.append(time.time())
         for thawed in (role, "launcher"):
             heapq.heappush(self.thaws, (time.monotonic() + pause, victim.number, thawed))
 
     def spare(self, victim):
         (self.node.dir / f"doomed-{victim.number}").unlink(missing_ok=True)
 
+    def may_end(self, victim):
+        return not victim.plan
+
+    def tick(self):
+        """Called once in each round of the loop, for a subclass to do its own mischief."""
+
     def last_remarks(self):
         return "\n".join((self.node.dir / "remarks").read_text().splitlines()[-20:])
 
     def is_over(self, victim):
+        if not victim.launcher:
+            return victim.ended
         if victim.launcher.poll() is None:
             return False
         if not victim.killed & {"launcher", "job"}:
@@ -171,15 +199,16 @@ class Chaos:
             self.journal_path.open("a", buffering=1) as writer,
             (self.node.dir / "remarks").open("a") as remarks,
         ):
-            while len(self.victims) < self.jobs or self.active or self.thaws or leases(self.node):
-                while len(self.victims) < self.jobs and len(self.active) < AT_ONCE:
+            while self.wants_more() or self.active or self.thaws or leases(self.node):
+                while self.wants_more() and self.has_room():
                     self.launch(remarks)
                 self.read_journal(reader)
+                self.tick()
                 for victim in self.active:
                     in_reach = victim.plan and victim.plan[-1][0] in victim.pids
                     if in_reach and self.timing.random() < (0.5 if victim.devices else 0.005):
                         self.strike(victim, writer)
-                    elif not victim.plan:
+                    elif self.may_end(victim):
                         self.spare(victim)
                 while self.thaws and self.thaws[0][0] < time.monotonic():
                     _, number, role = heapq.heappop(self.thaws)

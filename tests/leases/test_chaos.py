@@ -1,6 +1,7 @@
 """No overbooking, no leak, and all that is not killed finishes. chaos.py says what is done to the jobs."""
 
 from chaos import CARDS, JOBS, Chaos
+from hardware_chaos import HardwareChaos
 from support import GIB
 from support.jobs import can_start
 from support.needs import needs_two_users
@@ -28,3 +29,13 @@ def test_released_and_current_version_mixed(node, versions):
     node.add_nvidia(CARDS, memory=40 * GIB)
     assert can_start(versions[0])  # so the first version is the one that makes the state folder
     assert_survives(Chaos(node, versions, JOBS // 2))
+
+
+def test_every_job_sees_what_it_leased_while_cards_are_lost_restored_and_repartitioned(node):
+    chaos = HardwareChaos(node)
+    assert_survives(chaos)
+    assert chaos.finish_sweeps() == [0, 0]
+    assert len(chaos.checked) > len(chaos.excused), "most jobs must be held to what they leased"
+    tasks = [victim for victim in chaos.checked if not victim.launcher]
+    assert 0 < len(tasks) < len(chaos.checked)
+    assert any(device.startswith("MIG-") for task in tasks for device in task.devices)
