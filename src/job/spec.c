@@ -88,7 +88,7 @@ static int read_ids(void *field, const char *value, struct error *error)
 static int read_keys(void *field, const char *value, struct error *error)
 {
 	for (const char *item = value; item; item = scan_next_item(item))
-		if (key_set_add(field, scan_hex(item)) < 0)
+		if (key_set_add(field, strtoull(item, NULL, 16)) < 0)
 			return fail_memory(error);
 	return 0;
 }
