@@ -20,6 +20,7 @@ step() {
 }
 
 check() {
+	scripts/check-layers.sh || failed=yes
 	step '*.[ch]' clang-format --dry-run --Werror
 	step '*.py' "$bin/ruff" check --quiet
 	step '*.py' "$bin/ruff" format --quiet --diff
