@@ -108,10 +108,13 @@ static void finish_task(struct keeper *keeper, struct attempt_record *record, st
 	SCOPED_TEXT why = { 0 };
 
 	keeper_release(keeper);
-	if (unrecorded)
+	if (unrecorded) {
+		log_message("the result of task %u (%s) is held by process %d until there is room for it",
+			    keeper->task, status_word(status).text, getpid());
 		error_format(&why, &error);
-	else
+	} else {
 		attempt_record_unlock(record);
+	}
 	event_send_text(client,
 			(struct event){ EVENT_FINISHED, .status = status, .unrecorded = unrecorded,
 					.time = record->attempt.end },

@@ -115,7 +115,8 @@ void sweep_folder_record_dropped(struct sweep_folder *folder, struct history *hi
 
 static void add_attempt(struct text *lines, const struct dispatcher *dispatcher, const struct action *action)
 {
-	bool has_end = action->start != 0 && action->status.kind != STATUS_RUNNING;
+	nanos start = action->kind == ACTION_REFUSE ? clock_calendar() : action->start;
+	bool has_end = start != 0 && action->status.kind != STATUS_RUNNING;
 	SCOPED_TEXT devices = { 0 };
 
 	FOR_EACH_BIT (i, &action->only) {
@@ -129,7 +130,7 @@ static void add_attempt(struct text *lines, const struct dispatcher *dispatcher,
 						       : node_is_remote(action->node) ? action->node->name
 										      : journal_host(),
 					       .devices = text_string(&devices),
-					       .start = action->start,
+					       .start = start,
 					       .end = has_end ? action->end ?: clock_calendar() : 0,
 					       .status = action->status,
 					       .command = action->task->line });

@@ -80,7 +80,7 @@ def test_a_bad_file_is_refused_by_name(node, config, words):
         (["--driver-dir", "relative"], {}, "does not start with /"),
         (["--driver-dri", "/x"], {}, "--driver-dir"),
         (["--quarantine", "5"], {}, "--quarantine"),
-        (["--machine", "a30"], {}, "does not apply"),
+        (["--machine", "a30"], {}, "unknown option '--machine'"),
         (["--kubelet-dir", "/" + "long" * 30], {}, "too long for a socket"),
         (["extra"], {}, "'extra'"),
         ([], {"XID_CONFIG": "48;79"}, "XID_CONFIG: '48;79' is not an Xid"),

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import is_running
+from support.jobs import can_start
 from sweeping import (
     Held,
     Sweep,
@@ -194,7 +195,7 @@ def test_task_whose_keeper_is_killed_keeps_its_device_and_ends_as_lost(node):
     a = Held(node, "a")
     kill(a.keeper)
     running.says("keeper of task 1 was killed")
-    eventually(lambda: leases(node, "waiting"))
+    assert not can_start(node, "--device", 0)
     assert words_of(node, "starts") == ["a"]
     a.finish()
     Held(node, "b").finish()
@@ -204,7 +205,10 @@ def test_task_whose_keeper_is_killed_keeps_its_device_and_ends_as_lost(node):
 
 def test_lost_task_is_not_retried_while_it_may_be_running(node):
     running = Sweep(node, holds("a"), "--retries", 1, log=None)
-    kill(Held(node, "a").keeper)
+    task = Held(node, "a")
+    kill(task.keeper)
+    running.says("keeper of task 1 was killed")
+    task.finish()
     assert running.status() == 1
     assert words_of(node, "starts") == ["a"]
 

@@ -106,9 +106,6 @@ static void on_finished(struct dispatcher *dispatcher, struct node *node, struct
 	if (node_is_remote(node) || slot->state == SLOT_ADOPTING)
 		record(dispatcher, node, slot, status, message->event.time);
 	if (message->event.unrecorded) {
-		actions_log(dispatcher, ACTION_LOG,
-			    "the result of task %u (%s) is held by its keeper until there is room for it",
-			    slot->task->number, status_word(status).text);
 		log_from(dispatcher, node, message->text);
 		dispatcher_fail(dispatcher, ERROR_SYSTEM);
 		slot->has_keeper = false;
