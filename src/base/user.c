@@ -6,10 +6,9 @@
 
 #include "base/scan.h"
 
-uid_t user_id(void)
+static uid_t user_outside(uid_t own)
 {
 	SCOPED_TEXT map = { 0 };
-	uid_t own = getuid();
 
 	text_read_file(&map, AT_FDCWD, "/proc/self/uid_map", MIB);
 	for (const char *line = text_string(&map); line; line = scan_next_line(line)) {
@@ -24,6 +23,19 @@ uid_t user_id(void)
 			return (uid_t)outside;
 	}
 	return own;
+}
+
+uid_t user_id(void)
+{
+	/* A sweep's keeper asks for every task. */
+	static _Thread_local uid_t inside = NO_USER;
+	static _Thread_local uid_t outside;
+
+	if (inside != getuid()) {
+		inside = getuid();
+		outside = user_outside(inside);
+	}
+	return outside;
 }
 
 struct label user_name(uid_t uid)

@@ -60,6 +60,14 @@ static enum acquired sleep_until_due(struct keeper *keeper, nanos deadline)
 	return result;
 }
 
+static bool has_other_business(const void *data)
+{
+	const struct keeper *keeper = data;
+
+	return clock_now() >= keeper->give_up_at || signal_is_pending(SIGNAL_CANCEL) ||
+	       poll(&(struct pollfd){ .fd = keeper->client, .events = POLLIN }, 1, 0) > 0;
+}
+
 static int give_up(const struct lease *lease, struct error *error)
 {
 	SCOPED_TEXT wait = { 0 };
@@ -100,15 +108,18 @@ static void tell_of_updater(const struct keeper *keeper, struct told *told, cons
 enum acquired keeper_acquire(struct keeper *keeper, struct error *error)
 {
 	const struct job_spec *spec = keeper->spec;
-	nanos deadline = deadline_after(spec->wait);
 	enum acquired result = ACQUIRED;
 	struct told told = { 0 };
 
+	keeper->give_up_at = deadline_after(spec->wait);
 	keeper->lease = lease_new(keeper->context, &spec->request, spec->name,
 				  keeper->is_attached ? LEASE_MAY_PASS : LEASE_FOR_PARENT, error);
-	for (; keeper->lease && result == ACQUIRED; result = sleep_until_due(keeper, deadline)) {
+	if (!keeper->lease)
+		return ACQUIRE_FAILED;
+	lease_set_interruption(keeper->lease, has_other_business, keeper);
+	for (; result == ACQUIRED; result = sleep_until_due(keeper, keeper->give_up_at)) {
 		enum lease_progress progress = lease_try(keeper->lease, error);
-		bool too_late = clock_now() >= deadline;
+		bool too_late = clock_now() >= keeper->give_up_at;
 
 		if (progress == LEASE_GRANTED)
 			return ACQUIRED;
@@ -124,5 +135,5 @@ enum acquired keeper_acquire(struct keeper *keeper, struct error *error)
 			tell_of_wait(keeper, &told);
 		context_forget_leases(keeper->context);
 	}
-	return keeper->lease ? result : ACQUIRE_FAILED;
+	return result;
 }

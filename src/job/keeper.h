@@ -57,6 +57,7 @@ struct keeper {
 	pid_t launcher;        /* the attached client */
 	bool ends_with_client; /* nobody would learn of the result, so the job ends if the client does */
 
+	nanos give_up_at; /* on the wait for its lease */
 	int signals;
 	bool in_charge; /* this process is the job's parent: it reaps, keeps time and refreshes the lease */
 	struct signalfd_siginfo signal;

@@ -50,6 +50,11 @@ static inline void lease_free_pointee(struct lease **lease)
 
 /* Joins the queue, and takes the devices if its turn has come. It may replace the context's inventory. */
 enum lease_progress lease_try(struct lease *lease, struct error *error);
+/*
+ * A waiter reads the machine every few seconds, and the driver may hang. lease_try gives up such a routine
+ * reading as soon as the function says that the caller has something better to do.
+ */
+void lease_set_interruption(struct lease *lease, bool (*is_interrupted)(const void *data), const void *data);
 /* Whether lease_try has anything to do. It costs next to nothing, so a waiter asks this each time it wakes.
  */
 bool lease_is_due(struct lease *lease);

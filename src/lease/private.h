@@ -28,6 +28,10 @@ struct lease {
 	int wake_fd;
 	unsigned depth;
 	nanos turn_kept_at;
+	bool (*is_interrupted)(const void *data); /* or NULL */
+	const void *interruption_data;
+	bool reading_is_routine;
+	bool was_interrupted;
 	char *obstacle;
 	nanos obstacle_since;
 };

@@ -26,12 +26,19 @@ static uint64_t digest_of(const struct inventory *inventory)
 static int discover(struct inventory *inventory, struct context *context, unsigned extras,
 		    struct error *error)
 {
+	const struct heartbeat *heartbeat = &context->machine.heartbeat;
 	struct refresh_state *state = &context->readings;
+	uint64_t nodes_stamp = machine_nodes_stamp(&context->machine);
+	SCOPED_INVENTORY found = { 0 };
 
-	inventory_free(inventory);
-	state->nodes_stamp = machine_nodes_stamp(&context->machine);
-	if (inventory_discover(inventory, &context->machine, extras, error) < 0)
+	if (inventory_discover(&found, &context->machine, extras, error) < 0)
 		return -1;
+	if (heartbeat->beat && !heartbeat->beat(heartbeat->data))
+		return fail(error, ERROR_BUSY, NULL, "the reading was given up");
+	inventory_free(inventory);
+	*inventory = found;
+	found = (struct inventory){ 0 };
+	state->nodes_stamp = nodes_stamp;
 	state->read_at = clock_now();
 	state->read_time = state->read_at - inventory->taken_at;
 	return 0;
@@ -231,6 +238,12 @@ bool refresh_doubts_numbering(const struct context *context)
 {
 	nanos renumbered_at = context->readings.renumbered_at;
 
+	/* Files go on showing a card that the driver no longer counts, so only a library can vouch for one.
+	 */
+	FOR_EACH_DEVICE (device, &context->inventory)
+		if (device->is_incomplete && !device->memory.source &&
+		    (device_is_usable(device) || device->reason == REASON_MASKED))
+			return true;
 	return latest_is_partial(context) ||
 	       (renumbered_at && clock_now() < renumbered_at + DOUBT_AFTER_RENUMBERING);
 }

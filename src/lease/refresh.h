@@ -3,7 +3,9 @@
 
 #include "lease/context.h"
 
-/* Discovers again. The new inventory replaces the old, unless it was made without a library that the old had.
+/*
+ * Discovers again. The new inventory replaces the old, unless it was made without a library that the old had.
+ * Fails with ERROR_BUSY if the machine's heartbeat gives up.
  */
 int refresh_inventory(struct context *context, struct error *error);
 /* The latest discovery, which is the inventory unless that was kept. */

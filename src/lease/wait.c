@@ -107,7 +107,9 @@ static int join(struct look *look, struct error *error)
 				look, inventory_find_key(&look->context->inventory, ledger->devices[d].key));
 	record->state = RECORD_WAITING;
 	record->flags &= ~(RECORD_READING | RECORD_MUST_READ);
-	record->turn = queue_find_turn(ledger, record);
+	/* With no candidates it competes with nobody, and would move to the front. */
+	if (!look->refusal.code)
+		record->turn = queue_find_turn(ledger, record);
 	record->due_at = clock_now();
 	ledger_put_lease(ledger, lease->slot, record);
 	return ledger->write_error ? -1 : 0;
@@ -290,12 +292,16 @@ static void keep_turn_until(struct lease *lease, nanos due_at)
 }
 
 /* However slow the driver is, the waiter keeps its turn. One that is stopped meanwhile still loses it. */
-static void heartbeat(void *data)
+static bool heartbeat(void *data)
 {
 	struct lease *lease = data;
 
 	if (clock_now() >= lease->turn_kept_at + CLAIM_TIME / 4)
 		keep_turn_until(lease, clock_now());
+	if (lease->reading_is_routine && lease->is_interrupted &&
+	    lease->is_interrupted(lease->interruption_data))
+		lease->was_interrupted = true;
+	return !lease->was_interrupted;
 }
 
 /* All that may ask a driver. `refusal` gets the reason if the request's filter leaves too few devices. */
@@ -311,6 +317,11 @@ static int read_and_filter(struct lease *lease, bool must_read, struct error *re
 		keep_turn_until(lease, deadline_after(machine->driver_timeout));
 	if (must_read)
 		result = refresh_inventory(lease->context, error);
+	lease->reading_is_routine = false;
+	if (lease->was_interrupted) {
+		machine->heartbeat.beat = NULL;
+		result = 0;
+	}
 	if (result == 0)
 		context_filter(lease->context, lease->request, &lease->candidates, refusal);
 	machine->heartbeat = (struct heartbeat){ 0 };
@@ -328,9 +339,11 @@ static bool inventory_is_old(const struct lease *lease)
 enum lease_progress lease_try(struct lease *lease, struct error *error)
 {
 	int readings_left = lease->flags & LEASE_FIXED_INVENTORY ? 0 : MOST_READINGS;
-	bool must_read =
-		readings_left > 0 && ((lease->record.flags & RECORD_MUST_READ) || inventory_is_old(lease));
+	bool is_called = lease->record.flags & RECORD_MUST_READ;
+	bool must_read = readings_left > 0 && (is_called || inventory_is_old(lease));
 
+	lease->reading_is_routine = must_read && !is_called;
+	lease->was_interrupted = false;
 	for (;; must_read = true) {
 		readings_left -= must_read;
 
@@ -344,9 +357,15 @@ enum lease_progress lease_try(struct lease *lease, struct error *error)
 
 		enum lease_progress progress = look_once(&look, error);
 
-		if (progress != LEASE_WAITING || !look.wants_reading)
+		if (progress != LEASE_WAITING || !look.wants_reading || lease->was_interrupted)
 			return progress;
 	}
+}
+
+void lease_set_interruption(struct lease *lease, bool (*is_interrupted)(const void *data), const void *data)
+{
+	lease->is_interrupted = is_interrupted;
+	lease->interruption_data = data;
 }
 
 bool lease_is_due(struct lease *lease)

@@ -48,8 +48,8 @@ static int collect(int socket, nanos deadline, struct heartbeat heartbeat, struc
 	struct pollfd helper = { .fd = socket, .events = POLLIN };
 
 	while (!is_complete(answer)) {
-		if (heartbeat.beat)
-			heartbeat.beat(heartbeat.data);
+		if (heartbeat.beat && !heartbeat.beat(heartbeat.data))
+			return ECANCELED;
 
 		int ready = poll(&helper, 1, poll_timeout(MIN(deadline, deadline_after(HEARTBEAT_PERIOD))));
 
@@ -155,7 +155,7 @@ int helper_ask(const struct helper_call *call, struct text *answer)
 	int result = helper->socket < 0 ? move_in(helper, call, resident != NULL) : 0;
 
 	result = result ?: await_answer(call, helper->socket, answer);
-	if (result == ETIMEDOUT)
+	if (result == ETIMEDOUT || result == ECANCELED)
 		kill(helper->pid, SIGKILL);
 	if (result != 0 || !resident)
 		dismiss(helper);

@@ -33,9 +33,12 @@ void residents_dismiss(struct residents *residents);
 
 #define HEARTBEAT_PERIOD (100 * MILLISECOND)
 
-/* Called before a query, and then every HEARTBEAT_PERIOD until the answer is there. `beat` may be NULL. */
+/*
+ * Called as a query begins, and then every HEARTBEAT_PERIOD until the answer is there. If it returns false,
+ * the query is given up with ECANCELED. `beat` may be NULL.
+ */
 struct heartbeat {
-	void (*beat)(void *data);
+	bool (*beat)(void *data);
 	void *data;
 };
 

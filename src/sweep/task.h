@@ -19,6 +19,8 @@ struct task_group {
 	struct bitset candidates;
 	nanos *matched_at;  /* for each node, when its candidates were last asked for; or NULL */
 	char obstacle[256]; /* why a keeper last found the request impossible */
+	nanos asked_at;     /* when the latest answer about its candidates was asked for */
+	nanos answered_at;
 	nanos impossible_since;
 	nanos impossible_at; /* when that was last seen to hold */
 };
@@ -29,9 +31,10 @@ struct task {
 	uint32_t number;
 	uint32_t attempts; /* begun so far, those of earlier sweeps included */
 	unsigned retries_left;
-	unsigned nodes_lost;  /* while it ran on them */
-	struct status status; /* of its latest attempt that has ended */
-	bool inherited;       /* its running attempt is a killed sweep's */
+	unsigned nodes_lost;   /* while it ran on them */
+	struct status status;  /* of its latest attempt that has ended */
+	bool inherited;        /* its running attempt is a killed sweep's */
+	struct bitset devices; /* of its latest attempt that has started */
 	struct attempt_history history;
 	size_t arguments_size;
 	char line[]; /* what it is known by; its arguments follow the NUL, unless the line is for the shell */

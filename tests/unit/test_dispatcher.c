@@ -279,6 +279,33 @@ TEST(a_parked_task_runs_when_its_device_returns)
 	assert_int_equal(rig.failed, 0);
 }
 
+TEST(no_task_fails_on_old_news_of_its_device)
+{
+	SCOPED_RIG rig = rig_with_lost_device();
+
+	stay_impossible(&rig, 30);
+	assert_int_equal(rig.failed, 1);
+	advance(&rig, 3 * SECOND);
+	add(&rig, 0, 2);
+	name_devices(&rig, expect(&rig, COMMAND_MATCH), EVENT_MATCHED, 1 << 3);
+	assert_int_equal(expect(&rig, COMMAND_RUN).command.task, 2);
+	assert_int_equal(rig.failed, 1);
+}
+
+TEST(a_copy_whose_result_was_lost_is_retried_on_its_device)
+{
+	SCOPED_RIG rig = rig_new(1);
+
+	rig.dispatcher.each = true;
+	rig.groups[0]->spec.retries = 1;
+	dispatcher_lose_keeper(&rig.dispatcher, rig.dispatcher.nodes, start(&rig, 0, 1, 2).slot, rig.now);
+	advance(&rig, 0);
+	finish(&rig, expect(&rig, COMMAND_ADOPT), STATUS_LOST, 0);
+	dispatcher_take_result(&rig.dispatcher, rig.dispatcher.unwatched, (struct status){ STATUS_LOST, 0 });
+	advance(&rig, 0);
+	assert_int_equal(expect(&rig, COMMAND_RUN).only, 1 << 2);
+}
+
 TEST(a_task_whose_keeper_is_killed_keeps_what_is_left_of_its_timeout)
 {
 	SCOPED_RIG rig = rig_new(1);
@@ -397,6 +424,8 @@ int main(void)
 		cmocka_unit_test(a_full_sweep_looks_for_new_devices_every_five_seconds_and_uses_them),
 		cmocka_unit_test(impossible_tasks_hold_up_no_others_and_fail_together_after_thirty_seconds),
 		cmocka_unit_test(a_parked_task_runs_when_its_device_returns),
+		cmocka_unit_test(no_task_fails_on_old_news_of_its_device),
+		cmocka_unit_test(a_copy_whose_result_was_lost_is_retried_on_its_device),
 		cmocka_unit_test(a_task_whose_keeper_is_killed_keeps_what_is_left_of_its_timeout),
 		cmocka_unit_test(a_failed_fork_costs_no_attempt_and_lowers_the_number_of_tasks_for_a_while),
 		cmocka_unit_test(with_no_task_running_forks_are_tried_ten_times),

@@ -37,10 +37,10 @@ size_t dispatcher_count_copies(const struct dispatcher *dispatcher, const struct
 static struct bitset allowed_of(const struct dispatcher *dispatcher, const struct task *task,
 				struct bitset devices)
 {
-	if (dispatcher->each && bitset_is_empty(&task->history.last))
+	if (dispatcher->each && bitset_is_empty(&task->devices))
 		bitset_subtract(&devices, &dispatcher->served);
 	else if (dispatcher->each)
-		bitset_intersect(&devices, &task->history.last);
+		bitset_intersect(&devices, &task->devices);
 	return devices;
 }
 

@@ -66,6 +66,7 @@ static void on_started(struct dispatcher *dispatcher, struct node *node, struct 
 	slot->started_at = now;
 	slot->calendar_start = message->event.time;
 	slot->task->attempts++;
+	slot->task->devices = slot->devices;
 	slot_start(dispatcher, node, slot);
 	bitset_unite(&slot->task->group->candidates, &slot->devices);
 	bitset_unite(&dispatcher->served, &slot->devices);
@@ -131,11 +132,8 @@ static void on_refused(struct dispatcher *dispatcher, struct node *node, const c
 static void on_no_process(struct dispatcher *dispatcher, struct node *node, struct slot *slot,
 			  const char *why, nanos now)
 {
-	if (slot->state == SLOT_RUNNING) {
+	if (slot->state == SLOT_RUNNING)
 		slot->task->attempts--;
-		if (bitset_is_empty(&slot->task->history.last))
-			bitset_subtract(&dispatcher->served, &slot->devices);
-	}
 	if (slot->state == SLOT_ADOPTING)
 		on_result_unknown(dispatcher, node, slot);
 	else

@@ -26,6 +26,14 @@ static void fail_task(struct dispatcher *dispatcher, struct task *task)
 	task_conclude(dispatcher, task, status, &(struct bitset){ 0 });
 }
 
+/* Only a keeper that has looked since the time ran out, and just now, shows that the request is still
+ * hopeless. */
+static bool is_past_hope(const struct task_group *group, nanos now)
+{
+	return group->asked_at >= group->impossible_since + IMPOSSIBLE_PATIENCE &&
+	       now <= group->answered_at + 2 * CHECK_PERIOD;
+}
+
 /*
  * The time runs for the group, so that a thousand tasks do not wait one after the other. It starts afresh
  * only after a real gap, in case a keeper keeps refusing what a match has just allowed.
@@ -42,7 +50,7 @@ void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now)
 			    task->number, format_duration(IMPOSSIBLE_PATIENCE).text, obstacle_of(group));
 	}
 	group->impossible_at = now;
-	if (now >= group->impossible_since + IMPOSSIBLE_PATIENCE) {
+	if (is_past_hope(group, now)) {
 		fail_task(dispatcher, task);
 	} else {
 		tasks_append(&dispatcher->parked, task);
@@ -83,11 +91,13 @@ void hardware_update(struct dispatcher *dispatcher, const struct node *node, str
 	struct bitset before = node_part(node, &group->candidates);
 	nanos *at = matched_at(dispatcher, node, group);
 
-	if (at)
+	group->asked_at = at ? *at : now;
+	group->answered_at = now;
+	if (at && obstacle)
 		*at = now;
 	if (obstacle)
 		COPY(group->obstacle, obstacle);
-	if (bitset_equals(&before, devices))
+	if (bitset_equals(&before, devices) && !is_past_hope(group, now))
 		return;
 	bitset_subtract(&group->candidates, &before);
 	bitset_unite(&group->candidates, devices);
