@@ -49,7 +49,7 @@ def launching(results: Results) -> None:
     results.target("allot run -- true, against flock", run / flock, "x", 3, f"{run:.2f} ms")
 
 
-def _wait_for_tickets(node: Node, count: int) -> None:
+def _wait_for_leases(node: Node, count: int) -> None:
     wait_until(lambda: len(json.loads(node.allot("ps", "--json").stdout)["leases"]) == count, timeout=120)
 
 
@@ -66,16 +66,16 @@ def _hand_overs(results: Results, waiter_count: int) -> None:
     stamp = build_dir() / "bench/stamp"
     with gpu_node(1) as node, open(node.dir / "stamps", "a") as stamps:
         holder = node.start("run", "--", "cat", stdin=subprocess.PIPE)
-        _wait_for_tickets(node, 1)
+        _wait_for_leases(node, 1)
 
         def enqueue(count: int, milliseconds: int) -> list[subprocess.Popen[str]]:
             argv = node.command("run", "--", stamp, milliseconds)
             return [node.spawn(argv, stdout=stamps, stderr=subprocess.DEVNULL) for _ in range(count)]
 
         waiters = enqueue(LONG_JOBS, LONG_JOB_MS)
-        _wait_for_tickets(node, 1 + LONG_JOBS)
+        _wait_for_leases(node, 1 + LONG_JOBS)
         waiters += enqueue(waiter_count - LONG_JOBS, SHORT_JOB_MS)
-        _wait_for_tickets(node, 1 + waiter_count)
+        _wait_for_leases(node, 1 + waiter_count)
         if waiter_count >= 500:
             _measure_waiting(results, [waiter.pid for waiter in waiters], children(holder.pid)[0])
         holder.communicate()
@@ -182,21 +182,23 @@ def _join_queue(library: _Library) -> None:
 
 
 def _probe(library: _Library) -> tuple[float, float]:
-    """The median CPU and wall time of one request from take to release, in milliseconds."""
-    cpu, wall = [], []
+    """The median times of one request and of its release, in milliseconds."""
+    taking, releasing = [], []
     for _ in range(PROBES):
-        cpu_before, wall_before = _cpu_with_helpers(), time.perf_counter()
-        library.release(library.take())
-        cpu.append(_cpu_with_helpers() - cpu_before)
-        wall.append(time.perf_counter() - wall_before)
-    return 1000 * statistics.median(cpu), 1000 * statistics.median(wall)
+        began = time.perf_counter()
+        lease = library.take()
+        granted = time.perf_counter()
+        library.release(lease)
+        taking.append(granted - began)
+        releasing.append(time.perf_counter() - granted)
+    return 1000 * statistics.median(taking), 1000 * statistics.median(releasing)
 
 
 def _measure_one_more(results: Results, node: Node, others: int) -> None:
-    _wait_for_tickets(node, others)
-    with _in_child(node, _probe) as (cpu, wall):
-        results.target(f"one more request, CPU, median of {PROBES}", cpu, "ms", 10)
-        results.target(f"one more request, wall time, median of {PROBES}", wall, "ms", 10)
+    _wait_for_leases(node, others)
+    with _in_child(node, _probe) as (taking, releasing):
+        results.target(f"one more request, with its discovery, median of {PROBES}", taking, "ms", 10)
+        results.note("its release", f"{releasing:7.2f} ms")
 
 
 def crowding(results: Results) -> None:

@@ -44,6 +44,8 @@ enum allot_code api_refuse_null(const char *function);
 
 /* Sets a machine up for a process that is not `allot` itself. */
 void api_find_helper(struct machine *machine);
+/* Keeps count of the leases that are prepared, waiting or held: 1 for one more, -1 for one less. */
+void api_count_lease(int change);
 /* Makes a handle for each device that the inventory now has. Earlier handles are void. */
 int api_make_handles(allot_inventory *inventory, struct error *error);
 /* NULL on failure. */

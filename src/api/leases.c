@@ -90,6 +90,7 @@ enum allot_code allot_lease_new(const char *const *options, allot_lease **lease)
 		return api_fail(ALLOT_E_SYSTEM, NULL, "out of memory");
 	(*lease)->owner = getpid();
 	turnstile_init(&(*lease)->turnstile);
+	api_count_lease(1);
 	if (prepare(*lease, options, &error) == 0)
 		return ALLOT_OK;
 	allot_lease_free(MOVE(*lease));
@@ -102,6 +103,10 @@ static void let_go(allot_lease *lease)
 	if (lease->owner == getpid())
 		lease_release(lease->lease);
 	lease_close(lease->lease);
+	if (lease->lease)
+		context_close_state(&lease->inventory->context);
+	if (lease->stage != STAGE_RELEASED)
+		api_count_lease(-1);
 	lease->stage = STAGE_RELEASED;
 }
 
@@ -140,6 +145,8 @@ static enum allot_code take_possession(allot_lease *lease)
 	}
 	lease_assign_port(lease->lease, &lease->variables, false);
 	lease->id = lease_id_label(lease_id(lease->lease));
+	/* A program may hold thousands, so each keeps no more descriptors and memory than it must. */
+	context_close_ledger(&lease->inventory->context);
 	lease->stage = STAGE_HELD;
 	return ALLOT_OK;
 }
@@ -161,6 +168,7 @@ static enum allot_code look(allot_lease *lease, bool must, struct nap *nap)
 				lease->stage == STAGE_RELEASED ? "was released" : "is the parent process's");
 	if (lease->stage == STAGE_HELD) {
 		lease_refresh(lease->lease);
+		context_close_ledger(&lease->inventory->context);
 		return ALLOT_OK;
 	}
 
@@ -175,9 +183,11 @@ static enum allot_code look(allot_lease *lease, bool must, struct nap *nap)
 		let_go(lease);
 	if (progress != LEASE_WAITING)
 		return api_failure(&error);
+	if (must)
+		lease_describe_wait(&wait, lease->lease);
+	context_forget_leases(&lease->inventory->context);
 	if (!must)
 		return ALLOT_E_BUSY;
-	lease_describe_wait(&wait, lease->lease);
 	return api_fail(ALLOT_E_BUSY, "wait longer", "still waiting for %s", text_string(&wait));
 }
 

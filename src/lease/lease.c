@@ -108,7 +108,7 @@ static void drop_own_record(const struct lease *lease, struct ledger *ledger)
 	FOR_EACH_BIT (d, &own->devices)
 		if (position < lease->share_offsets.count && lease_share_of(own, &ledger->devices[d]) < WHOLE)
 			share_note_free(ledger, d, lease->share_offsets.items[position++]);
-	ledger_keep_if_alive(ledger, own);
+	ledger_drop_ended(ledger, own);
 }
 
 void lease_release(struct lease *lease)
@@ -128,7 +128,7 @@ void lease_release(struct lease *lease)
 	if (ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
 		return;
 	drop_own_record(lease, ledger);
-	ledger_drop_dead(ledger, CHECK_HOLDERS);
+	ledger_drop_dead(ledger, CHECK_QUICKLY);
 	queue_wake_all(ledger, parent && ledger_find_lease(ledger, parent) ? parent : 0);
 	ledger_end(ledger, &error);
 }

@@ -89,7 +89,7 @@ static int join(struct look *look, struct error *error)
 	struct ledger *ledger = look->ledger;
 	struct lease_record *record = &lease->record;
 
-	ledger_drop_dead(ledger, CHECK_HOLDERS);
+	ledger_drop_dead(ledger, lease->slot < 0 ? CHECK_QUICKLY : CHECK_HOLDERS);
 
 	const struct lease_record *enclosing =
 		lease->flags & LEASE_RESHAPES ? NULL : ledger_enclosing(ledger);

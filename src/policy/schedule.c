@@ -136,6 +136,7 @@ static void keep_for(struct schedule *schedule, struct scratch *scratch, const s
 static void judge_in_order(struct schedule *schedule, struct scratch *scratch, int asking, nanos now)
 {
 	const struct waiter *shut_out = NULL; /* the latest to be judged, if none of its devices had room */
+	bool passing_could_help = true;
 	struct judgement judgement;
 
 	for (size_t i = 0; i < schedule->waiter_count; i++) {
@@ -146,9 +147,10 @@ static void judge_in_order(struct schedule *schedule, struct scratch *scratch, i
 		if (!shut_out || !asks_the_same(&waiter->request, &shut_out->request)) {
 			queue_judge(&judgement, schedule->devices, &waiter->request);
 			shut_out = has_room(schedule->devices, waiter->request.candidates) ? NULL : waiter;
+			passing_could_help = true;
 		}
 		if (waiter->program != NO_PROGRAM && judgement.verdict == VERDICT_WAIT &&
-		    fits_unpromised(scratch, waiter)) {
+		    passing_could_help && (passing_could_help = fits_unpromised(scratch, waiter))) {
 			judge_passing(&judgement, schedule, scratch, waiter, now);
 			shut_out = NULL;
 		}

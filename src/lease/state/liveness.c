@@ -8,7 +8,8 @@
 
 /* The kernel walks the list of all locks on the file for each question, so questions are rationed. */
 #define LOCK_STEPS_ALLOWED 16384
-#define FEWEST_LOCK_CHECKS 4
+#define FEW_LEASES 1024
+#define FEWEST_LOCK_CHECKS 8
 
 /* A lease that came by ALLOT_LEASE through tmux is no descendant, and can outlive the lease that it divides.
  */
@@ -51,35 +52,41 @@ static void note_release(struct ledger *ledger, const struct lease_record *recor
 	}
 }
 
-bool ledger_keep_if_alive(struct ledger *ledger, struct lease_record *record)
+bool ledger_drop_ended(struct ledger *ledger, struct lease_record *record)
 {
-	int slot = ledger_slot(ledger, record);
 	uint32_t parent = record->parent;
-	bool is_held = record->state == RECORD_HELD;
 
-	if (slot_is_alive(ledger, slot) || (is_held && has_inner_lease(ledger, record->id)))
-		return true;
-	if (is_held)
+	if (record->state == RECORD_HELD && has_inner_lease(ledger, record->id))
+		return false;
+	if (record->state == RECORD_HELD)
 		note_release(ledger, record);
-	ledger_drop_lease(ledger, slot);
+	ledger_drop_lease(ledger, ledger_slot(ledger, record));
 
 	/* The outer lease may have been kept only for this one's sake. */
 	struct lease_record *outer = parent ? ledger_find_lease(ledger, parent) : NULL;
 
 	if (outer)
 		ledger_keep_if_alive(ledger, outer);
-	return false;
+	return true;
+}
+
+bool ledger_keep_if_alive(struct ledger *ledger, struct lease_record *record)
+{
+	return slot_is_alive(ledger, ledger_slot(ledger, record)) || !ledger_drop_ended(ledger, record);
 }
 
 static bool is_checked(const struct lease_record *record, enum thoroughness thoroughness)
 {
-	return record->state == RECORD_HELD || thoroughness != CHECK_HOLDERS;
+	return record->state == RECORD_HELD || thoroughness >= CHECK_WAITERS_TOO;
 }
 
 /* One in how many of the records gets its lock checked, whatever its keeper's pid suggests. */
 static size_t sampling_interval(const struct ledger *ledger, enum thoroughness thoroughness)
 {
-	size_t allowed = MAX(LOCK_STEPS_ALLOWED / (ledger->header.lease_count + 1), FEWEST_LOCK_CHECKS);
+	size_t slots = ledger->header.lease_count + 1;
+	size_t allowed = thoroughness == CHECK_QUICKLY && slots > FEW_LEASES
+				 ? 1
+				 : MAX(LOCK_STEPS_ALLOWED / slots, FEWEST_LOCK_CHECKS);
 	size_t count = 0;
 
 	FOR_EACH_LEASE (record, ledger)
@@ -94,18 +101,18 @@ void ledger_drop_dead(struct ledger *ledger, enum thoroughness thoroughness)
 	size_t position = hash_mix(0, clock_now()) % interval;
 	const struct lease_record *enclosing = ledger_enclosing(ledger);
 	pid_t known_to_exist = 0;
+	bool last_was_dead = false; /* leases often die together, with their program or their container */
 
 	FOR_EACH_LEASE (record, ledger) {
 		if (!is_checked(record, thoroughness))
 			continue;
 
-		bool is_suspect = position++ % interval == 0 || record == enclosing;
+		bool is_suspect = position++ % interval == 0 || record == enclosing || last_was_dead;
 
 		if (!is_suspect && record->pid_namespace == namespace && record->keeper != known_to_exist) {
 			is_suspect = getpgid(record->keeper) < 0;
 			known_to_exist = is_suspect ? 0 : record->keeper;
 		}
-		if (is_suspect)
-			ledger_keep_if_alive(ledger, record);
+		last_was_dead = is_suspect && !ledger_keep_if_alive(ledger, record);
 	}
 }

@@ -3,10 +3,13 @@
 
 #include "lease/state/ledger.h"
 
+/* Drops the record of a lease that has ended, unless leases inside it live on. Returns whether it did. */
+bool ledger_drop_ended(struct ledger *ledger, struct lease_record *record);
 /* Asks the kernel whether the lease's slot is still locked. If it is not, drops the record. */
 bool ledger_keep_if_alive(struct ledger *ledger, struct lease_record *record);
 
 enum thoroughness {
+	CHECK_QUICKLY, /* holders, for a request that is not being kept waiting */
 	CHECK_HOLDERS, /* waiters are many, and the queue checks those that matter */
 	CHECK_WAITERS_TOO,
 	CHECK_EVERY_LOCK, /* however long that takes */
