@@ -116,9 +116,16 @@ bool process_blocks(pid_t pid, int signal)
 
 uint64_t process_namespace(void)
 {
+	/* A process never leaves its PID namespace, but its child may be in another. */
+	static _Thread_local pid_t known_for;
+	static _Thread_local uint64_t namespace;
 	struct stat status;
 
-	return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+	if (known_for != getpid()) {
+		known_for = getpid();
+		namespace = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+	}
+	return namespace;
 }
 
 static bool has_pid(const struct process *processes, size_t count, pid_t pid)

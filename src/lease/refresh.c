@@ -4,8 +4,10 @@
 #include "lease/state/readings.h"
 #include "lease/state/views.h"
 
-/* An inventory numbers jobs for this many times as long as it took to make, so checking it costs 2%. */
-#define LIFE_PER_READ_TIME 50
+/* An inventory numbers jobs for this many times as long as it took to make, so checking it costs 1%. */
+#define LIFE_PER_READ_TIME 100
+/* A job takes longer than this to reach the driver, so checking more often would protect nobody. */
+#define JOB_START_TIME (10 * MILLISECOND)
 /* A card that has just gone or come may well do so again. */
 #define DOUBT_AFTER_RENUMBERING MINUTE
 
@@ -39,6 +41,7 @@ static int discover(struct inventory *inventory, struct context *context, unsign
 	*inventory = found;
 	found = (struct inventory){ 0 };
 	state->nodes_stamp = nodes_stamp;
+	state->is_published = false;
 	state->read_at = clock_now();
 	state->read_time = state->read_at - inventory->taken_at;
 	return 0;
@@ -179,10 +182,13 @@ const struct inventory *refresh_latest(const struct context *context)
 	return latest_is_partial(context) ? &context->readings.partial : &context->inventory;
 }
 
-void refresh_publish(const struct context *context)
+void refresh_publish(struct context *context)
 {
-	const struct refresh_state *state = &context->readings;
+	struct refresh_state *state = &context->readings;
 
+	if (state->is_published)
+		return;
+	state->is_published = true;
 	if (state->changed_at)
 		views_note_change(context->ledger, state->changed_at);
 	if (!latest_is_partial(context))
@@ -226,12 +232,17 @@ static bool nodes_have_changed(const struct context *context)
 	return machine_nodes_stamp(&context->machine) != context->readings.nodes_stamp;
 }
 
-bool refresh_is_current(const struct context *context)
+bool refresh_is_current(struct context *context)
 {
-	nanos life = MIN(LIFE_PER_READ_TIME * context->readings.read_time, READING_LIFE);
+	struct refresh_state *state = &context->readings;
+	nanos life = MIN(LIFE_PER_READ_TIME * state->read_time, READING_LIFE);
 
-	return machine_is_recording(&context->machine) ||
-	       (was_checked_within(context, life, false) && !nodes_have_changed(context));
+	if (machine_is_recording(&context->machine) || clock_now() < state->found_current_at + JOB_START_TIME)
+		return true;
+	if (!was_checked_within(context, life, false) || nodes_have_changed(context))
+		return false;
+	state->found_current_at = clock_now();
+	return true;
 }
 
 bool refresh_doubts_numbering(const struct context *context)
