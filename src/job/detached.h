@@ -23,4 +23,4 @@ struct keeper_config {
 };
 
 /* Serves commands until the client has gone or says to exit. */
-_Noreturn void detached_keeper_main(const struct keeper_config *config, int client);
+_Noreturn void detached_keeper_main(const struct keeper_config *config, int socket);
