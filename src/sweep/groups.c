@@ -7,10 +7,13 @@ struct task_group *group_parse(const struct group_defaults *defaults, const stru
 {
 	SCOPED(task_group_drop) struct task_group *group = task_group_new(&defaults->spec);
 
-	if (group)
-		text_append(&group->words, text_string(words), words->length);
+	if (!group) {
+		fail_memory(error);
+		return NULL;
+	}
+	text_append(&group->words, text_string(words), words->length);
 
-	SCOPED_MEMORY char **options = group && !words->failed ? words_as_arguments(&group->words) : NULL;
+	SCOPED_MEMORY char **options = words->failed ? NULL : words_as_arguments(&group->words);
 
 	if ((options ? job_spec_refine(&group->spec, options, defaults->other_options, error)
 		     : fail_memory(error)) < 0)

@@ -43,7 +43,7 @@ struct task {
 /* A group with one reference, or NULL. */
 struct task_group *task_group_new(const struct job_spec *spec);
 struct task_group *task_group_share(struct task_group *group);
-void task_group_drop(struct task_group **group);
+void task_group_drop(struct task_group **reference);
 
 /* `arguments` may be NULL. */
 struct task *task_new(struct task_group *group, uint32_t number, const char *line,

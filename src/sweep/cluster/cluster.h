@@ -56,9 +56,8 @@ void cluster_tell_all(struct cluster *cluster, enum message_kind kind, uint32_t 
 void cluster_prepare_poll(struct cluster *cluster, struct pollfd *sources);
 /* Reads what the agent has sent. Returns -1 if it has gone. */
 int cluster_fill(struct cluster *cluster, size_t agent);
-/* Deals with greetings and answers itself. Returns 1 with another message, 0 with none, and -1 for nonsense.
- */
-int cluster_take(struct cluster *cluster, size_t agent, struct message *message);
+/* Handles greetings and answers itself. Returns 1 with another message, 0 with none, and -1 for nonsense. */
+int cluster_take(struct cluster *cluster, size_t number, struct message *message);
 
 void cluster_hang_up(struct cluster *cluster, size_t agent);
 /* The same, and has Slurm end the node's step without waiting for that. */
