@@ -128,6 +128,28 @@ uint64_t process_namespace(void)
 	return namespace;
 }
 
+struct inner_pid process_inner_pid(pid_t pid)
+{
+	SCOPED_TEXT status = { 0 };
+	struct inner_pid inner = { 0 };
+	struct stat namespace;
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/%d/status", pid);
+	text_read_file(&status, AT_FDCWD, path, MIB);
+
+	/* Its pid in each namespace, from this one inwards. */
+	const char *pids = scan_field(text_string(&status), "NSpid");
+
+	scan_next(&pids);
+	for (uint64_t next; (next = scan_next(&pids)) <= INT_MAX;)
+		inner.pid = (pid_t)next;
+	snprintf(path, sizeof path, "/proc/%d/ns/pid", pid);
+	if (inner.pid != 0 && stat(path, &namespace) == 0)
+		inner.namespace = namespace.st_ino;
+	return inner;
+}
+
 static bool has_pid(const struct process *processes, size_t count, pid_t pid)
 {
 	for (size_t i = 0; i < count; i++)

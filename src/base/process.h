@@ -41,6 +41,14 @@ bool process_blocks(pid_t pid, int signal);
 /* A pid means something only to those for whom this number is the same. */
 uint64_t process_namespace(void);
 
+/* What a process in a container is called there. */
+struct inner_pid {
+	pid_t pid;          /* 0 if the process is in this one's own namespace */
+	uint64_t namespace; /* 0 if it is another user's */
+};
+
+struct inner_pid process_inner_pid(pid_t pid);
+
 /* The processes that the test picks, and all their descendants. */
 struct processes processes_find(bool (*is_root)(const struct process *process, const void *context),
 				const void *context);

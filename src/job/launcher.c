@@ -138,10 +138,12 @@ static void follow_job(struct launcher *launcher)
 			deadline = leftovers_first_deadline(keeper);
 			break;
 		case CHANGE_DEADLINE:
+			deadline = leftovers_check(keeper);
+			if (launcher->lingers)
+				break;
 			warn_about_leftovers(keeper, getpid());
 			log_message("its keeper was killed, so allot stays to hold the lease");
 			launcher->lingers = true;
-			deadline = FOREVER;
 			break;
 		case CHANGE_ALONE:
 			keeper_release(keeper);

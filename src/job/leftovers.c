@@ -32,7 +32,7 @@ static bool is_used_by(const struct device *device, const struct processes *proc
 			if (device->processes[i].pid == processes->items[j].pid)
 				return true;
 	/* A container hides processes, or their pids are the host's. Any use of a whole card is the job's. */
-	return wholly_leased && judge_outside_use(device, &(struct bitset){ 0 }, 0).busy;
+	return wholly_leased && judge_outside_use(device, &(struct process_owners){ 0 }, 0).busy;
 }
 
 static bool use_the_devices(const struct keeper *keeper, const struct processes *processes)
@@ -62,6 +62,7 @@ static nanos end_if_idle(struct keeper *keeper)
 	SCOPED_TEXT names = { 0 };
 
 	processes_describe(&names, &processes);
+	lease_note_leftovers(keeper->lease, text_string(&names));
 	leftovers->use_devices = use_the_devices(keeper, &processes);
 	if (leftovers->use_devices) {
 		leftovers->last_use = clock_now();
@@ -83,13 +84,26 @@ static nanos end_if_idle(struct keeper *keeper)
 		   deadline_after(STRAGGLER_TIME));
 }
 
+/* Whoever waits for the devices is to learn what holds them, since the command that they see has ended. */
+static nanos leave_alone(struct keeper *keeper)
+{
+	SCOPED_PROCESSES processes = processes_descendants(getpid());
+	SCOPED_TEXT names = { 0 };
+
+	processes_describe(&names, &processes);
+	lease_note_leftovers(keeper->lease, text_string(&names));
+	if (!keeper->leftovers.logged)
+		event_send(keeper->client, (struct event){ .kind = EVENT_LEFTOVERS }, NULL, 0);
+	keeper->leftovers.logged = true;
+	return deadline_after(2 * LONGEST_PERIOD);
+}
+
 nanos leftovers_check(struct keeper *keeper)
 {
 	if (keeper->spec->linger == FOREVER)
-		event_send(keeper->client, (struct event){ .kind = EVENT_LEFTOVERS }, NULL, 0);
-	else if (keeper->job->ending == ENDING_NONE && status_succeeded(job_status(keeper->job)))
+		return leave_alone(keeper);
+	if (keeper->job->ending == ENDING_NONE && status_succeeded(job_status(keeper->job)))
 		return end_if_idle(keeper);
-	else
-		keeper_end_job(keeper, ENDING_CLEANUP);
+	keeper_end_job(keeper, ENDING_CLEANUP);
 	return FOREVER;
 }

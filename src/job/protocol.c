@@ -2,9 +2,12 @@
 
 #include <sys/socket.h>
 
+#include "policy/request.h"
+
 struct device_summary device_summarise(const struct device *device)
 {
-	struct device_summary summary = { .key = device_unique_key(device), .memory = device->memory.total };
+	struct device_summary summary = { .key = device_unique_key(device),
+					  .memory = device_bookable_memory(device) };
 
 	COPY(summary.id, device->id);
 	COPY(summary.name, device->name);

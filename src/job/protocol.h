@@ -71,8 +71,8 @@ struct event {
 };
 
 struct device_summary {
-	uint64_t key; /* device_unique_key */
-	uint64_t memory;
+	uint64_t key;    /* device_unique_key */
+	uint64_t memory; /* that can be booked */
 	char id[96];
 	char name[96];
 };

@@ -71,6 +71,7 @@ void lease_write_details(const struct lease *lease)
 		    lease->record.job ? sizeof lease->record.job : 0);
 	details_set(&details, DETAIL_OBSTACLE, lease->obstacle,
 		    lease->obstacle ? strlen(lease->obstacle) : 0);
+	details_set(&details, DETAIL_LEFTOVERS, lease->leftovers, strlen(lease->leftovers));
 	details_write(lease->context->ledger, &details);
 }
 

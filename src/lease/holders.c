@@ -2,12 +2,26 @@
 #include "base/process.h"
 #include "base/user.h"
 #include "lease/private.h"
+#include "lease/state/details.h"
 #include "lease/state/devices.h"
+#include "lease/state/processes.h"
 #include "lease/state/queue.h"
 #include "lease/status.h"
 
 #define MOST_DEVICES_NAMED 8
 #define MOST_HOLDERS_NAMED 64
+
+static void describe_job(struct text *out, const struct ledger *ledger, const struct lease_record *record)
+{
+	struct details details = details_of_lease(ledger, ledger_slot(ledger, record), record->id);
+	SCOPED_MEMORY char *leftovers = details_get_text(&details, DETAIL_LEFTOVERS);
+
+	text_printf(out, " (lease " LEASE_ID ", pid %d, %.40s", record->id, record->launcher,
+		    record->command);
+	if (leftovers)
+		text_printf(out, ", which has ended and left %s", leftovers);
+	text_add_char(out, ')');
+}
 
 static void describe_leases(struct text *out, const struct ledger *ledger, int index, uint32_t scope,
 			    bool in_full)
@@ -26,8 +40,7 @@ static void describe_leases(struct text *out, const struct ledger *ledger, int i
 		if (share < WHOLE)
 			text_printf(out, " %.3g", (double)share / WHOLE);
 		if (in_full)
-			text_printf(out, " (lease " LEASE_ID ", pid %d, %.40s)", record->id, record->launcher,
-				    record->command);
+			describe_job(out, ledger, record);
 	}
 	if (count > MOST_HOLDERS_NAMED)
 		text_printf(out, " and %zu more", count - MOST_HOLDERS_NAMED);
@@ -35,14 +48,14 @@ static void describe_leases(struct text *out, const struct ledger *ledger, int i
 
 static void describe_outside_use(struct text *out, const struct context *context, const struct device *device)
 {
-	struct bitset leased;
-	struct outside_use use = devices_outside_use(context->ledger, device, &leased);
+	struct process_owners owners;
+	struct outside_use use = devices_outside_use(context->ledger, device, &owners);
 
 	for (size_t i = 0; i < MIN(device->process_count, BITSET_SIZE); i++) {
 		const struct device_process *process = &device->processes[i];
 		struct label user = user_name(process_owner(local_pid(context, process->pid)));
 
-		if (process->computes && !bitset_has(&leased, i)) {
+		if (is_outside_user(device, i, &owners, use)) {
 			text_separate(out, ", ");
 			text_printf(out, "outside pid %d%s%s", process->pid, user.text[0] ? " of " : "",
 				    user.text);

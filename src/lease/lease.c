@@ -59,6 +59,14 @@ void lease_take_charge(struct lease *lease, pid_t job)
 	lease_write_details(lease);
 }
 
+void lease_note_leftovers(struct lease *lease, const char *names)
+{
+	COPY(lease->leftovers, names);
+	/* A keeper closes the state's files while its job runs, and this opens them again. */
+	lease_refresh(lease);
+	lease_write_details(lease);
+}
+
 void lease_replace_launcher(struct lease *lease)
 {
 	lease->record.launcher = getpid();

@@ -85,6 +85,8 @@ void lease_assign_port(const struct lease *lease, struct env_changes *env, bool 
 
 /* Records that this process is the keeper from now on, and which process the job is. */
 void lease_take_charge(struct lease *lease, pid_t job);
+/* Records which processes hold the lease, now that its command has ended. */
+void lease_note_leftovers(struct lease *lease, const char *names);
 /* Records that this process stands in for a launcher that has gone. */
 void lease_replace_launcher(struct lease *lease);
 /* Makes sure that the ledger shows the lease, putting it back after damage. A keeper does so twice a second.

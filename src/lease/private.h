@@ -24,6 +24,7 @@ struct lease {
 	struct bitset candidates;
 	struct bitset devices;
 	bool doubts_numbering;
+	char leftovers[160];
 
 	int wake_fd;
 	unsigned depth;

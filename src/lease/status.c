@@ -3,6 +3,7 @@
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
 #include "lease/state/liveness.h"
+#include "lease/state/processes.h"
 #include "lease/state/queue.h"
 
 pid_t local_pid(const struct context *context, pid_t pid)
@@ -45,13 +46,11 @@ static struct lease_status *add_lease(struct machine_status *status, const struc
 	return lease;
 }
 
-static char *read_obstacle(const struct ledger *ledger, const struct lease_record *record)
+static char *read_text(const struct ledger *ledger, const struct lease_record *record, enum details_tag tag)
 {
 	struct details details = details_of_lease(ledger, ledger_slot(ledger, record), record->id);
-	char text[DETAILS_CELL_SIZE];
-	size_t length = details_get(&details, DETAIL_OBSTACLE, text, sizeof text);
 
-	return length > 0 ? strndup(text, length) : NULL;
+	return details_get_text(&details, tag);
 }
 
 static void add_waiters(struct machine_status *status, struct context *context, uint32_t scope)
@@ -70,7 +69,7 @@ static void add_waiters(struct machine_status *status, struct context *context, 
 			return;
 		lease->verdict = waiter->verdict;
 		if (bitset_is_empty(&record->devices))
-			lease->obstacle = read_obstacle(context->ledger, record);
+			lease->obstacle = read_text(context->ledger, record, DETAIL_OBSTACLE);
 		FOR_EACH_BIT (d, &record->devices)
 			if (schedule.idle_for[d] == waiter->slot)
 				add_device(lease, context, d);
@@ -86,13 +85,13 @@ static void add_outside(struct machine_status *status, struct outside_process pr
 static void add_outside_use(struct machine_status *status, const struct ledger *ledger,
 			    const struct device *device)
 {
-	struct bitset leased;
-	struct outside_use use = devices_outside_use(ledger, device, &leased);
+	struct process_owners owners;
+	struct outside_use use = devices_outside_use(ledger, device, &owners);
 
 	for (size_t i = 0; i < MIN(device->process_count, BITSET_SIZE); i++) {
 		const struct device_process *process = &device->processes[i];
 
-		if (process->computes && !bitset_has(&leased, i))
+		if (is_outside_user(device, i, &owners, use))
 			add_outside(status,
 				    (struct outside_process){ device, process->pid, process->memory });
 	}
@@ -115,9 +114,11 @@ struct machine_status machine_status_of(struct context *context)
 		struct lease_status *lease =
 			record->state == RECORD_HELD ? add_lease(&status, ledger, record) : NULL;
 
-		if (lease)
-			FOR_EACH_BIT (d, &record->devices)
-				add_device(lease, context, d);
+		if (!lease)
+			continue;
+		lease->leftovers = read_text(ledger, record, DETAIL_LEFTOVERS);
+		FOR_EACH_BIT (d, &record->devices)
+			add_device(lease, context, d);
 	}
 	SORT(status.leases, status.lease_count, by_age);
 
@@ -136,6 +137,7 @@ void machine_status_free(struct machine_status *status)
 	for (size_t i = 0; i < status->lease_count; i++) {
 		free(status->leases[i].devices);
 		free(status->leases[i].obstacle);
+		free(status->leases[i].leftovers);
 	}
 	free(status->leases);
 	free(status->outside);
@@ -145,9 +147,9 @@ struct device_status device_status_of(const struct context *context, const struc
 {
 	const struct ledger *ledger = context->ledger;
 	int index = ledger_index_of(ledger, device);
-	struct bitset leased;
+	struct process_owners owners;
 	struct device_status status = {
-		.is_busy = devices_outside_use(ledger, device, &leased).busy,
+		.is_busy = devices_outside_use(ledger, device, &owners).busy,
 		.booked = ledger_booked(ledger, index),
 	};
 

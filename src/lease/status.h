@@ -29,6 +29,7 @@ struct lease_status {
 	size_t device_count;
 	enum verdict verdict; /* of a waiter */
 	char *obstacle;       /* why a waiter's request can no longer be met; or NULL */
+	char *leftovers;      /* the processes that hold a lease whose command has ended; or NULL */
 };
 
 struct outside_process {

@@ -3,6 +3,7 @@
 #include "lease/refresh.h"
 #include "lease/state/devices.h"
 #include "lease/state/liveness.h"
+#include "lease/state/processes.h"
 #include "lease/state/readings.h"
 #include "lease/state/views.h"
 

@@ -1,27 +1,52 @@
 #include "policy/busy.h"
 
+/* The memory of the processes that have been traced, in bytes. */
+struct listed {
+	uint64_t leased;
+	uint64_t computing;
+	uint64_t drawing;
+	bool any_computes; /* outside the leases */
+};
+
 static uint64_t less(uint64_t amount, uint64_t part)
 {
 	return amount > part ? amount - part : 0;
 }
 
-struct outside_use judge_outside_use(const struct device *device, const struct bitset *leased,
-				     uint64_t booked)
+static bool has(const struct bitset *positions, size_t position)
 {
-	const struct memory *memory = &device->memory;
-	struct outside_use use = { 0 };
-	uint64_t listed = 0;
-	uint64_t listed_outside = 0;
+	return position < BITSET_SIZE && bitset_has(positions, position);
+}
+
+static struct listed add_up(const struct device *device, const struct process_owners *owners)
+{
+	struct listed listed = { 0 };
 
 	for (size_t i = 0; i < device->process_count; i++) {
 		const struct device_process *process = &device->processes[i];
-		uint64_t size = process->memory == UNKNOWN ? 0 : MIN(process->memory, memory->total);
-		bool outside = i >= BITSET_SIZE || !bitset_has(leased, i);
+		uint64_t size = process->memory == UNKNOWN ? 0 : MIN(process->memory, device->memory.total);
 
-		use.busy |= outside && process->computes;
-		listed += size;
-		listed_outside += outside ? size : 0;
+		if (has(&owners->untraced, i))
+			continue;
+		if (has(&owners->leased, i)) {
+			listed.leased += size;
+		} else if (process->computes) {
+			listed.computing += size;
+			listed.any_computes = true;
+		} else {
+			listed.drawing += size;
+		}
 	}
+	return listed;
+}
+
+struct outside_use judge_outside_use(const struct device *device, const struct process_owners *owners,
+				     uint64_t booked)
+{
+	const struct memory *memory = &device->memory;
+	struct listed listed = add_up(device, owners);
+	struct outside_use use = { .busy = listed.any_computes };
+
 	if (memory->total == UNKNOWN || memory->free == UNKNOWN) {
 		use.share = use.busy ? WHOLE : 0;
 		return use;
@@ -29,27 +54,33 @@ struct outside_use judge_outside_use(const struct device *device, const struct b
 
 	/* Older drivers count their reserve as used, and it runs to some 2% of a card. */
 	uint64_t reserved = memory->reserved == UNKNOWN ? memory->total / 50 : memory->reserved;
+	uint64_t bookable = device_bookable_memory(device);
 	uint64_t used = less(memory->total, memory->free);
-	uint64_t unexplained = less(less(used, reserved + listed), memory_of_share(booked, memory->total));
+	uint64_t unlisted = less(used, reserved + listed.leased + listed.computing + listed.drawing);
+	uint64_t unexplained = less(unlisted, memory_of_share(booked, bookable));
 	uint64_t threshold = device->drives_display ? BUSY_THRESHOLD_WITH_DISPLAY : BUSY_THRESHOLD;
 
-	/*
-	 * The host uses unified and coherent memory for its own purposes, so use of it does not make a device
-	 * busy.
-	 */
-	if (unexplained > threshold && !memory->unified && !memory->coherent) {
+	/* The host fills unified and coherent memory with things of its own. */
+	if (listed.drawing + unexplained > threshold && !memory->unified && !memory->coherent) {
 		use.busy = true;
-		use.unexplained = unexplained;
+		use.counts_graphics = listed.drawing > unexplained;
+		use.unexplained = use.counts_graphics && unexplained <= threshold ? 0 : unexplained;
 	}
-	/*
-	 * For unified memory, only what leased processes are seen to use counts as theirs, and the rest as
-	 * outside use: RAM that is promised twice can freeze the host.
-	 */
+
+	uint64_t unbookable = memory->total - bookable;
+	uint64_t outside = MIN(reserved + listed.computing + listed.drawing + unexplained, used);
+
+	/* Only what leases are seen to use is theirs: RAM that is promised twice can freeze the host. */
 	if (memory->unified)
-		use.share = MIN(share_of_memory(less(used, listed - listed_outside), memory->total), WHOLE);
+		use.share = MIN(share_of_memory(less(used, listed.leased), bookable), WHOLE);
 	else if (use.busy)
-		use.share = MIN(
-			share_of_memory(MIN(reserved + listed_outside + unexplained, used), memory->total),
-			WHOLE);
+		use.share = MIN(share_of_memory(less(outside, unbookable), bookable), WHOLE);
 	return use;
+}
+
+bool is_outside_user(const struct device *device, size_t position, const struct process_owners *owners,
+		     struct outside_use use)
+{
+	return !has(&owners->leased, position) && !has(&owners->untraced, position) &&
+	       (device->processes[position].computes || use.counts_graphics);
 }

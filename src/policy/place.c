@@ -16,6 +16,7 @@ enum cost {
 	INTEGRATED_DEVICES,
 	MIXED_MODELS,
 	WHOLE_CARDS_BROKEN,
+	LESS_CAPABLE,
 	WEAKEST_LINK,
 	ALL_LINKS,
 	ROOM_LEFT,
@@ -45,6 +46,17 @@ static int compare_costs(const struct costs *a, const struct costs *b)
 	return 0;
 }
 
+/*
+ * Memory is the one measure that every vendor's discovery gives. It is rounded, since alike cards differ a
+ * little in what ECC and firmware leave of it.
+ */
+static int64_t capability_of(const struct device *device)
+{
+	return device->memory.total == UNKNOWN || device->memory.unified
+		       ? 0
+		       : (int64_t)((device->memory.total + GIB / 2) / GIB);
+}
+
 /* The costs of the set after the spot is added to its first `size` members. */
 static struct costs join(const struct search *search, struct costs costs, size_t size,
 			 const struct spot *spot)
@@ -63,6 +75,7 @@ static struct costs join(const struct search *search, struct costs costs, size_t
 	costs.of[MIXED_MODELS] |=
 		size > 0 && !equal(devices[spot->device].name, devices[search->members[0]].name);
 	costs.of[WHOLE_CARDS_BROKEN] += spot->booked == 0;
+	costs.of[LESS_CAPABLE] -= capability_of(&devices[spot->device]);
 	costs.of[ROOM_LEFT] -= (int64_t)spot->booked;
 	for (size_t i = 0; i < size && search->weigh_links; i++) {
 		int score =

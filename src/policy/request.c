@@ -1,11 +1,20 @@
 #include "policy/request.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include "base/quantity.h"
 #include "policy/groups.h"
+
+uint64_t device_bookable_memory(const struct device *device)
+{
+	const struct memory *memory = &device->memory;
+
+	return memory->total != UNKNOWN && memory->reserved < memory->total ? memory->total - memory->reserved
+									    : memory->total;
+}
 
 uint64_t share_of_memory(uint64_t memory, uint64_t total)
 {
@@ -62,7 +71,8 @@ static bool suits(const struct request *request, const struct device *device)
 		return false;
 	return is_of(device, request->vendor, request->model) &&
 	       is_of(device, request->outer_vendor, request->outer_model) &&
-	       MAX(request->memory, request->min_memory) <= (total == UNKNOWN ? 0 : total);
+	       request->min_memory <= (total == UNKNOWN ? 0 : total) &&
+	       request->memory <= (total == UNKNOWN ? 0 : device_bookable_memory(device));
 }
 
 static int refuse_unusable(const struct device *device, struct error *error)
@@ -197,6 +207,18 @@ static int refuse(const struct request *request, const struct inventory *invento
 	describe_limits(&limits, request);
 	if (limits.length > 0)
 		text_printf(&asked, " with%s", text_string(&limits));
+	for (size_t i = 0; suitable == 0 && i < inventory->usable; i++) {
+		const struct device *device = &inventory->devices[i];
+
+		if (request->memory > device_bookable_memory(device) &&
+		    request->memory <= device->memory.total)
+			return fail(error, ERROR_IMPOSSIBLE,
+				    "book less, or leave out -m to take whole devices",
+				    "asked for %s, but the driver keeps %s of GPU %zu for itself, which "
+				    "leaves %" PRIu64 " MiB",
+				    text_string(&asked), format_size(device->memory.reserved).text, i,
+				    device_bookable_memory(device) / MIB);
+	}
 	if (inventory->usable == 0)
 		return fail(error, ERROR_IMPOSSIBLE, NULL, "there is no GPU that can be used here");
 	if (suitable >= request->count && suitable > 0)

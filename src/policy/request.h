@@ -31,6 +31,8 @@ struct request {
 
 #define REQUEST_ONE_DEVICE ((struct request){ .count = 1, .share = WHOLE })
 
+/* The device's memory less the driver's reserve, or UNKNOWN. Every share is a part of this. */
+uint64_t device_bookable_memory(const struct device *device);
 /* What some memory is of a device's total. More than WHOLE if it is too much, or the total unknown. */
 uint64_t share_of_memory(uint64_t memory, uint64_t total);
 uint64_t memory_of_share(uint64_t share, uint64_t total);

@@ -54,7 +54,10 @@ static void add_lease_row(struct table *table, const struct lease_status *lease)
 	table_add(table, "%s", format_duration(clock_calendar() - MAX(lease->since, 0)).text);
 	table_add(table, "%s", text_string(&amount));
 	table_add(table, "%s", where.length ? where.data : "-");
-	table_add(table, "%s", lease->command);
+	if (lease->leftovers)
+		table_add(table, "%s, left by %s", lease->leftovers, lease->command);
+	else
+		table_add(table, "%s", lease->command);
 }
 
 static void add_outside_row(struct table *table, const struct context *context,
@@ -110,6 +113,8 @@ static void add_lease_json(struct json *json, const struct lease_status *lease)
 
 	if (!lease->is_held)
 		describe_obstacle(&obstacle, lease);
+	else if (lease->leftovers)
+		text_printf(&obstacle, "the command has ended, and left %s", lease->leftovers);
 	json_open(json, NULL, '{');
 	json_string(json, "id", lease_id_label(lease->id).text);
 	json_string(json, "state", lease->is_held ? "running" : "waiting");

@@ -149,3 +149,14 @@ def test_ledger_of_format_1_keeps_opening(node):
         ]
         assert not can_start(node, "--machine", "a100x4", "-g", 2)
     assert can_start(node, "--machine", "a100x4", "-g", 4)
+
+
+@pytest.mark.skipif(sys.byteorder != "little", reason="the state is in the byte order of its machine")
+def test_details_of_format_1_keep_opening(node):
+    node.state.mkdir()
+    for fixture in (FIXTURES / "details-1").glob("*.gz"):
+        (node.state / fixture.stem).write_bytes(gzip.decompress(fixture.read_bytes()))
+    with ledger_of(node).open("r+b") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX, 1, LOCKS_OF_SLOTS)
+        (lease,) = ps(node, "--machine", "a100x4")["leases"]
+    assert lease["detail"].startswith("the command has ended, and left sleep (pid ")

@@ -49,6 +49,16 @@ def test_leftover_keeps_the_lease_and_is_named_but_not_killed(node):
     assert comes_free(node)
 
 
+def test_ps_and_waiters_name_the_leftover_that_holds_a_lease(node):
+    """samoylenkodmitry/Cranpose#522: a job starts a compiler cache's daemon, which never exits."""
+    job = Job(node, script=f"{DETACH}; exit 0").running()
+    leftover = f"sleep (pid {job.line(1)})"
+    assert job.status() == 0
+    assert leases(node)[job.lease]["detail"] == f"the command has ended, and left {leftover}"
+    assert f"{leftover}, left by sh -c" in node.allot("ps").stdout
+    assert f"which has ended and left {leftover}" in Job(node).waiting().remarks
+
+
 def test_keeper_holds_no_pipe_open(node):
     result = node.allot("run", "--", "sh", "-c", "sleep 600 >/dev/null 2>&1 & echo started")
     assert (result.returncode, result.stdout) == (0, "started\n")

@@ -1,9 +1,15 @@
 """Living beside people who bypass allot."""
 
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from support import GIB, MIB, wait_until
-from support.jobs import Job, can_start, devices_given, ps
+from support.jobs import FAKE_ROOT, Job, can_start, devices_given, ps
+
+# Above the most that the kernel's pid_max can be.
+NO_SUCH_PID = 5_000_000
 
 
 @pytest.fixture(params=["nvidia", "amd"])
@@ -55,10 +61,60 @@ def test_empty_process_list_does_not_prove_a_card_idle(node, cards):
     assert [(use["pid"], use["device"]) for use in ps(node)["outside"]] == [(None, cards[1].id)]
 
 
-def test_desktop_does_not_make_a_card_busy(node, outsider):
+def test_small_graphics_process_does_not_make_a_card_busy(node, outsider):
     (card,) = node.add_nvidia()
-    node.use(card, outsider, 3 * GIB, graphics=True)
+    node.use(card, outsider, 700 * MIB, graphics=True)
     assert can_start(node)
+    assert ps(node)["outside"] == []
+
+
+def test_process_that_only_draws_counts_by_its_memory(node, outsider):
+    """google-deepmind/mujoco#461: a renderer fills a card and never makes a compute context."""
+    cards = node.add_nvidia(2, memory=40 * GIB)
+    node.use(cards[1], outsider, 34 * GIB, graphics=True)
+    assert devices_given(node) == devices_given(node, "-m", "20G") == [cards[0].id]
+    assert [(use["pid"], use["memory"]) for use in ps(node)["outside"]] == [(outsider, 34 * GIB)]
+    assert can_start(node, "-m", "4G", "--device", 1)
+
+
+@pytest.mark.parametrize("pid", [NO_SUCH_PID, 1], ids=["host-pid", "gvisor"])
+@pytest.mark.parametrize(("request_", "used"), [(("-m", "18G"), 17 * GIB), (("-g", "0.25"), 9 * GIB)])
+def test_process_that_cannot_be_traced_is_set_against_the_bookings(node, pid, request_, used):
+    """NVIDIA/nvidia-docker#1483: in a container, NVML lists the pids that the host knows."""
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    Job(node, *request_).running()
+    node.use(card, pid, used)
+    assert can_start(node, *request_)
+    assert ps(node)["outside"] == []
+
+
+def test_untraced_memory_beyond_the_bookings_is_outside_use(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    Job(node, "-m", "10G").running()
+    node.use(card, NO_SUCH_PID, 30 * GIB)
+    assert not can_start(node, "-g", "0.25")
+    assert not can_start(node, "-m", "10G")
+    assert can_start(node, "-m", "9G")
+    assert [(use["pid"], use["memory"] // GIB) for use in ps(node)["outside"]] == [(None, 20)]
+
+
+def test_untraced_process_on_a_card_with_no_lease_is_outside(node):
+    (card,) = node.add_nvidia()
+    node.use(card, NO_SUCH_PID, 300 * MIB)
+    assert not can_start(node)
+
+
+def test_job_in_a_container_is_its_leases_seen_from_the_host(node):
+    container = [*FAKE_ROOT, "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if subprocess.run([*container, "true"], check=False).returncode != 0:
+        pytest.skip("this user cannot make a PID namespace")
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    job = Job(node, "-g", "0.25", under=container).running()
+    host_pid = job.launcher.pid
+    while children := Path(f"/proc/{host_pid}/task/{host_pid}/children").read_text().split():
+        host_pid = int(children[0])
+    node.use(card, host_pid, 9 * GIB)
+    assert can_start(node, "-g", "0.25")
     assert ps(node)["outside"] == []
 
 

@@ -17,6 +17,17 @@ def test_ties_go_to_the_highest_index(node):
     assert [Job(node).running().devices[0] for _ in cards] == ids(*reversed(cards))
 
 
+def test_more_capable_card_goes_first(node):
+    """ollama/ollama#7531: a 16 GiB card, and after it an old one of 3 GiB."""
+    cards = node.add_nvidia(2, name=["RTX 4060 Ti", "GTX 1060"], memory=[16 * GIB, 3 * GIB])
+    assert [Job(node).running().devices[0] for _ in cards] == ids(*cards)
+
+
+def test_alike_cards_that_differ_by_a_few_megabytes_tie(node):
+    cards = node.add_nvidia(2, memory=[40 * GIB, 40 * GIB - 6 * MIB])
+    assert devices_given(node) == ids(cards[1])
+
+
 @pytest.mark.parametrize(
     ("options", "expected"),
     [

@@ -2,12 +2,12 @@
 
 import pytest
 
-from support import GIB, wait_until
+from support import GIB, MIB, wait_until
 from support.jobs import Job, can_start, devices_given, job_variables, leases
 
 
 def test_shares_fill_a_card_before_they_break_another(node):
-    cards = node.add_nvidia(2, memory=40 * GIB)
+    cards = node.add_nvidia(2, memory=41 * GIB, reserved=GIB)
     quarters = [("-g", "0.25"), ("-m", "10G")] * 2
     assert [Job(node, *quarter).running().devices for quarter in quarters] == [[cards[1].id]] * 4
     assert devices_given(node, "-g", "0.000001") == [cards[0].id]
@@ -24,10 +24,22 @@ def test_shares_are_accounted_per_card_and_the_one_too_many_says_so(node):
 
 @pytest.mark.parametrize(("share", "count"), [(("-g", "0.1"), 10), (("-m", "8G"), 3)])
 def test_shares_that_add_up_to_a_card_fit_exactly(node, share, count):
-    node.add_nvidia(memory=24 * GIB)
+    node.add_nvidia(memory=25 * GIB, reserved=GIB)
     for job in [Job(node, *share) for _ in range(count)]:
         job.running()
     assert not can_start(node, "-g", "0.000001")
+
+
+def test_drivers_reserve_cannot_be_booked(node):
+    node.add_nvidia(memory=40 * GIB, reserved=512 * MIB)
+    refused = node.allot("run", "-m", "40G", "--", "true")
+    assert refused.returncode == 125
+    assert "the driver keeps 512 MiB of GPU 0 for itself, which leaves 40448 MiB" in refused.stderr
+    assert can_start(node, "-m", "40448M")
+    assert can_start(node, "--min-gpu-mem", "40G")
+    Job(node, "-m", "20G").running()
+    assert not can_start(node, "-m", "20G")
+    assert can_start(node, "-m", "19967M")
 
 
 def test_scattered_leftovers_of_a_card_make_one_share(node):
@@ -49,7 +61,7 @@ def test_whole_card_and_share_exclude_each_other(node):
 
 
 def test_memory_is_booked_on_each_of_several_cards(node):
-    node.add_nvidia(2, memory=[40 * GIB, 80 * GIB])
+    node.add_nvidia(2, memory=[41 * GIB, 81 * GIB], reserved=GIB)
     Job(node, "-g", 2, "-m", "30G").running()
     assert can_start(node, "-g", 2, "-m", "10G")
     assert not can_start(node, "-g", 2, "-m", "11G")

@@ -4,7 +4,7 @@
 #include "unit.h"
 
 #define MOST_DEVICES 64
-#define MERITS 9
+#define MERITS 10
 
 static struct device devices[MOST_DEVICES];
 static struct link links[MOST_DEVICES * MOST_DEVICES];
@@ -30,6 +30,7 @@ static struct inventory random_inventory(void)
 		devices[a].vendor = vendors[a >= of_first_vendor];
 		devices[a].integrated = one_in(8);
 		COPY(devices[a].name, one_in(5) ? "H100" : "A100");
+		devices[a].memory.total = one_in(5) ? 80 * GIB : 40 * GIB;
 		spots[a].booked = one_in(4) ? PICK(WHOLE / 4, WHOLE / 2) : 0;
 		spots[a].outside = one_in(6) ? PICK(WHOLE / 10, WHOLE / 2) : 0;
 		for (size_t b = 0; b < a; b++) {
@@ -51,6 +52,7 @@ static bool rate(int64_t merits[MERITS], const struct inventory *inventory, uint
 		DISCRETE,
 		ONE_MODEL,
 		SHARED,
+		MEMORY,
 		WEAKEST_LINK,
 		ALL_LINKS,
 		FULL,
@@ -67,6 +69,7 @@ static bool rate(int64_t merits[MERITS], const struct inventory *inventory, uint
 		merits[EMPTY] -= (int64_t)spots[a].outside;
 		merits[DISCRETE] += !devices[a].integrated;
 		merits[SHARED] += spots[a].booked > 0;
+		merits[MEMORY] += (int64_t)devices[a].memory.total;
 		merits[FULL] += (int64_t)spots[a].booked;
 		for (size_t b = 0; b < a; b++) {
 			if (!in_set(set, b))

@@ -74,6 +74,14 @@ size_t details_get(const struct details *details, enum details_tag tag, void *va
 	return copied;
 }
 
+char *details_get_text(const struct details *details, enum details_tag tag)
+{
+	char text[DETAILS_CELL_SIZE];
+	size_t length = details_get(details, tag, text, sizeof text);
+
+	return length > 0 ? strndup(text, length) : NULL;
+}
+
 void details_set(struct details *details, enum details_tag tag, const void *value, size_t size)
 {
 	struct details_cell *cell = &details->cell;

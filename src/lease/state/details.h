@@ -18,9 +18,10 @@
 
 enum details_tag {
 	/* Of a lease. Only its own processes write these. */
-	DETAIL_FLAGS = 1,    /* uint64_t, of enum details_flags */
-	DETAIL_JOB_PID = 2,  /* int32_t; it is here from the job's start, and reaches the ledger later */
-	DETAIL_OBSTACLE = 3, /* text with no NUL: why a request can no longer be met */
+	DETAIL_FLAGS = 1,     /* uint64_t, of enum details_flags */
+	DETAIL_JOB_PID = 2,   /* int32_t; it is here from the job's start, and reaches the ledger later */
+	DETAIL_OBSTACLE = 3,  /* text with no NUL: why a request can no longer be met */
+	DETAIL_LEFTOVERS = 8, /* text: the processes that hold the lease after its command has ended */
 	/* Of a device, and of the machine. These are written during an update of the ledger. */
 	DETAIL_FREE_OFFSETS = 4,  /* uint32_t each: where unlocked shares are likely to start */
 	DETAIL_OUTSIDE_USERS = 5, /* struct outside_users, in readings.c */
@@ -53,6 +54,8 @@ struct details details_of_device(const struct ledger *ledger, int index);
 size_t details_get(const struct details *details, enum details_tag tag, void *value, size_t size);
 /* Replaces the field. A size of 0 removes it, and so does a value for which the cell has no room. */
 void details_set(struct details *details, enum details_tag tag, const void *value, size_t size);
+/* A text field as a string for the caller to free; or NULL. */
+char *details_get_text(const struct details *details, enum details_tag tag);
 bool details_have_flag(const struct details *details, enum details_flags flag);
 void details_add_flag(struct details *details, enum details_flags flag);
 

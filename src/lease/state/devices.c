@@ -2,7 +2,6 @@
 
 #include "base/process.h"
 #include "base/user.h"
-#include "lease/state/details.h"
 #include "lease/state/locks.h"
 #include "lease/state/shares.h"
 
@@ -33,7 +32,7 @@ int devices_enter(struct ledger *ledger, const struct machine *machine, const st
 	struct device_record record = {
 		.key = device_key(device),
 		.card = device_card_key(device),
-		.memory = device->memory.total,
+		.memory = device_bookable_memory(device),
 		.vendor = vendor_number(device->vendor),
 		.runtime_index = device->vendor->group ? device->runtime_index : 0,
 		.flags = (device->integrated ? DEVICE_INTEGRATED : 0) |
@@ -125,57 +124,4 @@ const struct lease_record *ledger_enclosing(const struct ledger *ledger)
 	const struct lease_record *record = is_id ? ledger_find_lease(ledger, id) : NULL;
 
 	return record && record->state == RECORD_HELD ? record : NULL;
-}
-
-/* A keeper that was killed in the job's first moments has left the job's pid only in the details. */
-static pid_t job_of(const struct ledger *ledger, const struct lease_record *record)
-{
-	pid_t job = record->job;
-
-	if (job == 0 && getpgid(record->keeper) < 0) {
-		struct details details = details_of_lease(ledger, ledger_slot(ledger, record), record->id);
-
-		details_get(&details, DETAIL_JOB_PID, &job, sizeof job);
-	}
-	return job;
-}
-
-const struct lease_record *lease_of_process(const struct ledger *ledger, pid_t pid, int index)
-{
-	const struct lease_record *innermost = NULL;
-	uint64_t namespace = process_namespace();
-	pid_t ancestors[DEEPEST_ANCESTRY];
-	size_t count = 0;
-
-	for (; pid > 0 && count < ARRAY_SIZE(ancestors); pid = process_parent(pid))
-		ancestors[count++] = pid;
-	FOR_EACH_LEASE (record, ledger) {
-		if (record->state != RECORD_HELD || record->pid_namespace != namespace ||
-		    (index >= 0 && !bitset_has(&record->devices, index)))
-			continue;
-
-		pid_t job = index >= 0 ? job_of(ledger, record) : record->job;
-
-		/* Only a nearer ancestor can replace the one that was found. */
-		for (size_t i = 0; i < count; i++) {
-			if (ancestors[i] == record->keeper || ancestors[i] == job) {
-				innermost = record;
-				count = i;
-			}
-		}
-	}
-	return innermost;
-}
-
-struct outside_use devices_outside_use(const struct ledger *ledger, const struct device *device,
-				       struct bitset *leased)
-{
-	int index = ledger_index_of(ledger, device);
-	uint64_t booked = ledger_booked(ledger, index);
-
-	*leased = (struct bitset){ 0 };
-	for (size_t i = 0; booked > 0 && i < MIN(device->process_count, BITSET_SIZE); i++)
-		if (lease_of_process(ledger, device->processes[i].pid, index))
-			bitset_add(leased, i);
-	return judge_outside_use(device, leased, MIN(booked, WHOLE));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lease/state/ledger.h"
-#include "policy/busy.h"
+#include "policy/request.h"
 
 /* The place of the device's record in the table, or -1. */
 int ledger_index_of(const struct ledger *ledger, const struct device *device);
@@ -21,9 +21,3 @@ bool device_is_doubted(const struct device_record *device, nanos now);
 uid_t lease_owner(const struct lease_record *record);
 /* The lease that ALLOT_LEASE names, if the ledger's copy has it as held; else NULL. */
 const struct lease_record *ledger_enclosing(const struct ledger *ledger);
-/* The innermost lease that the process runs under, or NULL. Unless `index` is -1, it must hold that device.
- */
-const struct lease_record *lease_of_process(const struct ledger *ledger, pid_t pid, int index);
-/* What goes on outside the leases. `leased` gets the positions of the device's processes that are inside. */
-struct outside_use devices_outside_use(const struct ledger *ledger, const struct device *device,
-				       struct bitset *leased);

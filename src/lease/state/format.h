@@ -54,7 +54,7 @@ struct device_record {
 	uint64_t checksum;
 	uint64_t key;     /* see device_key */
 	uint64_t card;    /* the same for all partitions of one card */
-	uint64_t memory;  /* its total in bytes, or UNKNOWN */
+	uint64_t memory;  /* the bytes that a whole share stands for, or UNKNOWN */
 	uint64_t outside; /* the share that outside processes take; 0 unless it is busy or DEVICE_HOST_USE */
 	uint64_t foreign; /* the share that is locked although no lease's record says so */
 	nanos read_at;

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
+#include "lease/state/processes.h"
 
 /* How long a finding stands that nobody can check, because no reading since has been complete. */
 #define UNCHECKED_FINDING_LIFE (5 * MINUTE)
@@ -21,8 +22,9 @@ struct outside_users {
 
 /* The list stays empty unless it accounts for all of the outside use. */
 static void note_outside_users(struct ledger *ledger, int index, const struct device *device,
-			       const struct bitset *leased, bool all_listed)
+			       const struct process_owners *owners, struct outside_use use)
 {
+	bool all_listed = use.unexplained == 0;
 	struct outside_users users = { ledger->devices[index].read_at, process_namespace(), { { 0 } } };
 	struct details details = details_of_device(ledger, index);
 	size_t count = 0;
@@ -30,7 +32,7 @@ static void note_outside_users(struct ledger *ledger, int index, const struct de
 	for (size_t i = 0; all_listed && i < MIN(device->process_count, BITSET_SIZE); i++) {
 		struct process process;
 
-		if (!device->processes[i].computes || bitset_has(leased, i))
+		if (!is_outside_user(device, i, owners, use))
 			continue;
 		all_listed = count < MOST_OUTSIDE_USERS && process_read(&process, device->processes[i].pid);
 		if (all_listed) {
@@ -94,8 +96,8 @@ static void post_complete(struct ledger *ledger, int index, const struct device 
 			  const struct inventory *inventory, nanos read_at)
 {
 	struct device_record *record = &ledger->devices[index];
-	struct bitset leased;
-	struct outside_use use = devices_outside_use(ledger, device, &leased);
+	struct process_owners owners;
+	struct outside_use use = devices_outside_use(ledger, device, &owners);
 
 	record->flags = (record->flags & DEVICE_RESHAPED) | (device->integrated ? DEVICE_INTEGRATED : 0) |
 			(device->indivisible ? DEVICE_INDIVISIBLE : 0) |
@@ -108,22 +110,22 @@ static void post_complete(struct ledger *ledger, int index, const struct device 
 	 * any. */
 	if (device->memory.total != UNKNOWN &&
 	    (record->memory == UNKNOWN || ledger_booked(ledger, index) == 0))
-		record->memory = device->memory.total;
+		record->memory = device_bookable_memory(device);
 	if (use.busy)
-		note_outside_users(ledger, index, device, &leased, use.unexplained == 0);
+		note_outside_users(ledger, index, device, &owners, use);
 }
 
 /* The time of reading stays as it was, so that a process which can ask the driver still does. */
 static void post_incomplete(struct ledger *ledger, int index, const struct device *device)
 {
 	struct device_record *record = &ledger->devices[index];
-	struct outside_use use = devices_outside_use(ledger, device, &(struct bitset){ 0 });
+	struct outside_use use = devices_outside_use(ledger, device, &(struct process_owners){ 0 });
 
 	record->flags &= ~(DEVICE_FAILED | DEVICE_GONE | DEVICE_HOST_USE);
 	record->flags |= use.share && !use.busy ? DEVICE_HOST_USE : 0;
 	record->outside = use.share;
 	if (record->memory == UNKNOWN)
-		record->memory = device->memory.total;
+		record->memory = device_bookable_memory(device);
 }
 
 void reading_post(struct ledger *ledger, int index, const struct inventory *inventory, nanos read_at)

@@ -1,0 +1,14 @@
+/* Which lease a process belongs to, and so what goes on outside the leases. */
+#pragma once
+
+#include "lease/state/ledger.h"
+#include "policy/busy.h"
+
+/*
+ * The innermost lease that the process runs under, or NULL. With an `index`, the lease must hold that device,
+ * and may be a container's. With -1 it must be of this PID namespace.
+ */
+const struct lease_record *lease_of_process(const struct ledger *ledger, pid_t pid, int index);
+/* Also fills in whose the device's processes are. */
+struct outside_use devices_outside_use(const struct ledger *ledger, const struct device *device,
+				       struct process_owners *owners);
