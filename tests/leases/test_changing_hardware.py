@@ -15,6 +15,7 @@ from support.jobs import (
     Job,
     can_start,
     devices_given,
+    leases,
     wait_until_noticeable,
 )
 from support.nvidia import Loss
@@ -203,3 +204,47 @@ def test_memory_request_whose_own_reading_crashes_keeps_waiting(node):
     node.clear_use(card)
     assert_runs_on(waiter, card)
     assert IMPOSSIBLE not in waiter.remarks
+
+
+@pytest.mark.parametrize("blindness", ["crash", "absent"])
+def test_job_sees_its_card_although_no_library_could_count_the_cards(node, blindness):
+    cards = node.add_nvidia(3)
+    node.nvidia.lose(cards[0], Loss.UNLISTED)
+    if blindness == "crash":
+        node.nvidia.crash("nvmlInit")
+    else:
+        node.remove_library("nvidia-ml")
+    assert_runs_on(Job(node, "--device", cards[1].id, script=ASK_CUDA), cards[1])
+
+
+def test_driver_that_hangs_during_the_wait_delays_neither_wait_nor_cancel(node):
+    (card,) = node.add_nvidia()
+    hold(node, card)
+    patient = {"ALLOT_DRIVER_TIMEOUT": "5m"}
+    timed, cancelled = Job(node, "--wait", "7s", env=patient).waiting(), Job(node, env=patient).waiting()
+    lease = cancelled.entry()["id"]
+    node.nvidia.hang("nvmlInit")
+    assert timed.status() == 75
+    assert node.allot("cancel", lease, env={"ALLOT_DRIVER_TIMEOUT": "200ms"}).returncode == 0
+    cancelled.status()
+    assert not cancelled.has_started
+
+
+def test_request_that_was_impossible_for_a_while_has_the_place_it_had(node):
+    cards = node.add_nvidia(2)
+    Job(node, "-g", 2).running()
+    waiters = [Job(node).waiting(), Job(node).waiting(), Job(node, "-g", 2).waiting()]
+    node.nvidia.lose(cards[0])
+    wait_until(lambda: IMPOSSIBLE in waiters[-1].remarks, NOTICE_TIME)
+    node.nvidia.restore(cards[0])
+    wait_until(lambda: IMPOSSIBLE not in waiters[-1].entry()["detail"], NOTICE_TIME)
+    queue = [lease["pid"] for lease in leases(node).values() if lease["state"] == "waiting"]
+    assert queue == [waiter.launcher.pid for waiter in waiters]
+
+
+def test_amd_waiter_stays_within_an_inherited_cuda_mask_when_a_card_arrives(node):
+    cards = node.add_amd(3)
+    hold(node, cards[1])
+    waiter = Job(node, "--wait", "8s", env={"CUDA_VISIBLE_DEVICES": "1"}).waiting()
+    node.add_amd()
+    assert waiter.status() == 75
