@@ -53,6 +53,8 @@ static struct sweep_options options_of(const struct settings *settings)
 		spec->linger = DEFAULT_LINGER;
 	if (spec->bind == BIND_DEFAULT)
 		spec->bind = BIND_NEAR;
+	if (spec->request.packing == PACKING_DEFAULT)
+		spec->request.packing = PACKING_SPREAD;
 	return options;
 }
 

@@ -85,6 +85,20 @@ static int read_ids(void *field, const char *value, struct error *error)
 	return MIN(choice, 0);
 }
 
+static int read_spread(void *field, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	*(enum packing *)field = PACKING_SPREAD;
+	return 0;
+}
+
+static int read_pack(void *field, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	*(enum packing *)field = PACKING_PACK;
+	return 0;
+}
+
 static int read_keys(void *field, const char *value, struct error *error)
 {
 	for (const char *item = value; item; item = scan_next_item(item))
@@ -116,6 +130,10 @@ const struct option job_options[] = {
 	  "only devices that are known to have it; see 'allot can'" },
 	{ 0, "--ignore-busy", NULL, A_REQUEST, read_flag, FIELD(request.ignore_busy),
 	  "take a device although an outside process uses it" },
+	{ 0, "--spread", NULL, A_LIMIT, read_spread, FIELD(request.packing),
+	  "put a share on the emptiest card (default for map)" },
+	{ 0, "--pack", NULL, A_LIMIT, read_pack, FIELD(request.packing),
+	  "put a share on the fullest card that has room (default for run)" },
 	{ 0, "--wait", "TIME", A_LIMIT, read_time, FIELD(wait),
 	  "give up waiting after this long, with status 75; 0 does not wait" },
 	{ 0, "--timeout", "TIME", A_LIMIT, read_limit, FIELD(timeout),
@@ -240,6 +258,8 @@ static void add_request(struct text *out, const struct request *request)
 		add_decimal(out, "gpus", request->count, 0, "");
 	add_size(out, "gpu-mem", request->memory);
 	add_text(out, "ignore-busy", request->ignore_busy ? "1" : NULL);
+	if (request->packing != PACKING_DEFAULT)
+		add_text(out, request->packing == PACKING_SPREAD ? "spread" : "pack", "1");
 	add_size(out, "min-gpu-mem", request->min_memory);
 	add_text(out, "model", request->model);
 	add_text(out, "vendor", request->vendor);

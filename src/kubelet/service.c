@@ -151,7 +151,8 @@ static int prefer_for(const struct resource *resource, const ContainerPreferredA
 			spots[count++] = spot_for(&candidates[i]);
 
 	/* If the reply has too few devices, the kubelet adds others, and Allocate checks the result. */
-	struct bitset best = place(inventory, spots, count, MIN((size_t)request->allocation_size, count));
+	struct bitset best =
+		place(inventory, spots, count, MIN((size_t)request->allocation_size, count), PACKING_PACK);
 
 	FOR_EACH_BIT (index, &best)
 		ids[container.n_device_ids++] = candidates[index].id;

@@ -23,7 +23,7 @@ static struct bitset place_among(const struct lease *lease, const struct schedul
 							.booked = schedule->devices[d].booked,
 							.outside = schedule->devices[d].outside };
 	}
-	return place(&context->inventory, spots, count, lease->record.count);
+	return place(&context->inventory, spots, count, lease->record.count, lease->request->packing);
 }
 
 struct bitset lease_choose(const struct lease *lease, const struct schedule *schedule,

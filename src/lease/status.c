@@ -5,6 +5,7 @@
 #include "lease/state/liveness.h"
 #include "lease/state/processes.h"
 #include "lease/state/queue.h"
+#include "lease/state/use.h"
 
 pid_t local_pid(const struct context *context, pid_t pid)
 {
@@ -42,6 +43,7 @@ static struct lease_status *add_lease(struct machine_status *status, const struc
 			.share = record->share,
 			.memory = record->memory,
 			.booked = first < 0 ? 0 : lease_share_of(record, &ledger->devices[first]),
+			.used = UNKNOWN,
 		};
 	return lease;
 }
@@ -99,6 +101,22 @@ static void add_outside_use(struct machine_status *status, const struct ledger *
 		add_outside(status, (struct outside_process){ device, 0, use.unexplained });
 }
 
+static void add_use(struct machine_status *status, const struct ledger *ledger, const struct device *device)
+{
+	SCOPED_DEVICE_USE use = device_use_of(ledger, device);
+
+	for (const struct lease_use *each = use.leases; each < use.leases + use.count; each++) {
+		for (struct lease_status *lease = status->leases;
+		     lease < status->leases + status->lease_count; lease++) {
+			if (lease->id != each->lease->id)
+				continue;
+			lease->used = lease->used == UNKNOWN ? each->memory : MAX(lease->used, each->memory);
+			lease->is_over_booking |=
+				use_over_booking(ledger, ledger_index_of(ledger, device), each) > 0;
+		}
+	}
+}
+
 static int by_age(const void *a, const void *b)
 {
 	return COMPARE(((const struct lease_status *)a)->since, ((const struct lease_status *)b)->since);
@@ -127,8 +145,10 @@ struct machine_status machine_status_of(struct context *context)
 	add_waiters(&status, context, 0);
 	for (size_t i = 0; i < held; i++)
 		add_waiters(&status, context, status.leases[i].id);
-	FOR_EACH_DEVICE (device, &context->inventory)
+	FOR_EACH_DEVICE (device, &context->inventory) {
+		add_use(&status, ledger, device);
 		add_outside_use(&status, ledger, device);
+	}
 	return status;
 }
 

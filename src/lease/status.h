@@ -24,6 +24,8 @@ struct lease_status {
 	uint64_t share;  /* as it was asked for */
 	uint64_t memory; /* or 0 */
 	uint64_t booked; /* the share that this comes to on its first device */
+	uint64_t used;   /* the most memory that it uses on any of its devices, or UNKNOWN */
+	bool is_over_booking;
 
 	struct leased_device *devices; /* those that it holds, or that idle for it */
 	size_t device_count;

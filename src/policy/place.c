@@ -15,7 +15,7 @@ enum cost {
 	OUTSIDE_LOAD,
 	INTEGRATED_DEVICES,
 	MIXED_MODELS,
-	WHOLE_CARDS_BROKEN,
+	SHARING,
 	LESS_CAPABLE,
 	WEAKEST_LINK,
 	ALL_LINKS,
@@ -32,6 +32,7 @@ struct search {
 	const struct spot *spots; /* of one vendor */
 	size_t spot_count;
 	unsigned count;
+	enum packing packing;
 	bool weigh_links;
 	uint16_t members[MAX_DEVICES]; /* the devices of the set being built */
 	struct bitset best;
@@ -74,7 +75,7 @@ static struct costs join(const struct search *search, struct costs costs, size_t
 	costs.of[INTEGRATED_DEVICES] += devices[spot->device].integrated;
 	costs.of[MIXED_MODELS] |=
 		size > 0 && !equal(devices[spot->device].name, devices[search->members[0]].name);
-	costs.of[WHOLE_CARDS_BROKEN] += spot->booked == 0;
+	costs.of[SHARING] += search->packing == PACKING_SPREAD ? (int64_t)spot->booked : spot->booked == 0;
 	costs.of[LESS_CAPABLE] -= capability_of(&devices[spot->device]);
 	costs.of[ROOM_LEFT] -= (int64_t)spot->booked;
 	for (size_t i = 0; i < size && search->weigh_links; i++) {
@@ -180,9 +181,9 @@ static void search_vendor(struct search *search)
 }
 
 struct bitset place(const struct inventory *inventory, const struct spot *spots, size_t spot_count,
-		    unsigned count)
+		    unsigned count, enum packing packing)
 {
-	struct search search = { .inventory = inventory, .count = count };
+	struct search search = { .inventory = inventory, .count = count, .packing = packing };
 
 	/* A vendor's devices have consecutive indices. */
 	for (size_t first = 0, end = 0; first < spot_count && count > 0; first = end) {

@@ -8,6 +8,13 @@
 /* Shares are integers, so that no order of adding them can overbook. This is all of one device. */
 #define WHOLE UINT64_C(1000000000)
 
+/* Where a share goes, among the cards that have room for it. */
+enum packing {
+	PACKING_DEFAULT, /* as PACKING_PACK, unless a sweep replaces it */
+	PACKING_PACK,    /* to the fullest */
+	PACKING_SPREAD,  /* to the emptiest */
+};
+
 /* It keeps its filter, and not the devices that once passed it, so it can be put to each new inventory. */
 struct request {
 	unsigned count;
@@ -15,6 +22,7 @@ struct request {
 	uint64_t share;  /* of each device; ignored where memory is given */
 	uint64_t memory; /* bytes to book on each device, or 0 */
 	bool ignore_busy;
+	enum packing packing;
 
 	/* The filter. The strings are borrowed, and the sets hold values of device_unique_key. */
 	uint64_t min_memory;

@@ -53,6 +53,10 @@ static void add_lease_row(struct table *table, const struct lease_status *lease)
 	table_add(table, "%d", lease->launcher);
 	table_add(table, "%s", format_duration(clock_calendar() - MAX(lease->since, 0)).text);
 	table_add(table, "%s", text_string(&amount));
+	table->style = lease->is_over_booking ? STYLE_WARNING : STYLE_PLAIN;
+	table_add(table, "%s%s", lease->used == UNKNOWN ? "-" : format_size(lease->used).text,
+		  lease->is_over_booking ? " (over)" : "");
+	table->style = STYLE_PLAIN;
 	table_add(table, "%s", where.length ? where.data : "-");
 	if (lease->leftovers)
 		table_add(table, "%s, left by %s", lease->leftovers, lease->command);
@@ -86,7 +90,7 @@ void leases_as_tables(struct text *out, const struct screen *screen, struct cont
 	SCOPED_TABLE leases = { .cut_to_fit = true };
 	SCOPED_TABLE outside = { .cut_to_fit = true };
 
-	table_add_headings(&leases, "ID,STATE,USER,PID,FOR,REQUEST,DEVICES,COMMAND");
+	table_add_headings(&leases, "ID,STATE,USER,PID,FOR,REQUEST,USED,DEVICES,COMMAND");
 	for (size_t i = 0; i < status.lease_count; i++)
 		add_lease_row(&leases, &status.leases[i]);
 	table_render(&leases, screen, out);
@@ -129,6 +133,8 @@ static void add_lease_json(struct json *json, const struct lease_status *lease)
 	json_string(json, "parent", lease_id_label(lease->parent).text);
 	add_ids(json, "reserved", lease->devices, lease->is_held ? 0 : lease->device_count);
 	json_string(json, "detail", text_string(&obstacle));
+	json_number(json, "used", lease->used);
+	json_bool(json, "over_booking", lease->is_over_booking);
 	json_close(json, '}');
 }
 

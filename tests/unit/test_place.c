@@ -9,6 +9,7 @@
 static struct device devices[MOST_DEVICES];
 static struct link links[MOST_DEVICES * MOST_DEVICES];
 static struct spot spots[MOST_DEVICES]; /* by device */
+static enum packing packing;
 
 static struct inventory plain_inventory(size_t count)
 {
@@ -68,7 +69,7 @@ static bool rate(int64_t merits[MERITS], const struct inventory *inventory, uint
 		merits[IDLE] += spots[a].outside == 0;
 		merits[EMPTY] -= (int64_t)spots[a].outside;
 		merits[DISCRETE] += !devices[a].integrated;
-		merits[SHARED] += spots[a].booked > 0;
+		merits[SHARED] += packing == PACKING_SPREAD ? -(int64_t)spots[a].booked : spots[a].booked > 0;
 		merits[MEMORY] += (int64_t)devices[a].memory.total;
 		merits[FULL] += (int64_t)spots[a].booked;
 		for (size_t b = 0; b < a; b++) {
@@ -115,13 +116,14 @@ TEST(finds_the_best_set_or_none)
 		unsigned count = 1 + roll(4);
 		uint64_t available = 0;
 
+		packing = roll(3);
 		for (size_t i = 0; i < inventory.count; i++) {
 			if (one_in(5))
 				continue;
 			offered[size_of_set(available)] = spots[i];
 			available |= UINT64_C(1) << i;
 		}
-		assert_int_equal(place(&inventory, offered, size_of_set(available), count).words[0],
+		assert_int_equal(place(&inventory, offered, size_of_set(available), count, packing).words[0],
 				 best_set(&inventory, available, count));
 	}
 }
@@ -137,7 +139,7 @@ TEST(finds_an_island_among_too_many_sets_to_try)
 		for (size_t i = 0; i < ARRAY_SIZE(links); i++)
 			if (in_set(island, i / MOST_DEVICES) && in_set(island, i % MOST_DEVICES))
 				links[i].kind = LINK_FABRIC;
-		assert_int_equal(place(&inventory, spots, MOST_DEVICES, 8).words[0], island);
+		assert_int_equal(place(&inventory, spots, MOST_DEVICES, 8, PACKING_PACK).words[0], island);
 	}
 }
 
@@ -146,7 +148,7 @@ TEST(ties_go_to_the_highest_indices_at_any_size)
 	struct inventory inventory = plain_inventory(MOST_DEVICES);
 
 	for (unsigned count = 1; count <= MOST_DEVICES; count += 7)
-		assert_int_equal(place(&inventory, spots, MOST_DEVICES, count).words[0],
+		assert_int_equal(place(&inventory, spots, MOST_DEVICES, count, PACKING_PACK).words[0],
 				 UINT64_MAX << (MOST_DEVICES - count));
 }
 
@@ -156,8 +158,9 @@ TEST(required_devices_are_in_the_set_at_any_size)
 
 	spots[0].is_required = spots[5].is_required = true;
 	spots[5].outside = WHOLE / 2;
-	assert_int_equal(place(&inventory, spots, MOST_DEVICES, 2).words[0], 0x21);
-	assert_int_equal(place(&inventory, spots, MOST_DEVICES, 10).words[0], UINT64_MAX << 56 | 0x21);
+	assert_int_equal(place(&inventory, spots, MOST_DEVICES, 2, PACKING_PACK).words[0], 0x21);
+	assert_int_equal(place(&inventory, spots, MOST_DEVICES, 10, PACKING_PACK).words[0],
+			 UINT64_MAX << 56 | 0x21);
 }
 
 int main(void)

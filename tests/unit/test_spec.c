@@ -33,6 +33,7 @@ static struct job_spec random_spec(void)
 					 .memory = one_in(2) * (hash_mix(1, roll(1000)) % (100 * GIB)),
 					 .min_memory = PICK(0, 1, 1023, 80 * GIB, GIB << 29),
 					 .ignore_busy = one_in(2),
+					 .packing = roll(3),
 					 .model = one_in(2) ? "A100 80GB" : NULL,
 					 .outer_model = one_in(2) ? "=" : NULL,
 					 .vendor = one_in(2) ? "amd" : NULL,
@@ -67,6 +68,7 @@ TEST(decoding_gives_back_what_was_encoded)
 		assert_int_equal(job_spec_decode(&got, bytes.data, bytes.length, &(struct error){ 0 }), 0);
 		assert_true(a->count == b->count && a->all == b->all && a->share == b->share);
 		assert_true(a->memory == b->memory && a->min_memory == b->min_memory);
+		assert_int_equal(a->packing, b->packing);
 		assert_true(a->ignore_busy == b->ignore_busy && a->needs.count == b->needs.count);
 		assert_true(sent.wait == got.wait && sent.timeout == got.timeout && sent.grace == got.grace);
 		assert_true(sent.linger == got.linger && sent.retries == got.retries);

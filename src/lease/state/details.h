@@ -27,6 +27,7 @@ enum details_tag {
 	DETAIL_OUTSIDE_USERS = 5, /* struct outside_users, in readings.c */
 	DETAIL_CHANGED_AT = 6,    /* nanos: when somebody last saw the devices change */
 	DETAIL_VIEWS = 7,         /* struct view each, in views.h */
+	DETAIL_EXCESS = 9,        /* struct noted_excess, in use.c */
 };
 
 enum details_flags {

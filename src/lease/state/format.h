@@ -44,7 +44,7 @@ enum device_flags {
 	DEVICE_INTEGRATED = 1 << 0,
 	DEVICE_FAILED = 1 << 1, /* at the last reading it could not be used */
 	DEVICE_INDIVISIBLE = 1 << 2,
-	DEVICE_HOST_USE = 1 << 3, /* `outside` is the host's use of unified memory, so it is not busy */
+	DEVICE_HOST_USE = 1 << 3, /* not busy: `outside` is the host's use, or an excess (use.h) */
 	DEVICE_RESHAPED = 1 << 4, /* by MIG, so no reading from before `released_at` counts */
 	DEVICE_GONE = 1 << 5,     /* at the last reading it had been repartitioned away */
 };

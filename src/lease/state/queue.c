@@ -4,6 +4,7 @@
 #include "lease/state/devices.h"
 #include "lease/state/liveness.h"
 #include "lease/state/readings.h"
+#include "lease/state/use.h"
 
 static struct queue_device as_queue_device(const struct device_record *record, nanos now)
 {
@@ -28,11 +29,15 @@ static void add_devices(struct schedule *schedule, const struct ledger *ledger, 
 		*device = as_queue_device(record, now);
 		/* Inside a lease, the world outside has been dealt with already. */
 		if (scope == 0) {
+			uint64_t excess = excess_noted(ledger, (int)d);
+
 			device->capacity = WHOLE;
 			device->barred =
 				record->flags & DEVICE_FAILED ? WHOLE : MAX(device->barred, record->foreign);
-			device->outside = record->flags & DEVICE_HOST_USE ? 0 : record->outside;
-			device->host_use = record->outside - device->outside;
+			device->outside = record->flags & DEVICE_HOST_USE ? 0 : record->outside - excess;
+			device->host_use = record->outside - excess - device->outside;
+			/* The end of a lease voids the reading. Whoever can then go asks the driver first. */
+			device->booked = record->read_at != 0 ? excess : 0;
 		} else if (enclosing && bitset_has(&enclosing->devices, d)) {
 			device->capacity = lease_share_of(enclosing, record);
 		}

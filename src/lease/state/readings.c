@@ -5,6 +5,7 @@
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
 #include "lease/state/processes.h"
+#include "lease/state/use.h"
 
 /* How long a finding stands that nobody can check, because no reading since has been complete. */
 #define UNCHECKED_FINDING_LIFE (5 * MINUTE)
@@ -98,12 +99,14 @@ static void post_complete(struct ledger *ledger, int index, const struct device 
 	struct device_record *record = &ledger->devices[index];
 	struct process_owners owners;
 	struct outside_use use = devices_outside_use(ledger, device, &owners);
+	uint64_t excess = bitset_is_empty(&owners.leased) ? 0 : excess_measure(ledger, device);
+	uint64_t taken = use.share + excess;
 
 	record->flags = (record->flags & DEVICE_RESHAPED) | (device->integrated ? DEVICE_INTEGRATED : 0) |
 			(device->indivisible ? DEVICE_INDIVISIBLE : 0) |
-			(use.share && !use.busy ? DEVICE_HOST_USE : 0);
-	record->outside = use.share;
-	record->read_at = use.share > 0 && predates_release(record, inventory) ? 0 : read_at;
+			(taken && !use.busy ? DEVICE_HOST_USE : 0);
+	record->outside = taken;
+	record->read_at = taken > 0 && predates_release(record, inventory) ? 0 : read_at;
 	if (device->uuid[0] || !record->id[0])
 		COPY(record->id, device->id);
 	/* The size of every share that is booked in bytes depends on the total, so it stays while there are
@@ -111,6 +114,8 @@ static void post_complete(struct ledger *ledger, int index, const struct device 
 	if (device->memory.total != UNKNOWN &&
 	    (record->memory == UNKNOWN || ledger_booked(ledger, index) == 0))
 		record->memory = device_bookable_memory(device);
+	if (taken > 0)
+		excess_note(ledger, index, excess);
 	if (use.busy)
 		note_outside_users(ledger, index, device, &owners, use);
 }

@@ -1,0 +1,92 @@
+#include "lease/state/use.h"
+
+#include "base/process.h"
+#include "lease/state/details.h"
+#include "lease/state/devices.h"
+#include "lease/state/processes.h"
+
+struct noted_excess {
+	uint64_t outside; /* that it was part of, which shows whether an older version has read the device
+			     since */
+	uint64_t excess;
+};
+
+static void add_use(struct device_use *use, const struct lease_record *lease, uint64_t memory)
+{
+	for (size_t i = 0; i < use->count; i++) {
+		if (use->leases[i].lease == lease) {
+			use->leases[i].memory += memory;
+			return;
+		}
+	}
+	if (APPEND(use->leases, use->count))
+		use->leases[use->count - 1] = (struct lease_use){ lease, memory };
+}
+
+struct device_use device_use_of(const struct ledger *ledger, const struct device *device)
+{
+	int index = ledger_index_of(ledger, device);
+	struct device_use use = { 0 };
+
+	for (size_t i = 0; index >= 0 && i < device->process_count; i++) {
+		const struct device_process *process = &device->processes[i];
+		const struct lease_record *lease =
+			process->memory == UNKNOWN ? NULL : lease_of_process(ledger, process->pid, index);
+
+		/* The count guards against a cycle in damaged records. */
+		for (size_t depth = 0; lease && depth < DEEPEST_ANCESTRY; depth++) {
+			add_use(&use, lease, MIN(process->memory, device->memory.total));
+			lease = lease->parent ? ledger_find_lease(ledger, lease->parent) : NULL;
+		}
+	}
+	return use;
+}
+
+void device_use_free(struct device_use *use)
+{
+	free(use->leases);
+}
+
+uint64_t use_over_booking(const struct ledger *ledger, int index, const struct lease_use *use)
+{
+	const struct device_record *device = &ledger->devices[index];
+	uint64_t booked = lease_share_of(use->lease, device);
+	uint64_t used =
+		device->memory == UNKNOWN ? 0 : MIN(share_of_memory(use->memory, device->memory), WHOLE);
+
+	return used > booked ? used - booked : 0;
+}
+
+uint64_t excess_measure(const struct ledger *ledger, const struct device *device)
+{
+	SCOPED_DEVICE_USE use = device_use_of(ledger, device);
+	uint64_t excess = 0;
+
+	for (size_t i = 0; i < use.count; i++)
+		if (use.leases[i].lease->parent == 0)
+			excess += use_over_booking(ledger, ledger_index_of(ledger, device), &use.leases[i]);
+	return MIN(excess, WHOLE);
+}
+
+void excess_note(struct ledger *ledger, int index, uint64_t excess)
+{
+	struct noted_excess noted = { ledger->devices[index].outside, excess };
+	struct details details = details_of_device(ledger, index);
+
+	details_set(&details, DETAIL_EXCESS, &noted, excess > 0 ? sizeof noted : 0);
+	details_write(ledger, &details);
+}
+
+uint64_t excess_noted(const struct ledger *ledger, int index)
+{
+	uint64_t outside = ledger->devices[index].outside;
+	struct noted_excess noted;
+
+	if (outside == 0)
+		return 0;
+
+	struct details details = details_of_device(ledger, index);
+
+	details_get(&details, DETAIL_EXCESS, &noted, sizeof noted);
+	return noted.outside == outside ? MIN(noted.excess, outside) : 0;
+}

@@ -1,0 +1,33 @@
+/* How much of a device's memory each lease really uses, by one reading. */
+#pragma once
+
+#include "device/inventory.h"
+#include "lease/state/ledger.h"
+
+struct lease_use {
+	const struct lease_record *lease;
+	uint64_t memory; /* of its processes, and those of the leases that divide it */
+};
+
+/* A lease is among them only if the driver gives the memory of at least one of its processes. */
+struct device_use {
+	struct lease_use *leases;
+	size_t count;
+};
+
+#define SCOPED_DEVICE_USE SCOPED(device_use_free) struct device_use
+
+struct device_use device_use_of(const struct ledger *ledger, const struct device *device);
+void device_use_free(struct device_use *use);
+
+/* The share by which the use is above the lease's booking on the device at that index; or 0. */
+uint64_t use_over_booking(const struct ledger *ledger, int index, const struct lease_use *use);
+
+/*
+ * A device's excess is what all its leases use above their bookings. It is part of `outside` in the device's
+ * record, where older versions of allot keep clear of it too. The details say how large a part.
+ */
+uint64_t excess_measure(const struct ledger *ledger, const struct device *device);
+/* Call it after `outside` has been set. */
+void excess_note(struct ledger *ledger, int index, uint64_t excess);
+uint64_t excess_noted(const struct ledger *ledger, int index);

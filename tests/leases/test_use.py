@@ -1,0 +1,99 @@
+"""What leased jobs really use, and where shares go."""
+
+import pytest
+
+from support import GIB
+from support.jobs import Job, can_start, devices_given, leases, ps
+
+
+@pytest.fixture(params=["nvidia", "amd"])
+def cards(node, request):
+    return getattr(node, f"add_{request.param}")(2, memory=40 * GIB)
+
+
+def greedy_job(node, card):
+    job = Job(node, "-m", "2G", "--device", card.id).running()
+    node.use(card, job.pid, 30 * GIB)
+    return job
+
+
+@pytest.mark.parametrize("share", [("-m", "20G"), ("-g", "0.5")], ids=" ".join)
+def test_share_goes_by_what_the_others_use_where_that_is_more_than_they_booked(node, cards, share):
+    greedy_job(node, cards[1])
+    assert devices_given(node, *share) == [cards[0].id]
+    assert devices_given(node, "-m", "8G") == [cards[1].id]
+    assert ps(node)["outside"] == []
+
+
+def test_share_goes_by_what_the_others_booked_where_they_use_less(node, cards):
+    job = Job(node, "-m", "30G", "--device", 1).running()
+    node.use(cards[1], job.pid, GIB)
+    assert not can_start(node, "-m", "20G", "--device", 1)
+
+
+@pytest.mark.parametrize("change", ["ends", "shrinks"])
+def test_waiter_starts_once_the_greedy_job_makes_room(node, cards, change):
+    greedy = greedy_job(node, cards[1])
+    waiter = Job(node, "-m", "20G", "--device", 1).waiting()
+    assert waiter.entry()["detail"] == "waits for leases to end"
+    node.clear_use(cards[1])
+    if change == "ends":
+        greedy.finish()
+    assert waiter.running().devices == [cards[1].id]
+
+
+def test_excess_is_counted_once_beside_an_outside_process(node, cards):
+    job = Job(node, "-m", "2G", "--device", 1).running()
+    node.use(cards[1], job.pid, 12 * GIB)
+    node.use(cards[1], node.spawn(["sleep", "600"]).pid, 10 * GIB)
+    assert can_start(node, "-m", "17G", "--device", 1)
+    assert not can_start(node, "-m", "19G", "--device", 1)
+
+
+def test_ps_shows_use_beside_the_booking_and_marks_a_job_that_is_over(node, cards):
+    greedy = greedy_job(node, cards[1])
+    modest, unseen = (Job(node, "-m", "8G", "--device", 0).running() for _ in range(2))
+    node.use(cards[0], modest.pid, 8 * GIB)
+    assert {key: (lease["used"], lease["over_booking"]) for key, lease in leases(node).items()} == {
+        greedy.lease: (30 * GIB, True),
+        modest.lease: (8 * GIB, False),
+        unseen.lease: (None, False),
+    }
+    assert "30.0 GiB (over)" in node.allot("ps").stdout
+
+
+def test_inner_jobs_use_counts_for_the_outer_lease_too(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    inner = " ".join(node.command("run", "-m", "1G", "--", "sh", "-c", "'echo $$; read _'"))
+    outer = Job(node, "-m", "10G", script=inner).running()
+    node.use(card, int(outer.line(1)), 9 * GIB)
+    shown = [(lease["used"], lease["over_booking"]) for lease in leases(node).values()]
+    assert shown == [(9 * GIB, False), (9 * GIB, True)]
+    assert can_start(node, "-m", "29G")
+
+
+def test_excess_does_not_make_a_card_busy_for_either_version(versions):
+    first, second = versions
+    (card,) = first.add_nvidia(memory=40 * GIB)
+    greedy_job(first, card)
+    assert all(can_start(node, "-m", "4G") and can_start(node, "-g", "0.1") for node in (first, second, first))
+
+
+def test_spread_takes_the_emptiest_card_and_pack_the_fullest(node):
+    cards = node.add_nvidia(3)
+    for index, share in enumerate(["0.5", "0.1", "0.3"]):
+        Job(node, "-g", share, "--device", index).running()
+    assert devices_given(node, "-g", "0.2", "--spread") == [cards[1].id]
+    assert devices_given(node, "-g", "0.2", "--pack") == devices_given(node, "-g", "0.2") == [cards[0].id]
+
+
+@pytest.mark.parametrize(
+    ("options", "first_line", "count"), [([], "", 4), (["--pack"], "", 1), ([], "#allot --pack", 1)]
+)
+def test_sweep_spreads_unless_it_is_told_to_pack(node, options, first_line, count):
+    node.add_nvidia(4)
+    given = node.dir / "given"
+    task = f"echo $ALLOT_DEVICES >>{given}; until [ $(wc -l <{given}) = 4 ]; do sleep 0.02; done"
+    result = node.allot("map", "-m", "1G", *options, "-", input="\n".join([first_line, *[task] * 4]))
+    assert result.returncode == 0
+    assert len(set(given.read_text().split())) == count
