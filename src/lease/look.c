@@ -1,0 +1,255 @@
+#include "lease/look.h"
+
+#include "lease/refresh.h"
+#include "lease/state/devices.h"
+#include "lease/state/liveness.h"
+#include "lease/state/processes.h"
+#include "lease/state/readings.h"
+
+#define UPDATER_PATIENCE (500 * MILLISECOND)
+
+/* Looks for locks on the device that no record explains, so that the queue can allow for them. */
+static void check_foreign_share(const struct look *look, const struct device *device)
+{
+	int index = ledger_index_of(look->ledger, device);
+	uint64_t foreign = devices_foreign_share(look->ledger, &look->context->machine, device);
+
+	if (look->lease->record.parent == 0 && look->ledger->devices[index].foreign != foreign) {
+		look->ledger->devices[index].foreign = foreign;
+		ledger_put_device(look->ledger, index);
+	}
+}
+
+/*
+ * That a device is missing or broken may be true only of this process, with its own cgroup and libraries. So
+ * others are told of it only if the device was this lease's candidate, and is not merely hidden from it now.
+ */
+static bool is_for_others(const struct look *look, int index, const struct bitset *earlier_candidates)
+{
+	const struct inventory *latest = refresh_latest(look->context);
+	const struct device *device = inventory_find_key(latest, look->ledger->devices[index].key);
+
+	if (device && device_is_usable(device))
+		return true;
+	if (device ? device->reason == REASON_PERMISSION || device->reason == REASON_MASKED
+		   : latest != &look->context->inventory)
+		return false;
+	return bitset_has(earlier_candidates, index);
+}
+
+static void post_readings(const struct look *look, const struct bitset *earlier_candidates)
+{
+	const struct lease *lease = look->lease;
+
+	if (lease->flags & LEASE_RESHAPES) {
+		FOR_EACH_BIT (d, &lease->record.devices)
+			reading_forget(look->ledger, d);
+		return;
+	}
+	refresh_publish(look->context);
+	/* Inside a lease, the enclosing lease's own processes would be taken for outside use. */
+	for (int d = 0; lease->record.parent == 0 && d < (int)look->ledger->header.device_count; d++)
+		if (is_for_others(look, d, earlier_candidates))
+			reading_post(look->ledger, d, refresh_latest(look->context),
+				     look->context->readings.read_at);
+}
+
+/* A request that cannot be met stays in the queue with no candidates, so it holds up nobody. */
+static void resolve(struct look *look)
+{
+	struct lease *lease = look->lease;
+
+	lease->record.count = lease->request->count;
+	if (!look->refusal.code && !(lease->flags & LEASE_RESHAPES))
+		context_resolve(look->context, lease->request, &lease->candidates, &lease->record.count,
+				&look->refusal);
+	if (look->refusal.code)
+		lease->candidates = (struct bitset){ 0 };
+}
+
+static int join(struct look *look, struct error *error)
+{
+	struct lease *lease = look->lease;
+	struct ledger *ledger = look->ledger;
+	struct lease_record *record = &lease->record;
+
+	ledger_drop_dead(ledger, lease->slot < 0 ? CHECK_QUICKLY : CHECK_HOLDERS);
+
+	const struct lease_record *enclosing =
+		lease->flags & LEASE_RESHAPES ? NULL : ledger_enclosing(ledger);
+	const struct lease_record *earlier = lease->slot < 0 ? NULL : ledger_find_lease(ledger, record->id);
+	struct bitset earlier_candidates = earlier ? earlier->devices : (struct bitset){ 0 };
+
+	record->parent = enclosing ? enclosing->id : 0;
+	resolve(look);
+	if (lease_enter(lease, &lease->candidates, error) < 0)
+		return -1;
+	post_readings(look, &earlier_candidates);
+	FOR_EACH_BIT (d, &record->devices)
+		if (ledger->devices[d].foreign)
+			check_foreign_share(
+				look, inventory_find_key(&look->context->inventory, ledger->devices[d].key));
+	record->state = RECORD_WAITING;
+	record->flags &= ~(RECORD_READING | RECORD_MUST_READ);
+	/* With no candidates it competes with nobody, and would move to the front. */
+	if (!look->refusal.code)
+		record->turn = queue_find_turn(ledger, record);
+	record->due_at = clock_now();
+	ledger_put_lease(ledger, lease->slot, record);
+	return ledger->write_error ? -1 : 0;
+}
+
+/* Without the driver's library this process cannot make a reading that counts, so its own will have to do. */
+static bool has_best_reading(const struct look *look, int index)
+{
+	const struct inventory *latest = refresh_latest(look->context);
+	const struct device *device = inventory_find_key(latest, look->ledger->devices[index].key);
+
+	return (!device || device->is_incomplete) &&
+	       clock_now() < look->context->readings.read_at + READING_LIFE;
+}
+
+static bool needs_reading(const struct look *look, const struct bitset *devices)
+{
+	FOR_EACH_BIT (d, devices)
+		if (look->lease->record.parent == 0 && !reading_is_fresh(&look->ledger->devices[d]) &&
+		    !has_best_reading(look, d))
+			return true;
+	return false;
+}
+
+/* Whether its place in the queue, or a device's idling, depends on what the driver says of outside use. */
+static bool rests_on_readings(const struct look *look, const struct waiter *own)
+{
+	if (own->depth > FRONT_DEPTH)
+		return false;
+	FOR_EACH_BIT (d, &look->lease->record.devices)
+		if (look->ledger->devices[d].outside > 0 && ledger_booked(look->ledger, d) < WHOLE)
+			return true;
+	return own->verdict == VERDICT_BLOCKED || !bitset_is_empty(&look->schedule.free);
+}
+
+static enum lease_progress keep_waiting(struct look *look, unsigned depth, bool wants_reading)
+{
+	struct lease *lease = look->lease;
+	struct lease_record *record = &lease->record;
+
+	look->wants_reading = wants_reading && look->may_read;
+	lease->depth = depth;
+	record->flags |= look->wants_reading ? RECORD_READING : 0;
+	record->due_at = deadline_after(look->wants_reading ? 0 : schedule_look_period(depth));
+	/* The FIFO is open before the update ends, so no wake-up can be missed. */
+	if (lease->wake_fd < 0)
+		lease->wake_fd = ledger_open_wake_fd(look->ledger, lease->slot);
+	ledger_put_lease(look->ledger, lease->slot, record);
+	queue_wake(&look->schedule, look->ledger, record->parent, lease->slot);
+	return LEASE_WAITING;
+}
+
+static void set_obstacle(struct lease *lease, const char *obstacle)
+{
+	if (equal(lease->obstacle ?: "", obstacle ?: ""))
+		return;
+	if (!lease->obstacle)
+		lease->obstacle_since = clock_now();
+	free(lease->obstacle);
+	lease->obstacle = obstacle ? strdup(obstacle) : NULL;
+	lease_write_details(lease);
+}
+
+/* Both the first finding and the last rest on a reading that has just been made. */
+static enum lease_progress wait_for_hardware(struct look *look, struct error *error)
+{
+	struct lease *lease = look->lease;
+	bool is_final = lease->obstacle && clock_now() >= lease->obstacle_since + IMPOSSIBLE_PATIENCE;
+
+	if ((is_final || !lease->obstacle) && look->may_read && !refresh_is_current(look->context))
+		return keep_waiting(look, FRONT_DEPTH, true);
+	if (is_final || (lease->flags & LEASE_FIXED_INVENTORY)) {
+		*error = look->refusal;
+		return LEASE_FAILED;
+	}
+	set_obstacle(lease, look->refusal.cause);
+	return keep_waiting(look, FRONT_DEPTH, false);
+}
+
+/*
+ * Records the lease that this process already runs under, so that it may pass waiters that need that lease.
+ * Returns whether the record changed.
+ */
+static bool update_holder(const struct look *look)
+{
+	struct lease *lease = look->lease;
+	const struct lease_record *held =
+		lease->flags & LEASE_MAY_PASS ? lease_of_process(look->ledger, getpid(), -1) : NULL;
+	pid_t holder = held && held->parent == lease->record.parent ? held->keeper : 0;
+
+	if (holder == lease->record.holder)
+		return false;
+	lease->record.holder = holder;
+	ledger_put_lease(look->ledger, lease->slot, &lease->record);
+	return true;
+}
+
+static const struct waiter *judge(struct look *look)
+{
+	const struct lease *lease = look->lease;
+
+	return queue_schedule(&look->schedule, look->ledger, lease->record.parent, lease->slot)
+		       ? schedule_find(&look->schedule, lease->slot)
+		       : NULL;
+}
+
+static enum lease_progress take_or_wait(struct look *look, struct error *error)
+{
+	struct lease *lease = look->lease;
+	struct bitset refused = { 0 }; /* the devices whose locks turned out to be taken */
+
+	for (;;) {
+		const struct waiter *own = judge(look);
+
+		if (own && own->verdict == VERDICT_WAIT && update_holder(look))
+			own = judge(look);
+		if (!own)
+			return fail_memory(error);
+		if (look->refusal.code)
+			return wait_for_hardware(look, error);
+		set_obstacle(lease, NULL);
+		if (own->verdict != VERDICT_GO)
+			return keep_waiting(look, own->depth,
+					    rests_on_readings(look, own) &&
+						    needs_reading(look, &lease->record.devices));
+		if (look->may_read && lease->record.count > 0 &&
+		    (needs_reading(look, &look->schedule.free) || !refresh_is_current(look->context)))
+			return keep_waiting(look, 0, true);
+
+		struct bitset chosen = lease_choose(lease, &look->schedule, &refused);
+
+		if (bitset_count(&chosen) < lease->record.count)
+			return keep_waiting(look, 0, false);
+
+		int taken = lease_take_locks(lease, &chosen);
+
+		if (taken < 0) {
+			lease_record_grant(lease, &look->schedule, &chosen);
+			return LEASE_GRANTED;
+		}
+		bitset_add(&refused, taken);
+		check_foreign_share(look, &look->context->inventory.devices[taken]);
+	}
+}
+
+enum lease_progress look_once(struct look *look, struct error *error)
+{
+	if (look->refusal.code && look->refusal.code != ERROR_IMPOSSIBLE) {
+		*error = look->refusal;
+		return LEASE_FAILED;
+	}
+	if (ledger_begin(look->ledger, deadline_after(UPDATER_PATIENCE), error) < 0)
+		return error->code == ERROR_BUSY ? LEASE_STALLED : LEASE_FAILED;
+
+	enum lease_progress progress = join(look, error) < 0 ? LEASE_FAILED : take_or_wait(look, error);
+
+	schedule_free(&look->schedule);
+	return ledger_end(look->ledger, error) < 0 ? LEASE_FAILED : progress;
+}

@@ -1,0 +1,20 @@
+/* One look at the ledger: the waiter joins the queue, posts its reading, and goes if its turn has come. */
+#pragma once
+
+#include "lease/private.h"
+
+/* Waiters down to this depth in the queue ask the driver for themselves. */
+#define FRONT_DEPTH 1
+
+struct look {
+	struct lease *lease;
+	struct context *context;
+	struct ledger *ledger;
+	bool may_read; /* there is time for another reading, should this look need one */
+	bool wants_reading;
+	struct error refusal; /* its code is 0 if the request can be met */
+	struct schedule schedule;
+};
+
+/* It asks no driver, since the ledger is locked meanwhile. It sets `wants_reading` instead. */
+enum lease_progress look_once(struct look *look, struct error *error);
