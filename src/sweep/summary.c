@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "job/logs.h"
+#include "job/oom.h"
 
 #define WIDEST_LINE 400
 
@@ -28,14 +29,28 @@ static void add_line(struct text *out, const char *prefix, const char *line)
 	text_printf(out, "%s%s\n", prefix, text_string(&printable));
 }
 
-static void write_failure(struct text *out, const struct screen *screen, const char *folder,
+static bool ran_out_of_memory(const char *folder, const struct failure *failure)
+{
+	SCOPED_TEXT tail = { 0 };
+
+	/* A task that allot ended may only have been through such an error, and recovered. */
+	if (folder && (failure->status.kind == STATUS_EXITED || failure->status.kind == STATUS_SIGNALLED))
+		logs_add_tail(&tail, folder, failure->task, SIZE_MAX);
+	return oom_is_reported_in(text_string(&tail));
+}
+
+/* Returns whether the task ran out of device memory. */
+static bool write_failure(struct text *out, const struct screen *screen, const char *folder,
 			  const struct failure *failure)
 {
+	bool is_oom = ran_out_of_memory(folder, failure);
 	SCOPED_TEXT heading = { 0 };
 	SCOPED_TEXT tail = { 0 };
 
 	text_printf(&heading, "task %u failed (", failure->task);
 	status_describe(&heading, failure->status);
+	if (is_oom)
+		text_add(&heading, ", out of GPU memory");
 	if (failure->attempts > 1)
 		text_printf(&heading, ", attempt %u", failure->attempts);
 	text_add_char(&heading, ')');
@@ -45,6 +60,7 @@ static void write_failure(struct text *out, const struct screen *screen, const c
 		logs_add_tail(&tail, folder, failure->task, TAIL_LINES);
 	for (char *rest = tail.length ? tail.data : NULL; rest;)
 		add_line(out, "  | ", strsep(&rest, "\n"));
+	return is_oom;
 }
 
 static void write_count(struct text *out, const struct screen *screen, enum style style, uint64_t count,
@@ -85,10 +101,15 @@ void summary_sort(struct summary *summary)
 
 void summary_write(struct text *out, const struct screen *screen, const struct summary *summary)
 {
+	bool any_oom = false;
+
 	for (size_t i = 0; i < summary->failure_count; i++)
-		write_failure(out, screen, summary->folder, &summary->failures[i]);
+		any_oom |= write_failure(out, screen, summary->folder, &summary->failures[i]);
 	if (summary->failed > summary->failure_count)
 		text_printf(out, "and %" PRIu64 " more failures\n", summary->failed - summary->failure_count);
+	if (any_oom)
+		text_add(out, "if the tasks that ran out of GPU memory shared a card, book more with -m, or "
+			      "give them whole cards\n");
 	summary_write_counts(out, screen, summary);
 	text_add_char(out, '\n');
 	if (!summary->folder)

@@ -35,6 +35,29 @@ def test_end_of_a_sweep_shows_counts_failures_and_how_to_resume(node, cards):
     assert "to resume: " in result.stdout
 
 
+OUT_OF_MEMORY = [
+    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 20.00 MiB. GPU 0 has a total capacity of",
+    "torch.AcceleratorError: CUDA error: out of memory",
+    "torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB",
+    "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 1073741824 bytes.",
+    "ResourceExhaustedError: OOM when allocating tensor with shape[64,512,512]",
+    "cupy.cuda.memory.OutOfMemoryError: Out of memory allocating 805,306,368 bytes",
+    "ValueError: No available memory for the cache blocks.",
+    "allocating 4096.00 MiB on device 0: cudaMalloc failed: out of memory",
+]
+
+
+def test_summary_names_the_tasks_that_ran_out_of_gpu_memory(node, cards):
+    tasks = [f"echo '{message}'; seq 30; exit 1" for message in OUT_OF_MEMORY]
+    others = ["echo MemoryError; exit 1", "echo 'CUDA out of memory'"]
+    result = sweep(node, tasks + others)
+    for number in range(1, len(tasks) + 1):
+        assert f"task {number} failed (exit 1, out of GPU memory)" in result.stdout
+    assert result.stdout.count(", out of GPU memory)") == len(tasks)
+    assert "book more with -m" in result.stdout
+    assert "book more" not in sweep(node, others).stdout
+
+
 def test_sweep_that_succeeds_offers_no_resume(node, cards):
     result = sweep(node, ["true"])
     assert result.returncode == 0
