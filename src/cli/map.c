@@ -42,6 +42,7 @@ static struct sweep_options options_of(const struct settings *settings)
 					 .jobs = settings->jobs,
 					 .each = settings->each,
 					 .halt = settings->halt,
+					 .any_order = settings->any_order,
 					 .slurm = settings->slurm,
 					 .dry_run = settings->dry_run,
 					 .log = settings->log,

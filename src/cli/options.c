@@ -44,6 +44,8 @@ const struct option command_options[] = {
 	  "use every node of this Slurm allocation" },
 	{ 0, "--setup", "COMMANDS", IN_MAP, read_text, FIELD(setup),
 	  "run these before each task, in its shell" },
+	{ 0, "--any-order", NULL, IN_MAP, read_flag, FIELD(any_order),
+	  "let later tasks fill room that the next one cannot use" },
 	{ 0, "--halt", NULL, IN_MAP, read_flag, FIELD(halt),
 	  "start nothing new once a task has failed" },
 	{ 0, "--log", "DIR", IN_MAP, read_text, FIELD(log),

@@ -23,6 +23,7 @@ struct settings {
 	bool is_agent; /* of a sweep with --slurm */
 	bool dry_run;
 	bool halt;
+	bool any_order;
 	bool resume;
 	bool no_log;
 	const char *log;

@@ -14,6 +14,7 @@ struct sweep_options {
 	unsigned jobs; /* or 0 for as many as there is room for */
 	bool each;
 	bool halt;
+	bool any_order;
 	bool slurm;
 	bool dry_run;
 	const char *log;

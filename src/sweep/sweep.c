@@ -16,6 +16,7 @@ struct sweep sweep_new(const struct sweep_options *options, struct context *cont
 		.context = context,
 		.dispatcher = { .most_at_once = options->jobs,
 				.halt = options->halt,
+				.any_order = options->any_order,
 				.each = options->each,
 				.keeps_logs = !options->no_log },
 		.pool = { .config = { .context = context,

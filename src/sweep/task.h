@@ -28,6 +28,7 @@ struct task_group {
 struct task {
 	struct task *next;
 	struct task_group *group;
+	size_t position; /* among the tasks that the dispatcher has been given */
 	uint32_t number;
 	uint32_t attempts; /* begun so far, those of earlier sweeps included */
 	unsigned retries_left;

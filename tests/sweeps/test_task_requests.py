@@ -148,3 +148,15 @@ def test_far_card_that_no_task_gets_is_not_remarked_on(node):
     result = sweep(node, ["true"], "--device", 0)
     assert result.returncode == 0
     assert "near" not in result.stderr
+
+
+@pytest.mark.parametrize(("options", "order"), [([], "long large small"), (["--any-order"], "small long large")])
+def test_small_task_passes_a_large_one_only_in_any_order(node, options, order):
+    node.add_nvidia(2)
+    ended = node.dir / "ended"
+    # In the list's order the small task cannot come, and the long one gives up on it after a second.
+    tries = 1500 if options else 50
+    long = f"for _ in $(seq {tries}); do [ -s {ended} ] || sleep 0.02; done; echo long >>{ended}"
+    tasks = [long, "#allot -g 2", f"echo large >>{ended}", "#allot -g 1", f"echo small >>{ended}"]
+    assert node.allot("map", *options, "-", input="\n".join(tasks)).returncode == 0
+    assert ended.read_text().split() == order.split()

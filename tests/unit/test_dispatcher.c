@@ -183,6 +183,23 @@ TEST(asks_for_no_device_that_its_own_tasks_fill_and_reuses_their_keepers)
 	assert_int_equal(rig.succeeded, 1);
 }
 
+TEST(in_any_order_small_tasks_pass_a_large_one_but_only_so_many)
+{
+	SCOPED_RIG rig = rig_new(1);
+	struct sent first = start(&rig, 0, 1, 0);
+	uint32_t number = 2;
+
+	rig.dispatcher.any_order = true;
+	rig.groups[1]->count = CARDS;
+	add(&rig, 1, number);
+	assert_int_equal(rig.sent_count, 0);
+	while (dispatcher_wants_task(&rig.dispatcher) && number < 10 * LOOK_AHEAD)
+		finish(&rig, start(&rig, 0, ++number, 1), STATUS_EXITED, 0);
+	assert_int_equal(rig.succeeded, LOOK_AHEAD - 1);
+	finish(&rig, first, STATUS_EXITED, 0);
+	assert_int_equal(expect(&rig, COMMAND_RUN).command.task, 2);
+}
+
 TEST(a_retry_avoids_the_device_that_it_failed_on_and_the_last_failure_halts)
 {
 	SCOPED_RIG rig = rig_new(1);
@@ -420,6 +437,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(asks_for_no_device_that_its_own_tasks_fill_and_reuses_their_keepers),
+		cmocka_unit_test(in_any_order_small_tasks_pass_a_large_one_but_only_so_many),
 		cmocka_unit_test(a_retry_avoids_the_device_that_it_failed_on_and_the_last_failure_halts),
 		cmocka_unit_test(a_full_sweep_looks_for_new_devices_every_five_seconds_and_uses_them),
 		cmocka_unit_test(impossible_tasks_hold_up_no_others_and_fail_together_after_thirty_seconds),

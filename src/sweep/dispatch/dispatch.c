@@ -10,12 +10,17 @@
 
 bool dispatcher_wants_task(const struct dispatcher *dispatcher)
 {
-	return dispatcher->phase == PHASE_DISPATCHING && !dispatcher->fresh &&
+	const struct task *first = dispatcher->fresh;
+	bool has_enough =
+		first && (!dispatcher->any_order || dispatcher->added_count >= first->position + LOOK_AHEAD);
+
+	return dispatcher->phase == PHASE_DISPATCHING && !has_enough &&
 	       dispatcher->parked_count < MOST_PARKED;
 }
 
 void dispatcher_add_task(struct dispatcher *dispatcher, struct task *task)
 {
+	task->position = dispatcher->added_count++;
 	tasks_append(task->inherited ? &dispatcher->unwatched : &dispatcher->fresh, task);
 }
 
@@ -42,15 +47,20 @@ void dispatcher_give_up_rest(struct dispatcher *dispatcher)
 		actions_retire(dispatcher, unlink_task(&dispatcher->parked));
 }
 
-/* The link that holds the first task to have room: any that has come back, or else the next of the list. */
+/* The link that holds the first task to have room: any that has come back, or else a fresh one. */
 static struct task **choose_task(struct choice *choice, struct dispatcher *dispatcher, nanos now)
 {
+	const struct task_group *without_room = NULL; /* fresh tasks of one group are all alike */
+
 	for (struct task **link = &dispatcher->returned; *link; link = &(*link)->next)
 		if (choose_node(choice, dispatcher, *link, now))
 			return link;
-	return dispatcher->fresh && choose_node(choice, dispatcher, dispatcher->fresh, now)
-		       ? &dispatcher->fresh
-		       : NULL;
+	for (struct task **link = &dispatcher->fresh; *link; link = &(*link)->next) {
+		if ((*link)->group != without_room && choose_node(choice, dispatcher, *link, now))
+			return link;
+		without_room = (*link)->group;
+	}
+	return NULL;
 }
 
 static void hand_over(struct dispatcher *dispatcher, struct task *task, const struct choice *choice,

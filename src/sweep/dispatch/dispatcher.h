@@ -39,6 +39,8 @@ struct slot {
 };
 
 #define NO_SLOT SIZE_MAX
+/* With --any-order, only tasks this near to the first unstarted one can pass it, so it is not starved. */
+#define LOOK_AHEAD 64
 
 /* A machine that runs tasks: this one, or each node of an allocation. */
 struct node {
@@ -106,6 +108,7 @@ struct dispatcher {
 	/* What was asked for. */
 	size_t most_at_once; /* or 0 */
 	bool halt;
+	bool any_order;
 	bool each;
 	bool keeps_logs;
 	nanos started_at;
@@ -119,10 +122,11 @@ struct dispatcher {
 	struct bitset served; /* with --each, the devices that have had their copy */
 
 	/* The tasks that are in no slot. */
-	struct task *fresh;     /* the next of the list */
+	struct task *fresh;     /* the next of the list; with --any-order, the next few */
 	struct task *returned;  /* due for another attempt, or back from a keeper unstarted */
 	struct task *parked;    /* no node can meet their requests at present */
 	struct task *unwatched; /* running with no keeper: their logs' locks show when they have ended */
+	size_t added_count;
 	size_t parked_count;
 	size_t running;
 	size_t asking;
