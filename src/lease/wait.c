@@ -48,6 +48,11 @@ static int read_and_filter(struct lease *lease, bool must_read, struct error *re
 	struct machine *machine = &lease->context->machine;
 	int result = 0;
 
+	/* Other threads may be using such a lease's machine, so its heartbeat must not be set. */
+	if (lease->flags & LEASE_FIXED_INVENTORY) {
+		context_filter(lease->context, lease->request, &lease->candidates, refusal);
+		return 0;
+	}
 	lease->turn_kept_at = clock_now();
 	machine->heartbeat = (struct heartbeat){ heartbeat, lease };
 	/* With no helper the driver runs in this very thread, which can do nothing else meanwhile. */
