@@ -72,7 +72,8 @@ struct device {
 	struct bitset cpus;
 
 	enum reason reason;
-	bool hung; /* the reason is that its driver did not answer */
+	bool hung;         /* the reason is that its driver did not answer */
+	bool needs_repair; /* it has failed, but its driver still answers for it */
 	char detail[320];
 	const char *remedy; /* a literal; NULL where it is hidden on purpose */
 	int index;          /* position among the usable, or -1 */

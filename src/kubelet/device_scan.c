@@ -47,7 +47,9 @@ static int add_device(struct device_scan *scan, const struct machine *machine, c
 					       .shares = device->indivisible ? 1 : config->shares };
 	SCOPED_NAMES nodes = { 0 };
 
-	if (!device_is_usable(device))
+	/* A device that needs repair is listed as unhealthy, so that the loss shows in the node's capacity.
+	 */
+	if (!device_is_usable(device) && !device->needs_repair)
 		return fail(error, ERROR_SYSTEM, device->remedy, "%s", device->detail);
 	if (name_resource(&plugin_device, machine, error) < 0 ||
 	    device_add_nodes(&nodes, machine, device, error) < 0)

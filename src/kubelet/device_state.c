@@ -118,6 +118,8 @@ static int check_health(const struct device_state *state, const struct plugin_de
 	const PodResources *pod = pod_resources_find_conflict(state->pods, state->scan, plugin_device);
 	size_t v = vendor_number(device->vendor);
 
+	if (device->needs_repair)
+		return fail(error, ERROR_SYSTEM, device->remedy, "%s", device->detail);
 	if (device->index < 0)
 		return fail(error, ERROR_SYSTEM, "see 'allot doctor'", "it has failed or vanished");
 	if (plugin_device->quarantine.needs_reset)

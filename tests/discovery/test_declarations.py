@@ -81,6 +81,10 @@ COUNTERPARTS = {
     "ML_EVENT_TYPE_XID": "nvmlEventTypeXidCriticalError",
     "struct nvml_event_data": "nvmlEventData_t",
     "struct nvml_field_value": "nvmlFieldValue_t",
+    "struct nvml_fabric_info": "nvmlGpuFabricInfo_t",
+    "struct nvml_confidential_state": "nvmlConfComputeSystemState_t",
+    "struct ml_fabric_info": "nvmlGpuFabricInfo_t",
+    "struct ml_confidential_state": "nvmlConfComputeSystemState_t",
     "struct ml_event_data": "nvmlEventData_t",
     "struct ml_field_value": "nvmlFieldValue_t",
 }

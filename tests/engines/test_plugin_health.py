@@ -16,6 +16,7 @@ from support.nvidia import (
     ACTION_UNTOLD,
     GPU_IS_LOST,
     NOT_SUPPORTED,
+    RESET_REQUIRED,
 )
 
 
@@ -213,3 +214,16 @@ def test_neither_a_new_layout_nor_draining_ends_a_quarantine(node):
         node.nvidia.set(card.card, recovery_action=ACTION_NONE)
     assert not any(plugin.resource().health().values())
     assert "needs a reset" not in plugin.log()
+
+
+def test_a_card_is_unhealthy_while_discovery_finds_it_failed(node):
+    cards = node.add_nvidia(2)
+    plugin = Plugin(node)
+    watcher = Watcher(plugin, cards)
+    node.nvidia.fail("nvmlDeviceGetTemperature", RESET_REQUIRED, cards[0])
+    watcher.sees_unhealthy(cards[0])
+    node.nvidia.clear_faults()
+    watcher.sees_unhealthy()
+    node.nvidia.set(cards[1], remap_failed=True)
+    watcher.sees_unhealthy(cards[1])
+    plugin.await_log("could not be remapped")

@@ -126,6 +126,14 @@ static void describe_card(struct card *card, const char *key, char *rest)
 		card->denied_attribute = (int)take_number(&rest);
 	else if (is(key, "recovery-action"))
 		card->recovery_action = (int)take_number(&rest);
+	else if (is(key, "fabric-state"))
+		card->fabric_state = (unsigned)take_number(&rest);
+	else if (is(key, "remap-pending"))
+		card->remap_pending = take_number(&rest) != 0;
+	else if (is(key, "remap-failed"))
+		card->remap_failed = take_number(&rest) != 0;
+	else if (is(key, "display-active"))
+		card->display_active = take_number(&rest) != 0;
 	else if (is(key, "persistent"))
 		card->persistent = take_number(&rest) != 0;
 	else if (is(key, "off-the-bus"))
@@ -164,6 +172,10 @@ static void describe_machine(struct machine *machine, const char *key, char *res
 		machine->cuda_version = (unsigned)take_number(&rest);
 	else if (is(key, "cooperative-bodies-since"))
 		machine->cooperative_bodies_since = (unsigned)take_number(&rest);
+	else if (is(key, "confidential"))
+		machine->confidential = take_number(&rest) != 0;
+	else if (is(key, "accepts-work"))
+		machine->accepts_work = take_number(&rest) != 0;
 	else if (is(key, "under-mps"))
 		machine->under_mps = take_number(&rest) != 0;
 	else if (is(key, "miscomputes"))

@@ -64,6 +64,10 @@ struct card {
 	unsigned capability;  /* 86 for 8.6 */
 	int denied_attribute; /* one that reads 0 although the card could have it */
 	int recovery_action;  /* -1 for a driver that has none to tell */
+	unsigned fabric_state;
+	bool remap_pending;
+	bool remap_failed;
+	bool display_active;
 	bool mig;
 	bool persistent;
 	bool off_the_bus; /* libcuda does not count it */
@@ -90,6 +94,8 @@ struct machine {
 	bool counts_denied;    /* NVML counts the cards that a cgroup denies, as its header says it does */
 	unsigned cuda_version; /* libcuda's, as it gives it: 12060 for 12.6 */
 	unsigned cooperative_bodies_since;
+	bool confidential;
+	bool accepts_work; /* false until it is set, whether or not the machine is confidential */
 	bool under_mps;
 	bool miscomputes; /* loops in graphs end after one round */
 	struct faults faults;

@@ -21,9 +21,11 @@ NO_PERMISSION = 4
 DRIVER_NOT_LOADED = 9
 FUNCTION_NOT_FOUND = 13
 GPU_IS_LOST = 15
+RESET_REQUIRED = 16
 VERSION_MISMATCH = 18
 UNKNOWN = 999
 CUDA_STUB = 34
+CUDA_NO_DEVICE = 100
 CUDA_NOT_READY = 802
 CUDA_MISMATCH = 803
 
@@ -32,7 +34,11 @@ EXCLUSIVE_MODE = 3
 ACTION_UNTOLD = -1
 ACTION_NONE = 0
 ACTION_RESET = 1
+ACTION_REBOOT = 2
 ACTION_DRAIN_P2P = 3
+FABRIC_NOT_STARTED = 1
+FABRIC_IN_PROGRESS = 2
+FABRIC_COMPLETED = 3
 NO_INSTANCE = 0xFFFFFFFF
 
 
@@ -64,6 +70,10 @@ class NvidiaCard:
     capability: float = 8.0
     denied_attribute: int = 0
     recovery_action: int = 0
+    fabric_state: int = 0
+    remap_pending: bool = False
+    remap_failed: bool = False
+    display_active: bool = False
     mig: bool = False
     persistent: bool = True
     loss: Loss | None = None
@@ -101,6 +111,10 @@ def _describe(card: NvidiaCard) -> Iterator[str]:
     yield f"denied-attribute {card.denied_attribute}"
     yield f"compute-mode {card.compute_mode}"
     yield f"recovery-action {card.recovery_action}"
+    yield f"fabric-state {card.fabric_state}"
+    yield f"remap-pending {int(card.remap_pending)}"
+    yield f"remap-failed {int(card.remap_failed)}"
+    yield f"display-active {int(card.display_active)}"
     yield f"mig {int(card.mig)}"
     yield f"persistent {int(card.persistent)}"
     if card.loss is Loss.OFF_THE_BUS:

@@ -9,6 +9,25 @@ static struct card_list visible;
 static pid_t started_in;
 static int start_result = DRV_ERROR_NOT_INITIALIZED;
 
+enum {
+	FABRIC_NOT_STARTED = 1,
+	FABRIC_IN_PROGRESS = 2,
+	FABRIC_WAIT_SECONDS = 30,
+};
+
+static bool is_ready(void)
+{
+	for (unsigned i = 0; i < machine.card_count; i++) {
+		unsigned state = machine.cards[i].fabric_state;
+
+		if (state == FABRIC_NOT_STARTED || state == FABRIC_IN_PROGRESS) {
+			sleep(FABRIC_WAIT_SECONDS);
+			return false;
+		}
+	}
+	return !machine.confidential || machine.accepts_work;
+}
+
 static int start(void)
 {
 	if (!machine_load(&machine))
@@ -26,7 +45,7 @@ static int start(void)
 
 	if (uvm_error != 0 && uvm_error != ENOENT)
 		return DRV_ERROR_UNKNOWN;
-	return find_visible(&machine, &visible);
+	return is_ready() ? find_visible(&machine, &visible) : DRV_ERROR_SYSTEM_NOT_READY;
 }
 
 /* The first call settles the answer for good, and spoils CUDA for children forked after it. */

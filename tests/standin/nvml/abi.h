@@ -166,6 +166,19 @@ struct ml_field_value {
 	unsigned long long value;
 };
 
+struct ml_fabric_info {
+	unsigned char cluster_uuid[16];
+	int status;
+	unsigned clique_id;
+	unsigned char state;
+};
+
+struct ml_confidential_state {
+	unsigned environment;
+	unsigned cc_feature;
+	unsigned dev_tools_mode;
+};
+
 #define ML_GPU_PROFILE_V2 ((unsigned)sizeof(struct ml_gpu_profile_v2) | 2U << 24)
 
 #endif

@@ -76,6 +76,7 @@ static int give_number(const char *symbol, const struct card *card, unsigned *nu
 NUMBER_QUERY(nvmlDeviceGetMinorNumber, card->minor)
 NUMBER_QUERY(nvmlDeviceGetComputeMode, card->compute_mode)
 NUMBER_QUERY(nvmlDeviceGetPersistenceMode, card->persistent)
+NUMBER_QUERY(nvmlDeviceGetDisplayActive, card->display_active)
 NUMBER_QUERY(nvmlDeviceGetPowerUsage, card->process_count ? 312600 : 52400)
 NUMBER_QUERY(nvmlDeviceGetUtilizationRates, card->process_count ? 97 : 0)
 

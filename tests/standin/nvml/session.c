@@ -59,7 +59,7 @@ EXPORT int nvmlShutdown(void)
 	return faults_suffer(&machine.faults, __func__);
 }
 
-static int enter(const char *symbol, const void *output)
+int session_enter_system(const char *symbol, const void *output)
 {
 	if (open_sessions == 0)
 		return ML_ERROR_UNINITIALIZED;
@@ -68,7 +68,7 @@ static int enter(const char *symbol, const void *output)
 
 int session_enter(const char *symbol, const struct card *card, const void *output)
 {
-	int result = enter(symbol, output);
+	int result = session_enter_system(symbol, output);
 
 	if (result != ML_SUCCESS)
 		return result;
@@ -90,14 +90,14 @@ bool session_has_long_records(void)
 
 EXPORT int nvmlSystemGetDriverVersion(char *buffer, unsigned size)
 {
-	int result = enter(__func__, buffer);
+	int result = session_enter_system(__func__, buffer);
 
 	return result == ML_SUCCESS ? give_text(machine.driver_version, buffer, size) : result;
 }
 
 EXPORT int nvmlDeviceGetCount_v2(unsigned *count)
 {
-	int result = enter(__func__, count);
+	int result = session_enter_system(__func__, count);
 
 	if (result == ML_SUCCESS)
 		*count = counted_count;

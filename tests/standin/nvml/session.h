@@ -7,6 +7,8 @@
 
 /* Opens every call on a handle: checks the session, the handle and the output, then suffers faults. */
 int session_enter(const char *symbol, const struct card *card, const void *output);
+/* The same for a call that takes no handle. */
+int session_enter_system(const char *symbol, const void *output);
 
 struct machine *session_machine(void);
 bool session_has_long_records(void);
