@@ -36,9 +36,9 @@ def test_field_report_36_eight_cards_return_to_eight(node):
     cards = node.add_nvidia(8, name="NVIDIA H100 80GB HBM3")
     plugin = Plugin(node)
     watcher = Watcher(plugin, cards)
-    for xid in (13, 31, 43, 45, 68, 94):
+    for xid in (13, 31, 43, 45, 68, 109, 94):
         node.nvidia.raise_xid(cards[2], xid)
-    node.nvidia.raise_xid(cards[5], 109)
+    node.nvidia.raise_xid(cards[5], 119)
     node.nvidia.set(cards[5], recovery_action=ACTION_RESET)
     watcher.sees_unhealthy(cards[5])
     plugin.await_log(f"{cards[2].id} raised Xid 94, which is not critical")
@@ -58,9 +58,9 @@ def test_where_the_driver_cannot_tell_a_card_returns_after_its_quarantine(node):
     plugin = Plugin(node, "--quarantine", "2s")
     watcher = Watcher(plugin, cards)
     raised = time.monotonic()
-    node.nvidia.raise_xid(cards[0], 109)
+    node.nvidia.raise_xid(cards[0], 119)
     watcher.sees_unhealthy(cards[0])
-    assert f"{cards[0].id} is unhealthy: it raised Xid 109" in plugin.log()
+    assert f"{cards[0].id} is unhealthy: it raised Xid 119" in plugin.log()
     watcher.sees_unhealthy()
     assert time.monotonic() - raised >= 2
 
@@ -73,13 +73,13 @@ def test_a_card_that_still_needs_a_reset_is_unhealthy_from_the_start(node):
 
 @pytest.mark.parametrize(
     "told",
-    [{"HealthCriticalXid": [94]}, {"HealthCriticalXid": [109], "env": {"XID_CONFIG": "63, 94"}}],
+    [{"HealthCriticalXid": [94]}, {"HealthCriticalXid": [119], "env": {"XID_CONFIG": "63, 94"}}],
     ids=["file", "variable"],
 )
 def test_a_list_of_critical_xids_replaces_the_vendors_advice_but_for_48(node, told):
     cards = node.add_nvidia(3)
     watcher = Watcher(Plugin(node, **told), cards)
-    node.nvidia.raise_xid(cards[0], 109)
+    node.nvidia.raise_xid(cards[0], 119)
     node.nvidia.raise_xid(cards[1], 94)
     watcher.sees_unhealthy(cards[1])
     node.nvidia.raise_xid(cards[2], 48)
