@@ -44,10 +44,14 @@ void recording_seal(struct recording *recording)
 
 	SORT(facts, recording->count, compare_facts);
 	for (size_t i = 0; i < recording->count; i++) {
-		if (kept > 0 && compare_facts(&facts[kept - 1], &facts[i]) == 0)
+		if (kept > 0 && compare_facts(&facts[kept - 1], &facts[i]) == 0) {
+			/* A node that a driver made during the recording was first found missing. */
+			if (facts[i].kind == FACT_NODE && facts[kept - 1].error == ENOENT)
+				facts[kept - 1].error = facts[i].error;
 			free_fact(&facts[i]);
-		else
+		} else {
 			facts[kept++] = facts[i];
+		}
 	}
 	recording->count = kept;
 }

@@ -95,6 +95,9 @@ def test_a_p100_with_its_nodes_is_one_usable_card(node):
     node.remove_library("nvidia-ml")
     for name in ("nvidiactl", "nvidia-uvm", "nvidia0"):
         node.sysroot.add_node(name)
+    # The stand-in libcuda knows nothing of the captured card, and says that there is no device.
+    assert hidden(node) == {"NVIDIA-0000:06:00.0": "driver"}
+    node.remove_library("cuda")
     assert listed(node) == ["NVIDIA-0000:06:00.0"]
     assert len(by_id(node)) == 1
 

@@ -176,6 +176,8 @@ static void describe_machine(struct machine *machine, const char *key, char *res
 		machine->confidential = take_number(&rest) != 0;
 	else if (is(key, "accepts-work"))
 		machine->accepts_work = take_number(&rest) != 0;
+	else if (is(key, "makes-nodes"))
+		machine->makes_nodes = take_number(&rest) != 0;
 	else if (is(key, "under-mps"))
 		machine->under_mps = take_number(&rest) != 0;
 	else if (is(key, "miscomputes"))

@@ -2,11 +2,37 @@
 #include "machine.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+static void make_node(const struct machine *machine, const char *name)
+{
+	char path[FOLDER_SIZE + TEXT_SIZE];
+
+	snprintf(path, sizeof path, "%s/%s", machine->dev, name);
+
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	if (fd >= 0)
+		close(fd);
+}
+
+void machine_make_nodes(const struct machine *machine)
+{
+	if (!machine->makes_nodes)
+		return;
+	make_node(machine, "nvidiactl");
+	for (unsigned i = 0; i < machine->card_count; i++) {
+		char name[32];
+
+		snprintf(name, sizeof name, "nvidia%u", machine->cards[i].minor);
+		make_node(machine, name);
+	}
+}
 
 int machine_node_error(const struct machine *machine, const char *name)
 {

@@ -96,6 +96,7 @@ struct machine {
 	unsigned cooperative_bodies_since;
 	bool confidential;
 	bool accepts_work; /* false until it is set, whether or not the machine is confidential */
+	bool makes_nodes;  /* the libraries may make missing nodes, as root or through nvidia-modprobe */
 	bool under_mps;
 	bool miscomputes; /* loops in graphs end after one round */
 	struct faults faults;
@@ -107,6 +108,9 @@ struct machine {
 
 /* Reads the file that STANDIN_MACHINE names. False if there is none; aborts on a malformed one. */
 bool machine_load(struct machine *machine);
+
+/* Both libraries do this as they start. */
+void machine_make_nodes(const struct machine *machine);
 
 /* These give 0, or the errno that opening the device node would give. */
 int machine_node_error(const struct machine *machine, const char *name);

@@ -205,6 +205,15 @@ class NvidiaDriver:
         shutil.rmtree(procfs / "gpus")
         (procfs / "version").unlink()
 
+    def unload_module(self) -> None:
+        """The nodes stay, as they do after rmmod."""
+        shutil.rmtree(self._sysroot.path / "proc/driver/nvidia")
+        shutil.rmtree(self._sysroot.path / "sys/bus/pci/drivers/nvidia")
+        for card in self.cards:
+            (self._sysroot.path / "sys/bus/pci/devices" / card.pci / "driver").unlink()
+        self.fail("nvmlInit", DRIVER_NOT_LOADED)
+        self.fail("cuInit", CUDA_NO_DEVICE)
+
     def set(self, card: NvidiaCard, **settings: object) -> None:
         """Changes one of the card's fields, such as compute_mode or capability."""
         for name, value in settings.items():

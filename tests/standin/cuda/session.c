@@ -32,6 +32,7 @@ static int start(void)
 {
 	if (!machine_load(&machine))
 		return DRV_ERROR_NO_DEVICE;
+	machine_make_nodes(&machine);
 
 	int result = faults_suffer(&machine.faults, "cuInit");
 

@@ -30,6 +30,7 @@ EXPORT int nvmlInit_v2(void)
 {
 	if (!machine_load(&machine))
 		return ML_ERROR_DRIVER_NOT_LOADED;
+	machine_make_nodes(&machine);
 
 	int result = faults_suffer(&machine.faults, __func__);
 
