@@ -49,7 +49,7 @@ TABLE = [
     ("GPU-a1,GPU-ff,GPU-b2", [0]),
     ("GPU-a1,GPU-d,GPU-b2", [0]),
     ("GPU-a1,GPU-a10", []),
-    (f"{UUIDS[0]}0", []),
+    (f"{UUIDS[0]}0", [0]),
     # The first entry fixes the kind.
     ("GPU-a1,2", [0]),
     ("0,GPU-b2", [0]),

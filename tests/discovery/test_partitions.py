@@ -75,10 +75,9 @@ def test_every_form_of_mask_is_read_as_libcuda_reads_it(node):
         f"{a},0": [a],
         gpu.id: [a],
         f"{whole.id},{c}": [whole.id, c],
-        "2": [a],
-        "1": [],
-        "1,2,0": [a, whole.id],
-        "3": [],
+        "1": [a],
+        "1,0": [a, whole.id],
+        "2": [],
     }.items():
         assert listed(node, **mask(value)) == expected, value
         assert cuda_sees(node, **mask(value)) == expected, value

@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+	UUID_DIGITS = 32,
+};
+
 static void list_accessible(const struct machine *machine, struct card_list *list)
 {
 	const char *order = getenv("CUDA_DEVICE_ORDER");
@@ -30,23 +34,51 @@ static bool is_uuid(const char *entry)
 	return strncmp(entry, "GPU-", 4) == 0 || strncmp(entry, "MIG-", 4) == 0;
 }
 
-static const struct card *named_by_index(const struct card_list *accessible, const char *entry)
+static bool has_partitions(const struct machine *machine, const struct card *card)
+{
+	for (unsigned i = 0; i < machine->partition_count; i++)
+		if (machine->partitions[i].parent == card)
+			return true;
+	return false;
+}
+
+/* A card in MIG mode that has no instance takes no index. */
+static const struct card *named_by_index(const struct machine *machine, const struct card_list *accessible,
+					 const char *entry)
 {
 	char *end;
 	long index = strtol(entry, &end, 10);
 
-	return end != entry && index >= 0 && index < (long)accessible->count ? accessible->cards[index]
-									     : NULL;
+	for (unsigned i = 0; end != entry && i < accessible->count; i++)
+		if ((!accessible->cards[i]->mig || has_partitions(machine, accessible->cards[i])) &&
+		    index-- == 0)
+			return accessible->cards[i];
+	return NULL;
+}
+
+/* Copies the first 32 characters after the prefix, less dashes. */
+static void take_digits(char digits[UUID_DIGITS + 1], const char *entry)
+{
+	unsigned count = 0;
+
+	for (const char *at = entry + 4; *at && *at != ',' && count < UUID_DIGITS; at++)
+		if (*at != '-')
+			digits[count++] = *at;
+	digits[count] = '\0';
 }
 
 static const struct card *named_by_uuid(const struct card_list *accessible, const char *entry)
 {
 	const struct card *found = NULL;
+	char wanted[UUID_DIGITS + 1];
+	char own[UUID_DIGITS + 1];
 
 	if (!is_uuid(entry))
 		return NULL;
+	take_digits(wanted, entry);
 	for (unsigned i = 0; i < accessible->count; i++) {
-		if (strncmp(accessible->cards[i]->uuid, entry, strcspn(entry, ",")) != 0)
+		take_digits(own, accessible->cards[i]->uuid);
+		if (strncmp(own, wanted, strlen(wanted)) != 0)
 			continue;
 		if (found)
 			return NULL;
@@ -88,7 +120,7 @@ static const struct card *named_partition(const struct machine *machine, const s
 
 	list_devices(machine, accessible, &devices);
 	if (*ids != '/')
-		return named_by_uuid(&devices, entry);
+		return named_by_uuid(&devices, entry) ?: named_by_uuid(accessible, entry);
 	snprintf(parent, sizeof parent, "%.*s", (int)(ids - entry - 4), entry + 4);
 	for (unsigned i = 0; i < devices.count; i++) {
 		const struct card *each = devices.cards[i];
@@ -136,7 +168,7 @@ static bool apply_mask(const struct machine *machine, const struct card_list *ac
 {
 	visible->count = 0;
 	for (const char *entry = mask; entry; entry = next_entry(entry)) {
-		const struct card *card = !is_uuid(mask)    ? named_by_index(accessible, entry)
+		const struct card *card = !is_uuid(mask)    ? named_by_index(machine, accessible, entry)
 					  : entry[0] == 'M' ? named_partition(machine, accessible, entry)
 							    : named_by_uuid(accessible, entry);
 		unsigned earlier = visible->count;
