@@ -208,3 +208,18 @@ def test_capabilities_and_the_selftest_reach_every_partition(node, driver):
     assert devices_given(node, "--need", "cc>=8.0", "--model", "4g.24gb") == [last.id]
     selftest = node.allot("selftest")
     assert selftest.returncode == 0, selftest.stdout
+
+
+@pytest.mark.parametrize("quirk", [{}, {"unprivileged": True}, {"nameless": True, "unprivileged": True}])
+def test_a_profile_has_the_suffix_that_the_partitions_name_leaves_out(node, quirk):
+    card = MigCard(node, "h100", "1g.10gb@0 1g.10gb+me@1 1g.20gb@2")
+    card.behave(**quirk)
+    assert [device["profile"] for device in node.ls()["devices"]] == [
+        each.profile for each in card.partitions
+    ]
+
+
+@pytest.mark.parametrize(("unprivileged", "graphics"), [(False, "1g.24gb+gfx"), (True, "1g.24gb")])
+def test_profiles_with_the_same_engines_are_told_apart_only_with_privilege(node, unprivileged, graphics):
+    MigCard(node, "rtx6000", "1g.24gb+gfx@0 1g.24gb-me@3 1g.24gb@6").behave(unprivileged=unprivileged)
+    assert [device["profile"] for device in node.ls()["devices"]] == [graphics, "1g.24gb-me", "1g.24gb"]

@@ -140,7 +140,9 @@ static void add_partition(struct machine *machine, const struct card *card, unsi
 		 card->minor, card->uuid + strlen("GPU-01234567"));
 	if (compute->slices < profile->slices)
 		snprintf(part, sizeof part, "%uc.", compute->slices);
-	snprintf(partition->name, sizeof partition->name, "%s MIG %s%s", card->name, part, profile->name);
+	/* The name leaves out the suffix of the profile, such as "+me". */
+	snprintf(partition->name, sizeof partition->name, "%s MIG %s%.*s", card->name, part,
+		 (int)strcspn(profile->name, "+-"), profile->name);
 }
 
 static void list_partitions(struct machine *machine)

@@ -236,6 +236,19 @@ EXPORT int nvmlDeviceCreateGpuInstanceWithPlacement(struct card *card, unsigned 
 	return commit(card);
 }
 
+EXPORT int nvmlDeviceGetGpuInstanceById(const struct card *card, unsigned id,
+					const struct instance **instance)
+{
+	int result = enter_privileged(__func__, card, instance);
+
+	if (result != ML_SUCCESS)
+		return result;
+	if (id >= MAX_INSTANCES || !card->partitioning.instances[id].profile)
+		return ML_ERROR_NOT_FOUND;
+	*instance = &card->partitioning.instances[id];
+	return ML_SUCCESS;
+}
+
 EXPORT int nvmlGpuInstanceGetInfo(const struct instance *instance, struct ml_gpu_instance_info *info)
 {
 	int result = enter_instance(__func__, instance, info);

@@ -79,7 +79,11 @@ EXPORT int nvmlDeviceGetAttributes_v2(const struct card *partition, struct ml_at
 
 	const struct instance *instance = &partition->parent->partitioning.instances[partition->instance];
 
-	*attributes = (struct ml_attributes){ .gpu_instance_slice_count = instance->profile->slices,
+	*attributes = (struct ml_attributes){ .shared_decoder_count = instance->profile->engines[0],
+					      .shared_encoder_count = instance->profile->engines[1],
+					      .shared_jpeg_count = instance->profile->engines[2],
+					      .shared_ofa_count = instance->profile->engines[3],
+					      .gpu_instance_slice_count = instance->profile->slices,
 					      .compute_instance_slice_count =
 						      instance->computes[partition->compute].slices,
 					      .memory_size_mb = instance->profile->megabytes };
