@@ -63,8 +63,9 @@ struct device {
 	enum company company;
 	bool integrated;
 	bool drives_display;
-	bool indivisible; /* it serves one process at a time, so a share takes all of it */
-	bool last_resort; /* few jobs can use it, so beside other devices it must be asked for by name */
+	bool indivisible;  /* it serves one process at a time, so a share takes all of it */
+	bool prefers_uuid; /* a daemon between jobs and the driver may count the devices in its own way */
+	bool last_resort;  /* few jobs can use it, so beside other devices it must be asked for by name */
 
 	struct pci_address pci;
 	unsigned partition;

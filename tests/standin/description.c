@@ -134,6 +134,8 @@ static void describe_card(struct card *card, const char *key, char *rest)
 		card->remap_failed = take_number(&rest) != 0;
 	else if (is(key, "display-active"))
 		card->display_active = take_number(&rest) != 0;
+	else if (is(key, "outside-mps"))
+		card->outside_mps = take_number(&rest) != 0;
 	else if (is(key, "persistent"))
 		card->persistent = take_number(&rest) != 0;
 	else if (is(key, "off-the-bus"))

@@ -68,6 +68,7 @@ struct card {
 	bool remap_pending;
 	bool remap_failed;
 	bool display_active;
+	bool outside_mps; /* the MPS daemon was started without it */
 	bool mig;
 	bool persistent;
 	bool off_the_bus; /* libcuda does not count it */

@@ -74,6 +74,7 @@ class NvidiaCard:
     remap_pending: bool = False
     remap_failed: bool = False
     display_active: bool = False
+    outside_mps: bool = False
     mig: bool = False
     persistent: bool = True
     loss: Loss | None = None
@@ -115,6 +116,7 @@ def _describe(card: NvidiaCard) -> Iterator[str]:
     yield f"remap-pending {int(card.remap_pending)}"
     yield f"remap-failed {int(card.remap_failed)}"
     yield f"display-active {int(card.display_active)}"
+    yield f"outside-mps {int(card.outside_mps)}"
     yield f"mig {int(card.mig)}"
     yield f"persistent {int(card.persistent)}"
     if card.loss is Loss.OFF_THE_BUS:

@@ -4,10 +4,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
 	UUID_DIGITS = 32,
 };
+
+static bool reaches_mps_daemon(const struct machine *machine)
+{
+	char path[2 * FOLDER_SIZE];
+
+	snprintf(path, sizeof path, "%s/..%s/control", machine->dev,
+		 getenv("CUDA_MPS_PIPE_DIRECTORY") ?: "/tmp/nvidia-mps");
+	return access(path, W_OK) == 0;
+}
 
 static void list_accessible(const struct machine *machine, struct card_list *list)
 {
@@ -18,7 +28,8 @@ static void list_accessible(const struct machine *machine, struct card_list *lis
 	for (unsigned i = 0; i < machine->card_count; i++) {
 		const struct card *card = &machine->cards[i];
 
-		if (card->off_the_bus || machine_card_error(machine, card) != 0)
+		if (card->off_the_bus || machine_card_error(machine, card) != 0 ||
+		    (card->outside_mps && reaches_mps_daemon(machine)))
 			continue;
 
 		unsigned place = list->count++;
