@@ -40,6 +40,12 @@ void env_suggest(struct env_changes *changes, const char *name, const char *form
 	env_set(changes, SUGGESTED, "%s", text_string(&changes->suggested));
 }
 
+void env_withdraw(struct env_changes *changes, const char *name)
+{
+	if (getenv(name) && !is_set_by_user(name))
+		env_unset(changes, name);
+}
+
 void env_unset(struct env_changes *changes, const char *name)
 {
 	text_append(&changes->entries, name, strlen(name) + 1);

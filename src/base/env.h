@@ -18,6 +18,8 @@ PRINTF_LIKE(3) void env_set(struct env_changes *changes, const char *name, const
  * set by the user.
  */
 PRINTF_LIKE(3) void env_suggest(struct env_changes *changes, const char *name, const char *format, ...);
+/* Removes the variable if an enclosing allot suggested it, and keeps it if the user set it. */
+void env_withdraw(struct env_changes *changes, const char *name);
 void env_unset(struct env_changes *changes, const char *name);
 /* The entry at this position, counting only the last entry for each name. NULL past the end. */
 const char *env_change_at(const struct env_changes *changes, size_t position);

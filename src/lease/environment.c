@@ -24,9 +24,11 @@ int lease_environment(const struct lease *lease, enum id_style ids, struct env_c
 	const struct context *context = lease->context;
 	SCOPED_MEMORY const struct device **devices =
 		calloc(lease->record.count + 1, sizeof(struct device *));
-	struct handover handover = {
-		.inventory = &context->inventory, .devices = devices, .ids = ids, .share = 1
-	};
+	struct handover handover = { .inventory = &context->inventory,
+				     .devices = devices,
+				     .ids = ids,
+				     .share = 1,
+				     .is_memory_only = lease->record.memory > 0 };
 	SCOPED_TEXT names = { 0 };
 
 	if (!devices)

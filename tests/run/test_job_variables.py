@@ -9,7 +9,7 @@ from support import GIB
 from support.jobs import Job, job_variables
 
 SHARE_VARIABLES = {
-    "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.25",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION": "0.2354",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT": "0=10240M",
     "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": "25",
@@ -90,10 +90,37 @@ def test_job_with_no_gpu_sees_none(node):
     assert node.ls(env=variables)["devices"] == []
 
 
-@pytest.mark.parametrize("share", [("-g", "0.25"), ("-m", "10G")])
-def test_job_is_told_its_share(node, share):
+def test_job_is_told_its_share(node):
     node.add_nvidia(memory=40 * GIB)
-    assert SHARE_VARIABLES.items() <= job_variables(node, *share).items()
+    assert SHARE_VARIABLES.items() <= job_variables(node, "-g", "0.25").items()
+
+
+def test_booking_memory_does_not_cap_compute(node):
+    node.add_nvidia(memory=40 * GIB)
+    variables = job_variables(node, "-m", "10G")
+    told = {name: variables.get(name) for name in SHARE_VARIABLES}
+    assert told == {**SHARE_VARIABLES, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": None}
+
+
+@pytest.mark.parametrize(("booked", "pool"), [(10240, 9640), (2048, 1448), (512, 256)])
+def test_jax_leaves_room_in_the_booking_for_its_context(node, booked, pool):
+    node.add_nvidia(memory=40 * GIB)
+    fraction = float(job_variables(node, "-m", f"{booked}M")["XLA_PYTHON_CLIENT_MEM_FRACTION"])
+    assert fraction * 40 * 1024 == pytest.approx(pool, abs=3)
+
+
+def test_jax_never_gets_both_of_its_fractions(node):
+    """trymirai/lalamo#311"""
+    node.add_nvidia()
+    newer = "XLA_CLIENT_MEM_FRACTION"
+    nested = node.allot(
+        "run", "-g", "0.5", "--", "env", f"{newer}=0.1", *node.command("run", "-g", "0.25", "--", "env")
+    )
+    for names in (
+        job_variables(node, "-g", "0.25", env={newer: "0.1"}),
+        [line.partition("=")[0] for line in nested.stdout.splitlines()],
+    ):
+        assert [name for name in names if name.startswith("XLA_")] == [newer]
 
 
 def test_share_variables_that_the_user_set_are_kept(node):
