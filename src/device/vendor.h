@@ -113,6 +113,11 @@ struct vendor {
 	 */
 	void (*name_resource)(struct text *name, const struct machine *machine, const struct device *device);
 	const struct control_node *control_nodes; /* ended by one with no path; or NULL */
+	/* A variable that every container with its devices gets. The name is NULL if there is none. */
+	struct {
+		const char *name;
+		const char *value;
+	} container_variable;
 	/* Adds any device nodes that the device needs besides its `node`. May be NULL. */
 	int (*add_further_nodes)(struct names *nodes, const struct machine *machine,
 				 const struct device *device);

@@ -39,6 +39,18 @@ static void write_mounts(struct json *json, const struct mounts *mounts)
 	json_close(json, ']');
 }
 
+static void write_variable(struct json *json, const struct vendor *vendor)
+{
+	SCOPED_TEXT entry = { 0 };
+
+	if (!vendor->container_variable.name)
+		return;
+	text_printf(&entry, "%s=%s", vendor->container_variable.name, vendor->container_variable.value);
+	json_open(json, "env", '[');
+	json_string(json, NULL, text_string(&entry));
+	json_close(json, ']');
+}
+
 static void write_device(struct json *json, const char *name, const struct names *nodes)
 {
 	json_open(json, NULL, '{');
@@ -85,6 +97,7 @@ static int write_common(struct json *json, const struct machine *machine, const 
 	else if (vendor->add_driver && vendor->add_driver(&driver, machine, NULL, error) < 0)
 		return -1;
 	json_open(json, "containerEdits", '{');
+	write_variable(json, vendor);
 	write_nodes(json, &nodes);
 	write_mounts(json, &driver);
 	json_close(json, '}');

@@ -201,14 +201,15 @@ static int choose_devices(const struct resource *resource, const ContainerAlloca
 	return 0;
 }
 
-static int append_allocation(struct text *reply, const struct names *nodes, const struct mounts *driver,
-			     struct error *error)
+static int append_allocation(struct text *reply, const struct vendor *vendor, const struct names *nodes,
+			     const struct mounts *driver, struct error *error)
 {
 	SCOPED_MEMORY DeviceSpec *specs = calloc(nodes->count + 1, sizeof *specs);
 	SCOPED_MEMORY Mount *mounts = calloc(driver->count + 1, sizeof *mounts);
 	SCOPED_MEMORY DeviceSpec **spec_list = calloc(nodes->count + 1, sizeof(void *));
 	SCOPED_MEMORY Mount **mount_list = calloc(driver->count + 1, sizeof(void *));
 	ContainerAllocateResponse container = CONTAINER_ALLOCATE_RESPONSE__INIT;
+	ContainerAllocateResponse__EnvsEntry variable = CONTAINER_ALLOCATE_RESPONSE__ENVS_ENTRY__INIT;
 	AllocateResponse response = ALLOCATE_RESPONSE__INIT;
 
 	if (!specs || !mounts || !spec_list || !mount_list)
@@ -224,6 +225,10 @@ static int append_allocation(struct text *reply, const struct names *nodes, cons
 		mounts[i].container_path = driver->items[i].to;
 		mounts[i].read_only = true;
 	}
+	variable.key = (char *)vendor->container_variable.name;
+	variable.value = (char *)vendor->container_variable.value;
+	container.envs = (ContainerAllocateResponse__EnvsEntry *[]){ &variable };
+	container.n_envs = variable.key ? 1 : 0;
 	container.devices = spec_list;
 	container.n_devices = nodes->count;
 	container.mounts = mount_list;
@@ -254,7 +259,7 @@ static int allocate_for(const struct resource *resource, const ContainerAllocate
 			return fail_memory(error);
 	if (names_unite(&nodes, &vendor_files->control_nodes) < 0)
 		return fail_memory(error);
-	return append_allocation(reply, &nodes, &vendor_files->driver, error);
+	return append_allocation(reply, vendor, &nodes, &vendor_files->driver, error);
 }
 
 static int allocate(const void *resource, const void *message, struct text *reply, struct error *error)

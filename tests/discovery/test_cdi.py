@@ -59,12 +59,18 @@ def test_the_driver_is_whatever_lies_beside_nvml_with_its_version(node):
     node.add_nvidia()
     nvml = (node.libraries / "libnvidia-ml.so.1").rename(node.libraries / f"libnvidia-ml.so.{VERSION}")
     (node.libraries / "libnvidia-ml.so.1").symlink_to(nvml.name)
-    for name in (f"libnvidia-new.so.{VERSION}", "libnvidia-new.so.535.1.2", "libz.so.1"):
+    for name in (
+        f"libnvidia-new.so.{VERSION}",
+        "libnvidia-new.so.535.1.2",
+        "libz.so.1",
+        "libnvidia-nvvm70.so.4",
+    ):
         (node.libraries / name).touch()
     smi = shutil.copy("/bin/true", node.binary.parent / "nvidia-smi")
     libraries = {
         "libnvidia-ml.so.1": nvml,
         nvml.name: nvml,
+        "libnvidia-nvvm70.so.4": node.libraries / "libnvidia-nvvm70.so.4",
         "libcuda.so.1": node.libraries / "libcuda.so.1",
         f"libnvidia-new.so.{VERSION}": node.libraries / f"libnvidia-new.so.{VERSION}",
     }
@@ -72,6 +78,29 @@ def test_the_driver_is_whatever_lies_beside_nvml_with_its_version(node):
         "/usr/bin/nvidia-smi": str(smi),
         **{f"/usr/{lib}/{name}": str(path) for lib in ("lib", "lib64") for name, path in libraries.items()},
     }
+
+
+def test_an_images_own_request_for_all_cards_is_overridden(node):
+    node.add_nvidia()
+    node.add_amd()
+    assert export(node, "--vendor", "nvidia")["containerEdits"]["env"] == ["NVIDIA_VISIBLE_DEVICES=void"]
+    assert "env" not in export(node, "--vendor", "amd")["containerEdits"]
+
+
+def test_the_sockets_of_the_drivers_daemons_are_mounted_where_they_exist(node):
+    node.add_nvidia()
+    before = mounts(export(node))
+    sockets = ["/run/nvidia-persistenced/socket", "/run/nvidia-fabricmanager/socket"]
+    for path in [*sockets, "/tmp/nvidia-mps/control"]:
+        node.sysroot.write(path[1:], "")
+    assert mounts(export(node)) == before | {path: path for path in [*sockets, "/tmp/nvidia-mps"]}
+
+
+def test_a_link_in_place_of_the_mps_folder_is_not_mounted(node):
+    node.add_nvidia()
+    (node.root / "tmp").mkdir(exist_ok=True)
+    (node.root / "tmp/nvidia-mps").symlink_to(node.dir)
+    assert "/tmp/nvidia-mps" not in mounts(export(node))
 
 
 def test_a_spec_is_of_one_vendor(node):

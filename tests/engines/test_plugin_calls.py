@@ -72,6 +72,17 @@ def test_allocate_gives_the_nodes_and_gkes_mounts(node):
     ]
 
 
+def test_a_pod_gets_no_further_cards_from_nvidias_runtime(node):
+    (card,) = node.add_nvidia()
+    (amd,) = node.add_amd()
+    node.sysroot.write("run/nvidia-persistenced/socket", "")
+    plugin = Plugin(node)
+    given = plugin.resource().allocate(card.id)
+    assert dict(given.envs) == {"NVIDIA_VISIBLE_DEVICES": "void"}
+    assert "/run/nvidia-persistenced/socket" in [each.container_path for each in given.mounts]
+    assert not plugin.resource("amd.com/gpu").allocate(amd.id).envs
+
+
 def test_with_no_driver_folder_it_mounts_the_libraries_that_it_finds(node):
     (card,) = node.add_nvidia()
     mounts = {
