@@ -284,21 +284,53 @@ static int read_gke(const struct node *root, const struct mig_cards *cards, stru
 	return 0;
 }
 
+/* Kubernetes. */
+
+static const struct node *value_of(const struct node *map, const char *key)
+{
+	for (size_t i = 0; map->kind == NODE_MAP && i < map->count; i += 2)
+		if (equal(map->items[i]->text, key))
+			return map->items[i + 1];
+	return NULL;
+}
+
+static bool is_config_map(const struct node *root)
+{
+	const struct node *kind = value_of(root, "kind");
+
+	return kind && is_word(kind, "ConfigMap");
+}
+
+/* NVIDIA's GPU operator keeps mig-parted's file as the one value in a ConfigMap's data. */
+static int read_config_map(const struct node *root, struct document *inner, struct error *error)
+{
+	const struct node *data = value_of(root, "data");
+
+	if (!data || data->kind != NODE_MAP || data->count != 2 || data->items[1]->kind != NODE_SCALAR)
+		return node_fail(error, data ?: root, "data",
+				 "expected one key, with the text of the configuration as its value");
+	return document_read_scalar(inner, data->items[1], error);
+}
+
 int mig_config_read(const char *path, const char *name, const struct mig_cards *cards,
 		    struct mig_request *requests, struct error *error)
 {
 	SCOPED_DOCUMENT document = { 0 };
+	SCOPED_DOCUMENT inner = { 0 };
 
 	if (document_read(&document, path, error) < 0)
 		return -1;
+	if (is_config_map(document.root) && read_config_map(document.root, &inner, error) < 0)
+		return fail_within(error, "%s", path);
 
-	bool gke = document.root->kind == NODE_MAP && is_gke(document.root);
+	const struct node *root = inner.root ?: document.root;
+	bool gke = root->kind == NODE_MAP && is_gke(root);
 
 	if (gke && name)
 		return fail(error, ERROR_INPUT, "leave out -c",
 			    "%s is GKE's kind of file, which has only one configuration", path);
-	if ((gke ? read_gke(document.root, cards, requests, error)
-		 : read_mig_parted(document.root, name, cards, requests, error)) < 0)
+	if ((gke ? read_gke(root, cards, requests, error)
+		 : read_mig_parted(root, name, cards, requests, error)) < 0)
 		return fail_within(error, "%s", path);
 	return 0;
 }

@@ -44,6 +44,11 @@ int document_read(struct document *document, const char *path, struct error *err
 		    "this allot was built without libyaml, and cannot read configuration files");
 }
 
+int document_read_scalar(struct document *document, const struct node *scalar, struct error *error)
+{
+	return document_read(document, scalar->text, error);
+}
+
 #else
 
 #include <yaml.h>
@@ -203,6 +208,7 @@ static int take_event(struct builder *builder, const yaml_event_t *event, struct
 		node = new_node(builder, NODE_SCALAR, event, event->data.scalar.anchor);
 		if (!node || !(node->text = strdup((const char *)event->data.scalar.value)))
 			return fail_memory(error);
+		node->is_block = event->data.scalar.style == YAML_LITERAL_SCALAR_STYLE;
 		node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
 		return complete(builder, node, error);
 	case YAML_SEQUENCE_START_EVENT:
@@ -274,6 +280,22 @@ int document_read(struct document *document, const char *path, struct error *err
 		return fail_within(error, "%s", path);
 	return !document->root || node_is_null(document->root)
 		       ? fail(error, ERROR_INPUT, NULL, "%s is empty", path)
+		       : 0;
+}
+
+int document_read_scalar(struct document *document, const struct node *scalar, struct error *error)
+{
+	SCOPED_TEXT source = { 0 };
+
+	for (size_t line = 0; scalar->is_block && line < scalar->line; line++)
+		text_add_char(&source, '\n');
+	text_add(&source, scalar->text);
+	if (source.failed)
+		return fail_memory(error);
+	if (parse(document, &source, error) < 0)
+		return -1;
+	return !document->root || node_is_null(document->root)
+		       ? refuse(error, scalar->line, "the value is empty")
 		       : 0;
 }
 

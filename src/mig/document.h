@@ -17,6 +17,7 @@ struct node {
 	size_t line;
 	char *text;          /* of a scalar */
 	bool quoted;         /* a quoted scalar is a string, whatever it looks like */
+	bool is_block;       /* a scalar whose text starts on the line after its "|" */
 	struct node **items; /* a map's keys, which are scalars, alternate with its values */
 	size_t count;
 	char *anchor;
@@ -34,6 +35,8 @@ struct document {
 
 /* `path` may be "-". Errors name the line. */
 int document_read(struct document *document, const char *path, struct error *error);
+/* Reads the text of another document's scalar. Errors name the file's own lines if the scalar is a block. */
+int document_read_scalar(struct document *document, const struct node *scalar, struct error *error);
 void document_free(struct document *document);
 
 bool node_is_null(const struct node *node);

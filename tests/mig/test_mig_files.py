@@ -1,5 +1,7 @@
 """mig-parted's and GKE's configuration files."""
 
+import textwrap
+
 import pytest
 
 from partitioning import names
@@ -137,3 +139,41 @@ def test_skip_failed_lays_out_the_cards_that_answer(node):
     result = node.allot(*apply, "--skip-failed")
     assert (result.returncode, sound.layout) == (0, "2g.12gb@0 2g.12gb@2")
     assert "GPU 1 is left out: NVML cannot tell its layout" in result.stderr
+
+
+def in_config_map(contents):
+    heading = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: layouts\ndata:\n  config.yaml: |\n"
+    return heading + textwrap.indent(contents, "    ")
+
+
+@pytest.mark.parametrize(
+    ("contents", "words", "layout"),
+    [
+        (CONFIG, ["-c", "by-model"], ["1g.6gb+me", "2g.12gb"]),
+        ('{"GPUPartitionSize": "2g.12gb"}', [], ["2g.12gb"] * 2),
+    ],
+    ids=["mig-parted", "gke"],
+)
+def test_a_configuration_is_read_from_a_config_map(node, contents, words, layout):
+    """As in assets/state-mig-manager/0400_configmap.yaml of NVIDIA/gpu-operator."""
+    card = MigCard(node, "a30")
+    result = apply_file(node, in_config_map(contents), *words)
+    assert result.returncode == 0, result.stderr
+    assert names(card.layout) == layout
+
+
+@pytest.mark.parametrize(
+    ("contents", "said"),
+    [
+        (in_config_map(ENTRY + "      mig-devices: {1g.6gb: many}\n"), "line 12: 1g.6gb"),
+        (in_config_map(""), "line 6: the value is empty"),
+        (in_config_map(CONFIG) + "  other.yaml: x\n", "data: expected one key"),
+        ("kind: ConfigMap\n", "data: expected one key"),
+    ],
+    ids=["count", "empty", "two values", "no data"],
+)
+def test_a_mistake_in_a_config_map_is_named(node, contents, said):
+    MigCard(node, "a30")
+    result = apply_file(node, contents)
+    assert result.returncode == 2
+    assert said in result.stderr
