@@ -169,28 +169,58 @@ static int wait_for_events(struct sweep *sweep, int input, nanos deadline, struc
 	return 0;
 }
 
+static void leave_out_node(struct sweep *sweep, size_t n)
+{
+	const struct agent_link *agent = &sweep->cluster.agents[n];
+
+	log_message("going on without %s: %s", agent->node, cluster_explain_silence(agent));
+	give_up_node(sweep, n);
+}
+
+/* A step that Slurm keeps pending while it starts the others may stay so until the job ends. */
+static void review_silent_nodes(struct sweep *sweep)
+{
+	struct cluster *cluster = &sweep->cluster;
+	bool can_start = cluster_any_answered(cluster);
+
+	cluster_check_steps(cluster);
+	for (size_t n = 0; can_start && n < cluster->count; n++)
+		if (cluster->agents[n].is_awaited && cluster->agents[n].step == STEP_PENDING)
+			leave_out_node(sweep, n);
+
+	const struct agent_link *awaited = cluster_first_awaited(cluster);
+
+	if (awaited)
+		log_message("waiting for %s to answer: %s", awaited->node, cluster_explain_silence(awaited));
+}
+
 int loop_await_agents(struct sweep *sweep, struct error *error)
 {
 	struct cluster *cluster = &sweep->cluster;
-	nanos tell_at = deadline_after(SILENCE_WORTH_TELLING);
+	nanos review_at = FOREVER;
 	nanos deadline = FOREVER;
 
-	for (const char *awaited; (awaited = cluster_first_awaited(cluster)) && clock_now() < deadline;) {
+	for (size_t before = 0, awaited;
+	     (awaited = cluster_count_awaited(cluster)) > 0 && clock_now() < deadline; before = awaited) {
 		if (deadline == FOREVER && cluster_any_answered(cluster))
 			deadline = deadline_after(ANSWER_TIME);
-		if (clock_now() >= tell_at) {
-			log_message("waiting for %s to answer", awaited);
-			tell_at = FOREVER;
-		}
+		/* Slurm starts a large job's steps a few at a time, so silence counts from the latest answer.
+		 */
+		if (awaited != before)
+			review_at = deadline_after(SILENCE_WORTH_TELLING);
 		if (sweep->dispatcher.phase != PHASE_DISPATCHING)
 			return fail(error, ERROR_SYSTEM, NULL, "stopped while waiting for %s to answer",
-				    awaited);
-		if (wait_for_events(sweep, -1, MIN(deadline, tell_at), error) < 0)
+				    cluster_first_awaited(cluster)->node);
+		if (clock_now() >= review_at) {
+			review_silent_nodes(sweep);
+			review_at = FOREVER;
+		} else if (wait_for_events(sweep, -1, MIN(deadline, review_at), error) < 0) {
 			return -1;
+		}
 	}
 	for (size_t n = 0; n < cluster->count; n++)
 		if (cluster->agents[n].is_awaited)
-			give_up_node(sweep, n);
+			leave_out_node(sweep, n);
 	perform_actions(sweep);
 	if (cluster_any_answered(cluster))
 		return 0;

@@ -57,10 +57,8 @@ int cluster_start(struct cluster *cluster, char *const *command, bool hears_erro
 			return fail_memory(error);
 		*agent = (struct agent_link){ .wire = NO_WIRE, .is_awaited = true };
 		COPY(agent->node, allocation.grants[i].node);
-		if (start_agent(
-			    agent,
-			    (struct step){ &allocation, &allocation.grants[i], command, .errors = errors },
-			    error) < 0)
+		if (start_agent(agent, (struct step){ &allocation.grants[i], command, .errors = errors },
+				error) < 0)
 			return -1;
 	}
 	signal_block(SIGPIPE);
@@ -110,12 +108,21 @@ const struct cluster_answer *cluster_ask(struct cluster *cluster, const struct t
 	return answer;
 }
 
-const char *cluster_first_awaited(const struct cluster *cluster)
+const struct agent_link *cluster_first_awaited(const struct cluster *cluster)
 {
 	FOR_EACH_AGENT (agent, cluster)
 		if (agent->is_awaited)
-			return agent->node;
+			return agent;
 	return NULL;
+}
+
+size_t cluster_count_awaited(const struct cluster *cluster)
+{
+	size_t count = 0;
+
+	FOR_EACH_AGENT (agent, cluster)
+		count += agent->is_awaited;
+	return count;
 }
 
 bool cluster_any_answered(const struct cluster *cluster)
@@ -124,6 +131,44 @@ bool cluster_any_answered(const struct cluster *cluster)
 		if (is_there(agent) && !agent->is_awaited)
 			return true;
 	return false;
+}
+
+static bool has_greeted(const struct agent_link *agent)
+{
+	return agent->devices != NULL;
+}
+
+void cluster_check_steps(struct cluster *cluster)
+{
+	const struct agent_link *first = cluster_first_awaited(cluster);
+	SCOPED_NAMES started = { 0 };
+
+	/* No query is sent before all have greeted, so the first that is awaited speaks for the rest. */
+	if (!first || has_greeted(first))
+		return;
+
+	bool is_known = slurm_list_steps(&started);
+
+	FOR_EACH_AGENT (agent, cluster) {
+		if (!agent->is_awaited)
+			continue;
+		agent->step = STEP_UNKNOWN;
+		if (is_known)
+			agent->step = names_has(&started, agent->node) ? STEP_STARTED : STEP_PENDING;
+	}
+}
+
+const char *cluster_explain_silence(const struct agent_link *agent)
+{
+	static const char *const by_step[] = {
+		[STEP_UNKNOWN] =
+			"allot has sent nothing from there, and squeue does not say if its step has started",
+		[STEP_PENDING] = "Slurm has not started a step there; see 'squeue --steps' and 'sinfo -R'",
+		[STEP_STARTED] = "Slurm has a step there, but allot has sent nothing; a prolog, a file "
+				 "system or the GPU driver may be slow",
+	};
+
+	return has_greeted(agent) ? "allot there has stopped answering" : by_step[agent->step];
 }
 
 void cluster_prepare_poll(struct cluster *cluster, struct pollfd *sources)
@@ -158,6 +203,7 @@ static bool take_hello(struct agent_link *agent, const struct message *message)
 	agent->device_count = size / sizeof *agent->devices;
 	agent->cpus = ((const struct hello *)message->body)->cpus;
 	agent->is_awaited = false;
+	agent->step = STEP_STARTED;
 	return true;
 }
 

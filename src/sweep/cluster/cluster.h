@@ -7,10 +7,18 @@
 #include "job/protocol.h"
 #include "sweep/cluster/wire.h"
 
+/* What Slurm last said of an agent's step. It is asked only when an agent is slow to greet. */
+enum step_state {
+	STEP_UNKNOWN,
+	STEP_PENDING,
+	STEP_STARTED,
+};
+
 struct agent_link {
 	char node[HOST_NAME_MAX + 1];
 	struct wire wire; /* closed once the agent is lost */
 	pid_t srun;
+	enum step_state step;
 	bool is_awaited; /* it has yet to greet, or to answer the latest query */
 	/* From its greeting. */
 	size_t cpus;
@@ -43,9 +51,14 @@ int cluster_start(struct cluster *cluster, char *const *command, bool hears_erro
 /* The answer is complete once no agent is awaited, and lasts until the next query. NULL on failure. */
 const struct cluster_answer *cluster_ask(struct cluster *cluster, const struct text *words,
 					 struct error *error);
-/* The name of a node that is awaited, or NULL. */
-const char *cluster_first_awaited(const struct cluster *cluster);
+/* NULL if no agent is awaited. */
+const struct agent_link *cluster_first_awaited(const struct cluster *cluster);
+size_t cluster_count_awaited(const struct cluster *cluster);
 bool cluster_any_answered(const struct cluster *cluster);
+/* Asks Slurm about the steps of the agents that have yet to greet. */
+void cluster_check_steps(struct cluster *cluster);
+/* Why an agent that is awaited has not answered, as far as is known. */
+const char *cluster_explain_silence(const struct agent_link *agent);
 
 /* These queue a message, which cluster_prepare_poll sends. */
 void cluster_tell(struct cluster *cluster, size_t agent, enum message_kind kind, uint32_t number,

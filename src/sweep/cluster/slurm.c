@@ -11,6 +11,8 @@
 #include "base/words.h"
 
 #define JOB "SLURM_JOB_ID"
+#define STEP_NAME "allot"
+#define FIRST_RELEASE_WITH_UNEVEN_GRES 2411 /* that is known to take it */
 #define GET_A_JOB "start the sweep with sbatch or salloc, or leave out --slurm"
 #define ON_PATH "put Slurm's commands on PATH"
 
@@ -90,14 +92,14 @@ static pid_t spawn(char *const *arguments, char *const *environment, const int s
 	return pid;
 }
 
-static int scontrol_show(struct text *out, const char *what, const char *name, struct error *error)
+/* Returns the command's wait status, or -1 if it cannot be run. */
+static int read_output(struct text *out, char *const *arguments, struct error *error)
 {
-	char *arguments[] = { "scontrol", "--details", "show", (char *)what, (char *)name, NULL };
 	int ends[2];
 	int status = 0;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail_errno(error, NULL, "cannot run scontrol");
+		return fail_errno(error, NULL, "cannot run %s", arguments[0]);
 
 	SCOPED_FD output = ends[0];
 	pid_t pid = spawn(arguments, environ, (int[]){ -1, ends[1], -1 }, error);
@@ -107,7 +109,15 @@ static int scontrol_show(struct text *out, const char *what, const char *name, s
 		return -1;
 	text_read_all(out, output, SIZE_MAX);
 	waitpid(pid, &status, 0);
-	return status == 0 ? 0
+	return status;
+}
+
+static int scontrol_show(struct text *out, const char *what, const char *name, struct error *error)
+{
+	char *arguments[] = { "scontrol", "--details", "show", (char *)what, (char *)name, NULL };
+	int status = read_output(out, arguments, error);
+
+	return status <= 0 ? status
 			   : fail(error, ERROR_INPUT, GET_A_JOB, "'scontrol show %s %s' failed", what, name);
 }
 
@@ -150,12 +160,50 @@ static int add_grants(struct allocation *allocation, char *line, struct error *e
 	return 0;
 }
 
+/* As 2411 for "slurm 24.11.5" or "slurm-wlm 24.11.5". 0 if Slurm does not say. */
+static uint64_t read_release(void)
+{
+	SCOPED_TEXT answer = { 0 };
+	uint64_t year;
+	uint64_t month;
+
+	read_output(&answer, (char *[]){ "scontrol", "--version", NULL }, &(struct error){ 0 });
+
+	const char *at = strpbrk(text_string(&answer), "0123456789") ?: "";
+
+	if (!scan_digits(&at, 10, &year) || *at++ != '.' || !scan_digits(&at, 10, &month))
+		return 0;
+	return year * 100 + month;
+}
+
+/*
+ * For a job that asked for its GPUs in all or by task, so that its nodes may have unequal numbers. In 22.05,
+ * --gres cannot ask for more than the poorest node has. In 24.11 it can, and there a step with --gpus may
+ * stay pending for ever. So --gpus is used only where it is needed.
+ */
+static void choose_gpu_options(struct allocation *allocation)
+{
+	struct grant *end = allocation->grants + allocation->count;
+	uint64_t fewest = UINT64_MAX;
+	uint64_t most = 0;
+
+	for (const struct grant *grant = allocation->grants; grant < end; grant++) {
+		fewest = MIN(fewest, grant->gpus);
+		most = MAX(most, grant->gpus);
+	}
+	if (fewest == most || read_release() >= FIRST_RELEASE_WITH_UNEVEN_GRES)
+		return;
+	for (struct grant *grant = allocation->grants; grant < end; grant++)
+		grant->needs_gpus_option = grant->gpus > fewest;
+}
+
 /* The variables do not tell how --gpus fell on the nodes, and a step that inherits it is refused. */
 int slurm_read_allocation(struct allocation *allocation, struct error *error)
 {
 	uint64_t job = count_in(JOB);
 	SCOPED_TEXT details = { 0 };
 	bool is_this_job = false;
+	bool is_by_node = true; /* it was asked for as so many GPUs on each node, or as whole nodes */
 
 	if (job == 0)
 		return fail(error, ERROR_INPUT, GET_A_JOB,
@@ -166,7 +214,6 @@ int slurm_read_allocation(struct allocation *allocation, struct error *error)
 			    getenv("SLURM_STEP_NUM_TASKS"));
 	if (scontrol_show(&details, "job", getenv(JOB), error) < 0)
 		return fail_within(error, JOB);
-	allocation->is_by_node = true;
 	for (char *rest = details.data, *line; (line = strsep(&rest, "\n"));) {
 		line += strspn(line, " ");
 		/* One task of an array has the id of the whole, and all are shown. */
@@ -174,13 +221,15 @@ int slurm_read_allocation(struct allocation *allocation, struct error *error)
 			is_this_job = scan_decimal(line + strlen("JobId=")) == job;
 		else if (after_prefix(line, "TresPer") && !after_prefix(line, "TresPerNode") &&
 			 strstr(line, "gpu"))
-			allocation->is_by_node = false;
+			is_by_node = false;
 		else if (is_this_job && after_prefix(line, "Nodes=") &&
 			 add_grants(allocation, line + strlen("Nodes="), error) < 0)
 			return -1;
 	}
 	if (allocation->count == 0)
 		return fail(error, ERROR_INPUT, GET_A_JOB, JOB "=%s is a job that has no nodes", getenv(JOB));
+	if (!is_by_node)
+		choose_gpu_options(allocation);
 	return 0;
 }
 
@@ -191,12 +240,11 @@ pid_t slurm_start_step(const struct step *step, struct error *error)
 
 	/* --overlap, since the sweep may itself be a step, as under `srun --pty bash`. */
 	split_words(&words, "srun --nodes=1 --ntasks=1 --whole --overlap --cpu-bind=none --mpi=none "
-			    "--export=ALL --job-name=allot --quiet --nodelist");
+			    "--export=ALL --job-name=" STEP_NAME " --quiet --nodelist");
 	words_add(&words, step->grant->node);
-	/* Not every site has --gpus. But --gres cannot ask for more than the job's poorest node has. */
 	if (step->grant->gpus > 0)
 		text_printf(&words, "%s%" PRIu64 "%c",
-			    step->allocation->is_by_node ? "--gres=gpu:" : "--gpus=", step->grant->gpus,
+			    step->grant->needs_gpus_option ? "--gpus=" : "--gres=gpu:", step->grant->gpus,
 			    '\0');
 	for (char *const *word = step->command; *word; word++)
 		words_add(&words, *word);
@@ -209,4 +257,22 @@ pid_t slurm_start_step(const struct step *step, struct error *error)
 	if (!arguments || !environment)
 		return fail_memory(error);
 	return spawn(arguments, environment, (int[]){ step->wire, step->wire, step->errors }, error);
+}
+
+bool slurm_list_steps(struct names *nodes)
+{
+	char *arguments[] = {
+		"squeue", "--noheader", "--steps", "--format=%j %N", "--jobs", getenv(JOB), NULL
+	};
+	SCOPED_TEXT steps = { 0 };
+
+	if (read_output(&steps, arguments, &(struct error){ 0 }) != 0)
+		return false;
+	for (char *rest = steps.data, *line; (line = strsep(&rest, "\n"));) {
+		const char *node = after_prefix(line, STEP_NAME " ");
+
+		if (node && names_add(nodes, node, SIZE_MAX) < 0)
+			return false;
+	}
+	return true;
 }
