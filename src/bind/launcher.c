@@ -107,9 +107,18 @@ static bool needs_size(const struct launcher *launcher)
 	return launcher->picks_by_rank || launcher->read_size;
 }
 
+/*
+ * srun --mpi=cray_shasta sets PALS's variables for Cray's MPI, but only Slurm's own tell which GPUs a rank
+ * was given. Its plugin shows in the name of the spool folder, which a real PALS would replace.
+ */
+static bool is_imitated_by_srun(const struct launcher *launcher)
+{
+	return equal(launcher->name, "PALS") && strstr(getenv("PALS_SPOOL_DIR") ?: "", "/mpi_cray_shasta/");
+}
+
 static bool has_launched(const struct launcher *launcher)
 {
-	return env_setting(launcher->rank_variable) &&
+	return env_setting(launcher->rank_variable) && !is_imitated_by_srun(launcher) &&
 	       (!needs_size(launcher) || env_setting(launcher->size_variable));
 }
 
