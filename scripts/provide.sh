@@ -9,6 +9,7 @@ conda=${CONDA_DIR:-build/conda}
 packages=
 python_groups=
 conda_groups=
+needs_newer_slurm=
 
 has() {
 	command -v "$1" >/dev/null
@@ -101,6 +102,48 @@ install_conda_group() {
 	cp "$list" "$conda/$1/installed.txt"
 }
 
+# Slurm's steps behave differently from one release to the next, so the tests also run Debian 13's, 24.11.
+# It is unpacked with all that it needs, and not installed: apt works on lists and a cache of its own.
+unpack_newer_slurm() (
+	release=trixie
+	wanted="$release slurmctld slurmd slurm-client"
+	[ "$(cat "$conda/slurm/installed.txt" 2>/dev/null)" != "$wanted" ] || exit 0
+	# shellcheck disable=SC2016
+	installed=$(dpkg-query --show --showformat '${Version}' slurmd 2>/dev/null) || true
+	! dpkg --compare-versions "$installed" ge 24.11 2>/dev/null || exit 0
+	# shellcheck disable=SC2016
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | head -n 1)
+	if [ -z "$mirror" ]; then
+		echo "apt lists no Debian mirror here, so the tests on a newer Slurm will be skipped." >&2
+		exit 0
+	fi
+	echo "Unpacking from Debian into $conda/slurm: $wanted" >&2
+	rm -rf "${conda:?}/slurm"
+	mkdir -p "$conda/slurm"
+	cd "$conda/slurm"
+	mkdir -p apt/lists/partial apt/archives/partial
+	: >apt/status
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release main" >apt/sources.list
+	cat >apt/settings <<-END
+		Dir::State "$PWD/apt";
+		Dir::State::status "$PWD/apt/status";
+		Dir::Cache "$PWD/apt";
+		Dir::Etc::SourceList "$PWD/apt/sources.list";
+		Dir::Etc::SourceParts "-";
+		Acquire::Languages "none";
+		APT::Sandbox::User "$(id -un)";
+		#clear APT::Update::Post-Invoke-Success;
+	END
+	apt-get -qq -c apt/settings update
+	# shellcheck disable=SC2086
+	apt-get -qq -c apt/settings install --yes --download-only --no-install-recommends ${wanted#* }
+	for package in apt/archives/*.deb; do
+		dpkg-deb --extract "$package" .
+	done
+	rm -r apt
+	echo "$wanted" >installed.txt
+)
+
 for group; do
 	case $group in
 	build)
@@ -157,6 +200,7 @@ for group; do
 		need busybox-static sh -c 'busybox true && ! ldd "$(command -v busybox)"'
 		need_python engines
 		need_conda engines
+		needs_newer_slurm=yes
 		;;
 	dist)
 		need binutils has readelf
@@ -176,3 +220,4 @@ done
 for group in $conda_groups; do
 	install_conda_group "$group"
 done
+[ -z "$needs_newer_slurm" ] || unpack_newer_slurm

@@ -7,7 +7,8 @@ from pathlib import Path
 from support import build_dir
 from support.node import REPOSITORY
 
-PROGRAMS = REPOSITORY / os.environ.get("CONDA_DIR", build_dir() / "conda") / "engines/bin"
+PROVIDED = REPOSITORY / os.environ.get("CONDA_DIR", build_dir() / "conda")
+PROGRAMS = PROVIDED / "engines/bin"
 ADDRESS = "192.0.2.1"
 TIMEOUT = 120
 NAMESPACES = ("net", "uts", "ipc", "mount", "pid")

@@ -7,13 +7,23 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import TIMEOUT, Sandbox
+from sandbox import PROVIDED, TIMEOUT, Sandbox
 from support import temporary_node, wait_until
 from support.cgroup import child_cgroup
 from support.sysroot import make_folder
 
 NAMES = ("n1", "n2")
 CONTROLLERS = ("devices", "freezer")
+# The machine's own Slurm, and the one that scripts/provide.sh unpacks.
+RELEASES = ("installed", "newer")
+NEWER = PROVIDED / "slurm"
+
+# The newer Slurm needs the newer C library beside it, which the machine's other programs can use too.
+# Its plugins stand alone, since it complains of an older release's.
+USE_NEWER = f"""
+mount -t overlay -o lowerdir={NEWER}/usr:/usr overlay /usr
+mount --bind {NEWER}/usr/lib/*/slurm-wlm /usr/lib/*/slurm-wlm
+"""
 
 SETTINGS = """
 ClusterName=test
@@ -68,7 +78,7 @@ _numbers = itertools.count()
 class Slurm:
     """`nodes` are made-up machines by name. Jobs run in `dir`, so sweeps' helpers take it for a node."""
 
-    def __init__(self, nodes, cgroups, gres=None):
+    def __init__(self, nodes, cgroups, release, gres=None):
         self.nodes = nodes
         self.front = nodes["n1"]
         self.dir = self.front.dir
@@ -76,7 +86,8 @@ class Slurm:
         self.confined = bool(cgroups)
         self._configure(self.confined, gres)
         folders = " ".join(f"{folder}={name}" for name, folder in cgroups.items())
-        self.sandbox = Sandbox(self.front, CGROUPS.format(folders=folders))
+        setup = CGROUPS.format(folders=folders) + (USE_NEWER if release == "newer" else "")
+        self.sandbox = Sandbox(self.front, setup)
         self.sandbox.add_device_nodes()
         # Slurm needs only the cards' nodes. With this one, allot would take them for real cards.
         self.sandbox.check("rm", "/dev/nvidiactl")
@@ -85,6 +96,8 @@ class Slurm:
             self.sandbox.check("cp", "-a", "--remove-destination", twin, card.node)
         self.sandbox.check("sh", "-ec", DAEMONS)
         self._await_idle()
+        if release == "newer":
+            assert self.check("srun", "--version").split()[1] >= "24.11"
 
     def _configure(self, confined, gres):
         folder = self.dir / "slurm"
@@ -176,7 +189,9 @@ class Job:
 
 
 @contextlib.contextmanager
-def two_nodes(confined, make_gres=None, **cards):
+def two_nodes(release, confined, make_gres=None, **cards):
+    if release == "newer" and not (NEWER / "installed.txt").exists():
+        pytest.skip("'scripts/provide.sh engines' has unpacked no newer Slurm")
     with contextlib.ExitStack() as stack:
         try:
             cgroups = {name: stack.enter_context(child_cgroup(name)) for name in CONTROLLERS if confined}
@@ -186,4 +201,4 @@ def two_nodes(confined, make_gres=None, **cards):
         for number, node in enumerate(nodes.values()):
             uuids = [f"GPU-{number}000000{i}-0000-0000-0000-000000000000" for i in range(4)]
             node.add_nvidia(4, uuid=uuids, **cards)
-        yield Slurm(nodes, cgroups, make_gres and make_gres(nodes["n1"]))
+        yield Slurm(nodes, cgroups, release, make_gres and make_gres(nodes["n1"]))

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from slurm import two_nodes
+from slurm import RELEASES, two_nodes
 from support.mig import MigCard
 from support.needs import needs_namespaces
 from support.node import REPOSITORY
@@ -20,9 +20,14 @@ tracked_by_cgroup = pytest.mark.parametrize("cluster", ["confined"], indirect=Tr
 MPIRUNS = ["mpirun.openmpi --allow-run-as-root --oversubscribe", "mpirun.mpich"]
 
 
+@pytest.fixture(scope="module", params=RELEASES)
+def release(request):
+    return request.param
+
+
 @pytest.fixture(scope="module", params=["confined", "unconfined"])
-def cluster(request):
-    with two_nodes(confined=request.param == "confined") as started:
+def cluster(request, release):
+    with two_nodes(release, confined=request.param == "confined") as started:
         yield started
 
 
@@ -74,9 +79,13 @@ def test_ranks_that_fall_unevenly_on_two_nodes(slurm):
     assert cards_seen(output) == [*([card] for card in first), second[:2], second[2:]]
 
 
-def test_cards_that_srun_has_dealt_are_kept(slurm, cards):
+@pytest.mark.parametrize("mpi", ["none", "cray_shasta"])
+def test_cards_that_srun_has_dealt_are_kept(slurm, cards, mpi):
     output = slurm.batch(
-        f"srun -n2 --gpus-per-task=2 allot bind -- {SAY_CARDS}", "--nodelist=n1", "-n2", "--gpus=4"
+        f"srun --mpi={mpi} -n2 --gpus-per-task=2 allot bind -- {SAY_CARDS}",
+        "--nodelist=n1",
+        "-n2",
+        "--gpus=4",
     )
     assert cards_seen(output) == [cards[:2], cards[2:]]
 
@@ -119,6 +128,11 @@ def test_cancelled_sweep_gives_its_tasks_time_to_save(slurm):
     assert results(slurm) == {task: ["interrupted"] for task in range(1, 5)}
 
 
+def test_sweep_has_every_card_of_an_uneven_job(slurm):
+    output = slurm.batch(f"allot map --slurm --no-log --each -g all -- {SAY_CARDS}", "-N2", "--gpus=5")
+    assert sorted(map(len, cards_seen(output))) == [1, 4]
+
+
 def test_batch_script_is_no_rank(slurm):
     job = slurm.submit("allot bind -- true", "--gres=gpu:1")
     assert job.status() == 125
@@ -150,16 +164,19 @@ def export_gres(node):
 
 def check_gres(slurm, count):
     result = slurm.sandbox.run("slurmd", "-G", "-N", "n1")
-    lines = (result.stdout + result.stderr).splitlines()
+    # The test's nodes claim more CPUs than the machine has.
+    lines = [
+        line for line in (result.stdout + result.stderr).splitlines() if "differs from hardware" not in line
+    ]
     assert result.returncode == 0
     assert [line.startswith("slurmd: Gres Name=gpu ") for line in lines] == [True] * count, lines
     return lines
 
 
-def test_exported_gres_gives_jobs_the_cards_that_slurm_means():
+def test_exported_gres_gives_jobs_the_cards_that_slurm_means(release):
     """Minors run against the bus here, as they often do."""
     cpus = ["0-1,4-5"] * 2 + ["2-3,6-7"] * 2
-    with two_nodes(confined=False, make_gres=export_gres, minor=[3, 2, 1, 0], cpus=cpus) as slurm:
+    with two_nodes(release, confined=False, make_gres=export_gres, minor=[3, 2, 1, 0], cpus=cpus) as slurm:
         lines = check_gres(slurm, 4)
         assert re.search("File=/dev/nvidia3 Cores=0-1 .*Links=-1,12,0,0", lines[0])
         assert re.search("File=/dev/nvidia0 Cores=2-3 .*Links=0,0,0,-1", lines[3])
@@ -168,10 +185,10 @@ def test_exported_gres_gives_jobs_the_cards_that_slurm_means():
         assert cards_seen(output) == [[card.uuid for card in slurm.front.nvidia.cards[:2]]] * 2
 
 
-def test_exported_gres_with_partitions_is_accepted():
+def test_exported_gres_with_partitions_is_accepted(release):
     def with_partitions(node):
         MigCard(node, "a30", "2g.12gb@0 1g.6gb@2 1g.6gb@3")
         return export_gres(node)
 
-    with two_nodes(confined=False, make_gres=with_partitions, cpus="0-7") as slurm:
+    with two_nodes(release, confined=False, make_gres=with_partitions, cpus="0-7") as slurm:
         assert sum("nvidia-caps" in line for line in check_gres(slurm, 7)) == 3

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from slurm import two_nodes
+from slurm import RELEASES, two_nodes
 from support.needs import needs_namespaces
 from support.terminal import CTRL_C, Terminal
 from sweeping import counts, eventually, journal, report, results, words_of, write_list
@@ -21,10 +21,10 @@ WHERE = "$ALLOT_TASK $SLURMD_NODENAME $ALLOT_DEVICES"
 UNTIL_GO = "echo $ALLOT_TASK >>starts; until [ -e go ]; do sleep .05; done"
 
 
-@pytest.fixture(scope="module")
-def cluster():
+@pytest.fixture(scope="module", params=RELEASES)
+def cluster(request):
     """Unconfined, Slurm loses track of a dead step's processes, which leaves more for allot to get right."""
-    with two_nodes(confined=False) as started:
+    with two_nodes(request.param, confined=False) as started:
         yield started
 
 
@@ -120,6 +120,7 @@ def test_killed_sweep_leaves_no_task_running_and_resumes(slurm):
 @pytest.mark.parametrize(
     ("shape", "cards"),
     [
+        ("--gpus=5", [1, 4]),
         ("--gpus=6", [2, 4]),
         ("--gpus-per-task=1 --ntasks=7", [3, 4]),
         ("--gpus-per-node=2 --ntasks-per-node=2 --cpus-per-task=2", [2, 2]),
@@ -324,3 +325,29 @@ def test_node_that_has_fallen_silent_does_not_hold_up_the_end(slurm):
             terminal.expect(answer)
     go(slurm)
     assert results(slurm) == {task: ["interrupted"] for task in range(1, 5)}
+
+
+def test_node_where_slurm_starts_no_step_is_left_out(slurm):
+    """Without --overlap, Slurm keeps the step on n2 pending behind one that has the whole node."""
+    (slurm.dir / "srun").write_text(f'#!/bin/bash\nexec {shutil.which("srun")} "${{@/--overlap/--quiet}}"\n')
+    (slurm.dir / "srun").chmod(0o755)
+    script = f"""
+        srun -N1 -n1 --nodelist=n2 --whole sh -c 'touch held; sleep 300' &
+        until [ -e held ]; do sleep .05; done
+        PATH=$PWD:$PATH {SWEEP} -- true ::: 1 2 3
+    """
+    output = slurm.batch(script, *FOUR_CARDS)
+    assert "going on without n2: Slurm has not started a step there" in output
+    assert [hosts(slurm, task) for task in (1, 2, 3)] == [["n1"]] * 3
+
+
+def test_node_whose_step_is_slow_to_start_is_waited_for(slurm):
+    (slurm.dir / "slow").write_text(
+        "#!/bin/sh\n[ $SLURMD_NODENAME = n1 ] || until [ -e go ]; do sleep .05; done\n"
+    )
+    (slurm.dir / "slow").chmod(0o755)
+    job = slurm.submit(f"SLURM_TASK_PROLOG=$PWD/slow {SWEEP} --each -- true", *FOUR_CARDS)
+    job.says("waiting for n2 to answer: Slurm has a step there")
+    go(slurm)
+    assert job.status() == 0, job.output
+    assert counts(slurm) == {"succeeded": 4}
