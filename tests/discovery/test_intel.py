@@ -3,6 +3,7 @@
 import pytest
 
 from support import GIB
+from support.intel import ALDER_LAKE, ARC_A770, MAX_1100, MAX_1550
 from support.jobs import Job
 from support.nvidia import VERSION_MISMATCH
 from views import by_id, hidden, job_variables, listed, only_device, remarks, status_of
@@ -143,3 +144,38 @@ def test_a_line_of_a_list_can_ask_for_it(node):
 def test_alone_it_is_the_machines_gpu(node):
     integrated = node.add_intel(integrated=True)
     assert [job_variables(node)["ALLOT_DEVICES"]] == integrated.ids
+
+
+@pytest.mark.parametrize(
+    ("model", "hierarchy", "is_valid"),
+    [
+        (ARC_A770, None, True),
+        (ARC_A770, "flat", True),
+        (ARC_A770, "FLAT", False),
+        (ARC_A770, "COMBINED", False),
+        (MAX_1100, None, False),
+        (MAX_1100, "COMPOSITE", True),
+    ],
+)
+def test_the_default_hierarchy_is_composite_except_on_max(node, model, hierarchy, is_valid):
+    _, second = node.add_intel(model=model), node.add_intel(model=model)
+    env = {"ZE_AFFINITY_MASK": "1.0", "ZE_FLAT_DEVICE_HIERARCHY": hierarchy}
+    assert listed(node, env=env) == (second.ids if is_valid else [])
+    if is_valid:
+        assert listed(node, env=job_variables(node, env=env)) == second.ids
+
+
+@pytest.mark.parametrize(
+    ("model", "address", "is_integrated"),
+    [
+        (ARC_A770, "0000:00:02.0", False),
+        (MAX_1550, "0000:00:02.0", False),
+        (ALDER_LAKE, "0000:06:10.0", True),
+        (0x1234, "0000:00:02.0", True),
+        (0x1234, "0000:06:10.0", False),
+    ],
+)
+def test_a_known_model_says_whether_it_is_integrated_wherever_it_sits(node, model, address, is_integrated):
+    """A virtual machine may put a card at any address."""
+    node.add_intel(model=model, address=address)
+    assert only_device(node)["memory"]["unified"] == is_integrated

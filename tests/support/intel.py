@@ -7,6 +7,7 @@ from .sysroot import GIB, Sysroot, cpus_of, make_folder
 
 FIRST_MINOR = 200  # clear of AMD's
 MAX_1550 = 0x0BD5
+MAX_1100 = 0x0BDA
 ARC_A770 = 0x56A0
 ALDER_LAKE = 0x46A6
 
@@ -38,11 +39,13 @@ class IntelDriver:
         memory: int = 16 * GIB,
         used: int = 0,
         integrated: bool = False,
+        model: int | None = None,
+        address: str | None = None,
     ) -> IntelCard:
         """Adds one card. Each tile has `memory`, and uses `used` times its number plus one."""
         sysroot = self._sysroot
-        address = "0000:00:02.0" if integrated else sysroot.next_address()
-        model = ALDER_LAKE if integrated else MAX_1550 if tiles > 1 else ARC_A770
+        address = address or ("0000:00:02.0" if integrated else sysroot.next_address())
+        model = model or (ALDER_LAKE if integrated else MAX_1550 if tiles > 1 else ARC_A770)
         render = f"renderD{FIRST_MINOR + len(self.cards)}"
         sysroot.add_pci(
             address, vendor=0x8086, device=model, pci_class=0x030000, driver=driver, numa=0, cpus=cpus_of(0)
