@@ -8,7 +8,10 @@ from support.sysroot import make_folder
 from views import by_id, hidden, ids, job_variables, listed, status_of
 
 
-@pytest.mark.parametrize(("model", "memory"), [("v2", 16), ("v3", 32), ("v4", 32), ("v5e", 16), ("7x", 192)])
+@pytest.mark.parametrize(
+    ("model", "memory"),
+    [("v2", 16), ("v3", 32), ("v4", 32), ("v5e", 16), ("7x", 192), ("8i", 288), ("8t", 216)],
+)
 def test_each_chip_is_one_device(node, model, memory):
     chips = node.add_tpu(model, 4)
     found = [(d["id"], d["kind"], d["name"], d["node"], d["memory"]["total"]) for d in node.ls()["devices"]]
@@ -115,3 +118,18 @@ def test_a_job_on_a_machine_of_four_vendors_sees_only_its_own_device(node):
     assert listed(node) == everything
     for device in everything[:4]:
         assert listed(node, env=job_variables(node, "--device", device)) == [device]
+
+
+@pytest.mark.parametrize(
+    ("variable", "mask", "expected"),
+    [
+        ("TPU_VISIBLE_CHIPS", "2,3", [2, 3]),
+        ("TPU_VISIBLE_DEVICES", "2,3", [1]),
+        ("TPU_VISIBLE_DEVICES", "4,5,6,7", [2, 3]),
+        ("TPU_VISIBLE_DEVICES", "7", [3]),
+        ("TPU_VISIBLE_DEVICES", "8", []),
+    ],
+)
+def test_a_7x_chip_is_two_logical_devices(node, variable, mask, expected):
+    chips = node.add_tpu("7x", 4)
+    assert listed(node, env={variable: mask}) == [chips[i].id for i in expected]

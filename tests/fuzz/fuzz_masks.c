@@ -41,8 +41,10 @@ void fuzz(const char *bytes, size_t size)
 	check();
 	hip_select(&selection, &given, bytes);
 	check();
-	tpu_select(&selection, &given, bytes);
-	check();
+	for (unsigned per_chip = 1; per_chip <= 2; per_chip++) {
+		tpu_select(&selection, &given, bytes, per_chip);
+		check();
+	}
 	for (int tiles = 0; tiles < 2; tiles++) {
 		ze_select(&selection, &given, bytes, tiles);
 		check();

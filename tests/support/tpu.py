@@ -13,6 +13,9 @@ MODELS = {
     "v5e": (0x0063, 0x00AF, 1),
     "v6e": (0x006F, 0x00D1, 1),
     "7x": (0x0076, 0x00F2, 2),
+    # Only the devices of these are known. Their subsystems and functions are made up.
+    "8i": (0x0083, 0x0001, 2),
+    "8t": (0x007C, 0x0001, 1),
 }
 
 
