@@ -1,4 +1,4 @@
-/* Slurm's gres.conf: a line for each device, in bus order, which is the order that Links counts in. */
+/* Slurm's gres.conf: a line for each device, in the order that Slurm's GPU numbers and Links count in. */
 #include <ctype.h>
 
 #include "base/log.h"
@@ -48,12 +48,53 @@ static void format_type(struct line *line)
 	COPY(line->type, text_string(&type));
 }
 
-static int in_bus_order(const void *left, const void *right)
+static bool has_flag(const struct device *device, const char *flag)
+{
+	return equal(device->vendor->slurm_flag ?: "", flag);
+}
+
+/*
+ * Without ConstrainDevices, Slurm puts a line's number into the vendor's variable, so the lines follow the
+ * runtime's order. CUDA's order depends on the job's environment, and for it Slurm expects bus order.
+ */
+static int in_slurms_order(const void *left, const void *right)
 {
 	const struct device *a = ((const struct line *)left)->device;
 	const struct device *b = ((const struct line *)right)->device;
 
-	return COMPARE(vendor_number(a->vendor), vendor_number(b->vendor)) ?: pci_compare(&a->pci, &b->pci) ?: COMPARE(a->partition, b->partition);
+	if (has_flag(a, "nvidia_gpu_env"))
+		return pci_compare(&a->pci, &b->pci) ?: COMPARE(a->partition, b->partition);
+	return COMPARE(a->runtime_index, b->runtime_index);
+}
+
+/* slurmd stops with a fatal error if lines of one name differ in their Flags. */
+static int refuse_two_vendors(const struct export_input *input, struct error *error)
+{
+	const struct device *devices = input->inventory->devices;
+	const struct vendor *first = devices[bitset_next(&input->devices, 0)].vendor;
+
+	FOR_EACH_BIT (i, &input->devices)
+		if (devices[i].vendor != first)
+			return fail(error, ERROR_INPUT, NULL,
+				    "slurmd takes one vendor's GPUs on a node; choose with --vendor %s or "
+				    "--vendor %s",
+				    first->name, devices[i].vendor->name);
+	return 0;
+}
+
+static void warn_about_tiles(const struct lines *lines)
+{
+	for (size_t i = 0; i < lines->count; i++) {
+		const struct device *device = lines->items[i].device;
+
+		if (has_flag(device, "intel_gpu_env") && device->kind == KIND_PARTITION) {
+			log_message(
+				"jobs need ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE, as from a TaskProlog: Slurm "
+				"counts cards in ZE_AFFINITY_MASK, but on Max cards it counts tiles by "
+				"default");
+			return;
+		}
+	}
 }
 
 static int gather(struct lines *lines, const struct export_input *input, struct error *error)
@@ -85,7 +126,7 @@ static int gather(struct lines *lines, const struct export_input *input, struct 
 		files = (struct names){ 0 };
 		format_type(line);
 	}
-	SORT(lines->items, lines->count, in_bus_order);
+	SORT(lines->items, lines->count, in_slurms_order);
 	return 0;
 }
 
@@ -170,8 +211,9 @@ int export_gres(struct text *out, const struct export_input *input, struct error
 {
 	SCOPED(lines_free) struct lines lines = { 0 };
 
-	if (gather(&lines, input, error) < 0)
+	if (refuse_two_vendors(input, error) < 0 || gather(&lines, input, error) < 0)
 		return -1;
+	warn_about_tiles(&lines);
 	add_node_setting(out, &lines);
 	for (size_t i = 0; i < lines.count; i++)
 		add_line(out, input, &lines, &lines.items[i]);

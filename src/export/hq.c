@@ -28,6 +28,7 @@ static int add_name(struct text *out, const struct export_input *input, const st
 		.inventory = input->inventory, .devices = &device, .count = 1, .share = 1
 	};
 	SCOPED(env_free) struct env_changes changes = { 0 };
+	size_t before = out->length;
 	const char *entry;
 
 	if (device->vendor->hand_over(&handover, &changes, error) < 0)
@@ -40,6 +41,9 @@ static int add_name(struct text *out, const struct export_input *input, const st
 		else if (is_first)
 			warn_about_second_filter(input->machine, entry);
 	}
+	/* A job that has all of a host's TPU chips gets no variable, but the resource still needs a name. */
+	if (out->length == before)
+		text_printf(out, "%d", device->runtime_index);
 	return 0;
 }
 

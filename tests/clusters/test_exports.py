@@ -95,3 +95,34 @@ def test_gres_keeps_an_odd_name_one_word_and_leaves_out_unknown_cores(node):
     _, [line] = gres_lines(node)
     assert line["Type"] == "odd_1_x_2"
     assert "Cores" not in line
+
+
+def test_gres_refuses_two_vendors_since_slurmd_would(node):
+    node.add_nvidia()
+    node.add_amd()
+    result = node.allot("export", "gres")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "--vendor nvidia or --vendor amd" in result.stderr
+    assert [line["Flags"] for line in gres_lines(node, "--vendor", "amd")[1]] == ["amd_gpu_env"]
+
+
+def test_gres_lists_amd_cards_as_rocr_counts_them(node):
+    cards = node.add_amd(3, pci=["0000:c1:00.0", "0000:03:00.0", "0000:83:00.0"])
+    node.env["ROCR_VISIBLE_DEVICES"] = "2,1,0"
+    _, lines = gres_lines(node)
+    assert [line["File"] for line in lines] == [f"/dev/dri/renderD{card.minor}" for card in cards]
+    assert [line["Links"].split(",").index("-1") for line in lines] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("tiles", "remarks"), [(1, 0), (2, 1)])
+def test_gres_says_that_cards_with_tiles_need_composite(node, tiles, remarks):
+    node.add_intel(tiles=tiles)
+    node.add_intel(tiles=tiles)
+    result = node.allot("export", "gres", check=True)
+    assert result.stdout.count("Flags=intel_gpu_env") == 2
+    assert result.stderr.count("ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE") == remarks
+
+
+def test_hq_names_the_only_chip_of_a_host(node):
+    node.add_tpu(count=1)
+    assert export(node, "hq").split()[1] == "--resource=gpus/google=[[0]]"
