@@ -3,6 +3,7 @@
 #include "base/words.h"
 #include "cli/commands.h"
 #include "job/escapes.h"
+#include "job/masks.h"
 
 static int refuse(struct context *context, const struct error *error, const char *command_line)
 {
@@ -11,6 +12,19 @@ static int refuse(struct context *context, const struct error *error, const char
 	text_printf(&example, "run --machine a100x4 -- %.200s", command_line);
 	explain_refusal(context, error, text_string(&example));
 	return error->code == ERROR_BUSY ? EXIT_GAVE_UP : EXIT_LAUNCH_FAILED;
+}
+
+static void warn_about_escapes(const char *command_line, char *const *arguments)
+{
+	const char *warning = escape_warning(command_line);
+	struct error override;
+
+	if (warning)
+		log_line(warning);
+	if (masks_validate_arguments(arguments, &override) < 0) {
+		override.remedy = "leave that variable to allot, and choose devices with --device or -g";
+		log_error(&override);
+	}
 }
 
 int command_run(const struct settings *settings)
@@ -33,8 +47,7 @@ int command_run(const struct settings *settings)
 		    0 ||
 	    context_admit(&context, &spec.request, &error) < 0)
 		return refuse(&context, &error, spec.name);
-	if (escape_warning(spec.name))
-		log_line(escape_warning(spec.name));
+	warn_about_escapes(spec.name, settings->operands);
 
 	int status = launcher_run(&context, &spec, &inheritance, &error);
 

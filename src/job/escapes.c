@@ -1,62 +1,174 @@
 #include "job/escapes.h"
 
-#include "base/util.h"
+#include "job/programs.h"
 
-#define WORD_BREAKS " \t\n'\";&|()"
+#define DOCKER_FLAGS " -d --detach -i -t --rm --init --privileged --interactive --tty -D --debug "
 
-static const struct escape {
-	const char *program;
-	const char *verbs; /* one of these must follow, each between blanks; NULL if none need */
-	const char *cure;  /* a sign that the recipe has been followed, or NULL */
-	const char *log_message;
-} escapes[] = {
-	{ "docker", " -d --detach -dit -itd ", NULL,
-	  "a detached container outlives this command, and so its lease. Leave out -d, and put allot itself "
-	  "in "
-	  "the background" },
-	{ "docker", " run start exec up ", "ALLOT_DEVICES",
-	  "docker's containers are its daemon's children: they get neither the lease nor its variables. "
-	  "Stay in the foreground, and pass the devices: "
-	  "sh -c 'docker run --rm --gpus \"\\\"device=$ALLOT_DEVICES\\\"\" IMAGE'" },
-	{ "tmux", " new new-session new-window neww split-window send-keys ", " -L",
-	  "a tmux server that is already running starts this outside the lease. Put allot inside: "
-	  "tmux new 'allot run -- COMMAND'" },
-	{ "systemd-run", NULL, "--scope", "systemd starts this outside the lease. Use systemd-run --scope" },
-	{ "sbatch", NULL, "allot ",
-	  "Slurm starts this job outside the lease. Put allot inside the batch script" },
-};
-
-/* Whether the word is the program, with or without a folder before it. */
-static bool is_program(const char *word, size_t length, const char *program)
+/* Whether a word from `words` up to `end` contains the text. With no `end`, all are searched. */
+static bool mentions(char *const *words, char *const *end, const char *text)
 {
-	const char *slash = memrchr(word, '/', length);
-	const char *name = slash ? slash + 1 : word;
-
-	return after_prefix(name, program) == word + length;
+	for (; *words && words != end; words++)
+		if (strstr(*words, text))
+			return true;
+	return false;
 }
 
-static bool has_verb(const char *rest, const char *verbs)
+/* The word for one of the options that stand first in `words`, or NULL. What follows those is another
+ * program's. */
+static char *const *find_option(char *const *words, const char *flags, const char *options)
 {
-	for (size_t length; *(rest += strspn(rest, WORD_BREAKS)); rest += length) {
-		length = strcspn(rest, WORD_BREAKS);
-		for (const char *verb = verbs + 1; *verb; verb += strcspn(verb, " ") + 1)
-			if (strcspn(verb, " ") == length && strncmp(verb, rest, length) == 0)
-				return true;
-	}
-	return false;
+	for (char *const *end = skip_options(words, flags); words < end; words++)
+		if (option_is(*words, options))
+			return words;
+	return NULL;
+}
+
+/* Whether one of the options is given, with a value that is neither `harmless` nor made from the lease's
+ * variables. */
+static bool chooses_devices(char *const *words, const char *flags, const char *options, const char *harmless)
+{
+	char *const *option = find_option(words, flags, options);
+
+	if (!option)
+		return false;
+
+	const char *value = after_prefix(strchrnul(*option, '='), "=") ?: option[1] ?: "";
+
+	return !equal(value, harmless) && !strstr(value, "_VISIBLE_") && !strstr(value, "ALLOT_");
+}
+
+static const char *check_docker(char *const *arguments)
+{
+	char *const *verb = skip_options(arguments, DOCKER_FLAGS);
+
+	if (*verb && program_is(*verb, " compose container "))
+		verb = skip_options(verb + 1, DOCKER_FLAGS);
+	if (!*verb || !program_is(*verb, " run start exec up "))
+		return NULL;
+	if (find_option(verb + 1, DOCKER_FLAGS, " -d --detach -di -dt -id -td -dit -itd -tid -dti "))
+		return "a detached container outlives this command, and so its lease. Leave out -d, and put "
+		       "allot itself in the background";
+	if (mentions(arguments, NULL, "ALLOT_DEVICES"))
+		return NULL;
+	return "docker's containers are its daemon's children: they get neither the lease nor its variables. "
+	       "Stay in the foreground, and pass the devices: "
+	       "sh -c 'docker run --rm --gpus \"\\\"device=$ALLOT_DEVICES\\\"\" IMAGE'";
+}
+
+static const char *check_tmux(char *const *arguments)
+{
+	char *const *verb = skip_options(arguments, " -2 -u -v ");
+
+	/* With a socket of its own, tmux starts a server of its own. */
+	if (!*verb || !program_is(*verb, " new new-session new-window neww split-window send-keys ") ||
+	    mentions(arguments, verb, "-L"))
+		return NULL;
+	return "a tmux server that is already running starts this outside the lease. Put allot inside: "
+	       "tmux new 'allot run -- COMMAND'";
+}
+
+static const char *check_systemd_run(char *const *arguments)
+{
+	if (find_option(arguments, " --user --system --scope -q --quiet ", " --scope "))
+		return NULL;
+	return "systemd starts this outside the lease. Use systemd-run --scope";
+}
+
+static const char *check_sbatch(char *const *arguments)
+{
+	if (mentions(arguments, NULL, "allot "))
+		return NULL;
+	return "Slurm starts this job outside the lease. Put allot inside the batch script";
+}
+
+static const char *check_deepspeed(char *const *arguments)
+{
+	static const char flags[] =
+		" --module --no_python --no_local_rank --no_ssh --no_ssh_check --force_multi "
+		"--save_pid --elastic_training --bind_cores_to_rank ";
+
+	if (!chooses_devices(arguments, flags, " --num_gpus --num_accelerators -i --include -e --exclude ",
+			     "-1") &&
+	    !chooses_devices(arguments, flags, " --num_nodes ", "1"))
+		return NULL;
+	return "with --num_gpus, --num_nodes, --include or --exclude, deepspeed discards "
+	       "CUDA_VISIBLE_DEVICES "
+	       "and takes devices that it has not leased. Leave those out, and it uses all of the lease's: "
+	       "allot run -g 2 -- deepspeed train.py";
+}
+
+static const char *check_accelerate_launch(char *const *arguments)
+{
+	if (!chooses_devices(arguments, " -m --module --no_python ", " --gpu_ids --gpu-ids ", "all"))
+		return NULL;
+	return "accelerate puts --gpu_ids in place of the lease's CUDA_VISIBLE_DEVICES. Leave it out, and "
+	       "give "
+	       "only the count: allot run -g 2 -- accelerate launch --num_processes 2 train.py";
+}
+
+static const char *check_accelerate(char *const *arguments)
+{
+	return *arguments && equal(*arguments, "launch") ? check_accelerate_launch(arguments + 1) : NULL;
+}
+
+static const char *check_env(char *const *arguments)
+{
+	static const char clearing[] = " - -i --ignore-environment ";
+
+	if (!find_option(arguments, clearing, clearing) || mentions(arguments, NULL, "_VISIBLE_") ||
+	    mentions(arguments, NULL, "ZE_AFFINITY_MASK="))
+		return NULL;
+	return "env -i removes the lease's variables, so the command sees every device. Put it before allot: "
+	       "env -i allot run -- COMMAND";
+}
+
+static const struct escape {
+	const char *programs;
+	const char *sign; /* text that a line must have, if it is to need the remark */
+	const char *(*check)(char *const *arguments);
+} escapes[] = {
+	{ " docker ", "docker", check_docker },
+	{ " tmux ", "tmux", check_tmux },
+	{ " systemd-run ", "systemd-run", check_systemd_run },
+	{ " sbatch ", "sbatch", check_sbatch },
+	{ " deepspeed deepspeed.launcher.runner ", "deepspeed", check_deepspeed },
+	{ " ds ", "ds -", check_deepspeed },
+	{ " accelerate ", "accelerate", check_accelerate },
+	{ " accelerate-launch accelerate.commands.launch ", "accelerate", check_accelerate_launch },
+	{ " env ", "env -", check_env },
+};
+
+/* For `python -m MODULE`, the module is the program. */
+static char *const *skip_python(char *const *words)
+{
+	char *const *option = after_prefix(basename(*words), "python")
+				      ? find_option(words + 1, " -m -u -O -B ", " -m ")
+				      : NULL;
+
+	return option && option[1] ? option + 1 : words;
+}
+
+static int check_program(char *const *words, void *data)
+{
+	const char **warning = data;
+
+	words = skip_python(words);
+	for (const struct escape *escape = escapes; escape < escapes + ARRAY_SIZE(escapes); escape++)
+		if (program_is(*words, escape->programs))
+			*warning = escape->check(words + 1);
+	return *warning != NULL;
 }
 
 const char *escape_warning(const char *command_line)
 {
-	const char *word = command_line;
+	const char *warning = NULL;
 
-	for (size_t length; *(word += strspn(word, WORD_BREAKS)); word += length) {
-		length = strcspn(word, WORD_BREAKS);
-		for (const struct escape *escape = escapes; escape < escapes + ARRAY_SIZE(escapes); escape++)
-			if (is_program(word, length, escape->program) &&
-			    (!escape->verbs || has_verb(word + length, escape->verbs)) &&
-			    !(escape->cure && strstr(command_line, escape->cure)))
-				return escape->log_message;
+	/* A sweep asks about each of millions of tasks, so only a line with one of the signs is parsed. */
+	for (const struct escape *escape = escapes; escape < escapes + ARRAY_SIZE(escapes); escape++) {
+		if (strstr(command_line, escape->sign)) {
+			programs_in_line(command_line, &(struct program_visitor){ check_program, &warning });
+			break;
+		}
 	}
-	return NULL;
+	return warning;
 }

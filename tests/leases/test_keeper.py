@@ -164,26 +164,3 @@ def test_timeout_does_not_count_the_wait(node):
 def test_timeout_works_where_proc_shows_other_pids(node):
     command = node.command("run", "--timeout", "100ms", "--", "sleep", "600")
     assert node.run(["unshare", "--pid", "--fork", *command]).returncode == 124
-
-
-@pytest.mark.parametrize(
-    ("line", "advice"),
-    [
-        ("docker run --gpus all image", "ALLOT_DEVICES"),
-        ("sudo /usr/bin/docker compose up", "ALLOT_DEVICES"),
-        ("tmux new -d train", "Put allot inside"),
-        ("systemd-run --user train", "--scope"),
-        ("sbatch train.sh", "batch script"),
-        ("docker run --gpus device=$ALLOT_DEVICES image", None),
-        ("docker run -d --gpus device=$ALLOT_DEVICES image", "Leave out -d"),
-        ("docker ps", None),
-        ("systemd-run --scope train", None),
-        ("python docker.py run", None),
-    ],
-)
-def test_command_that_escapes_the_process_tree_gets_a_remark(node, line, advice):
-    # `true` stands before it, so that none of these is really run.
-    result = node.allot("run", "--", "true", *line.split())
-    remarks = [remark for remark in result.stderr.splitlines() if "simulated" not in remark]
-    assert result.returncode == 0
-    assert [advice in remark for remark in remarks] == ([True] if advice else [])

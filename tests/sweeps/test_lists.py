@@ -129,5 +129,5 @@ def test_options_may_follow_the_list(node):
 
 
 def test_task_that_hands_its_work_to_a_server_gets_one_remark(node):
-    result = sweep(node, ["true sbatch a.sh", "true sbatch b.sh"])
+    result = sweep(node, ["true || sbatch a.sh", "true || sbatch b.sh", "echo tmux new"])
     assert result.stderr.count("outside the lease") == 1

@@ -30,7 +30,12 @@ REFUSED = {
             "bash -lc 'cd x; CUDA_VISIBLE_DEVICES=0 python a.py'",
         ),
     ],
-    "-g all": ["unset CUDA_VISIBLE_DEVICES; python a.py", "env -u CUDA_VISIBLE_DEVICES python a.py"],
+    "-g all": [
+        "unset CUDA_VISIBLE_DEVICES; python a.py",
+        "env -u CUDA_VISIBLE_DEVICES python a.py",
+        "sh -c 'unset CUDA_VISIBLE_DEVICES; python a.py'",
+        "env --unset=CUDA_VISIBLE_DEVICES python a.py",
+    ],
     "left open": ["echo it's", 'echo "a', "echo $(date", "echo `date", "echo ${A"],
     "backslash": ["python a.py &&", "python a.py |", "  --lr 0.1", "| tee log", "&& python b.py", "> log"],
     "script": ["python - <<EOF"],
@@ -48,6 +53,7 @@ ACCEPTED = [
     *("python a.py &> log", "python a.py 2>&1 | tee log", "> log python a.py", "python a.py # it's fine &"),
     *("echo 'a &' \"it's\" \\' $'\\''", "echo done wait cd", "cat <<< text", "echo $((1 << 2))"),
     *("echo CUDA_VISIBLE_DEVICES=0", "env A=1 python a.py --note CUDA_VISIBLE_DEVICES=0"),
+    *("echo env CUDA_VISIBLE_DEVICES=0", "sh -c 'echo CUDA_VISIBLE_DEVICES=0'"),
     "HIP_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES python a.py",
     "sh -c 'echo CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES'",
 ]

@@ -1,6 +1,7 @@
 #include "sweep/input/validate.h"
 
-#include "sweep/input/masks.h"
+#include "base/words.h"
+#include "job/masks.h"
 
 #define ONE_LINE "write it on one line, put it in a script, or have it print the commands into 'allot map -'"
 #define IN_SETUP "put it in --setup, which runs before each line, or join it to a command with &&"
@@ -11,8 +12,7 @@ struct parser {
 	struct token last;
 	bool at_command; /* the next word is a command's name */
 	bool in_pattern; /* in a case pattern, which ends with an unmatched bracket */
-	enum role role;
-	int blocks; /* open loops, conditions and braces */
+	int blocks;      /* open loops, conditions and braces */
 	int brackets;
 	int function_body; /* the depth of `blocks` in a function's body; 0 outside one */
 	bool does_work;
@@ -79,7 +79,7 @@ static int take_command(struct parser *parser, struct token word, struct error *
 	else if (!(token_is(word, " exit true : ") && token_is(parser->last, " || ")))
 		parser->does_work |= !parser->function_body;
 	parser->at_command = prepares;
-	return masks_validate_word(&parser->role, word, error);
+	return 0;
 }
 
 static int take_token(struct parser *parser, struct token token, struct error *error)
@@ -100,12 +100,10 @@ static int take_token(struct parser *parser, struct token token, struct error *e
 	if (token.kind == TOKEN_OPERATOR) {
 		parser->brackets += token_is(token, " ( ") - (token_is(token, " ) ") && parser->brackets > 0);
 		parser->at_command = true;
-		parser->role = ROLE_ASSIGNMENT;
 	}
 	if (token.kind != TOKEN_WORD || parser->last.kind == TOKEN_REDIRECTION)
 		return 0;
-	return parser->at_command ? take_command(parser, token, error)
-				  : masks_validate_word(&parser->role, token, error);
+	return parser->at_command ? take_command(parser, token, error) : 0;
 }
 
 static int parse_line(struct parser *parser, const char *line, struct error *error)
@@ -122,7 +120,7 @@ static int parse_line(struct parser *parser, const char *line, struct error *err
 	if (token_is(parser->last, " && || | |& ") || parser->last.kind == TOKEN_REDIRECTION)
 		return fail(error, ERROR_INPUT, "to go on in the next line, end this one with a backslash",
 			    "the line ends with '%.*s'", (int)parser->last.length, parser->last.start);
-	return 0;
+	return masks_validate_line(line, error);
 }
 
 /*
@@ -172,15 +170,10 @@ int validate_setup(const char *commands, struct error *error)
 int validate_arguments(char *const *arguments, struct error *error)
 {
 	const char *program = arguments[0];
-	enum role role = ROLE_ASSIGNMENT;
 
 	if (strchr(program, ' ') && !strchr(program, '/'))
 		return fail(error, ERROR_INPUT,
 			    "give its words apart; for a shell, write: sh -c 'COMMAND \"$1\"' sh {}",
 			    "'%.60s' is not a program, and no shell is there to split it", program);
-	for (char *const *word = arguments; *word; word++)
-		if (masks_validate_word(&role, (struct token){ TOKEN_WORD, *word, strlen(*word), '\0' },
-					error) < 0)
-			return -1;
-	return 0;
+	return masks_validate_arguments(arguments, error);
 }

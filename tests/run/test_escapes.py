@@ -1,0 +1,89 @@
+"""Remarks on commands that escape or override their lease."""
+
+import shlex
+
+import pytest
+
+STUBS = "docker tmux systemd-run sbatch deepspeed ds accelerate python sudo srun conda"
+
+REMARKED = {
+    "ALLOT_DEVICES": [
+        "docker run --gpus all image",
+        "sudo -E /usr/bin/docker compose -f a.yaml up",
+        "docker --context lab container run --rm image train -d",
+    ],
+    "Leave out -d": [
+        "sh -c 'docker run -d --gpus device=$ALLOT_DEVICES image'",
+        "docker run --rm --name a -itd image",
+        "docker compose up --detach",
+    ],
+    "Put allot inside:": ["tmux new -d train", "tmux -2 new-session train"],
+    "--scope": ["systemd-run --user train"],
+    "batch script": [
+        "sbatch train.sh",
+        "timeout -k 5 1h nice -n 5 env A=1 sbatch train.sh",
+        "bash -ec 'cd .; if true; then A=1 sbatch train.sh >out; fi'",
+        "sh -c 'id=$(sbatch --parsable train.sh)'",
+        "sh -c \"sh -c 'sbatch train.sh'\"",
+    ],
+    "deepspeed discards": [
+        "deepspeed --num_gpus 2 train.py",
+        "deepspeed --master_port 1 --include=localhost:0,1 train.py",
+        "ds -e localhost:0 train.py",
+        "deepspeed --num_nodes 2 train.py",
+        "conda run -n torch deepspeed --num_gpus=2 train.py",
+        "python -u -m deepspeed.launcher.runner --num_gpus=2 train.py",
+    ],
+    "--num_processes": [
+        "accelerate launch --gpu_ids 0,1 train.py",
+        "srun -n 1 accelerate launch --multi_gpu --gpu-ids=0,1 train.py",
+        "python -m accelerate.commands.launch --gpu_ids 0 train.py",
+    ],
+    "leave that variable to allot": [
+        "env CUDA_VISIBLE_DEVICES=0 python train.py",
+        "env -u CUDA_VISIBLE_DEVICES python train.py",
+        "sh -c 'export A=1 ZE_AFFINITY_MASK=0; python train.py'",
+        "bash -o pipefail -c 'unset ROCR_VISIBLE_DEVICES; python train.py'",
+    ],
+    "env -i": ["env -i /bin/true"],
+}
+
+UNREMARKED = [
+    *("echo sbatch", "sudo -E echo sbatch", "sh -c 'echo sbatch; echo a >sbatch'", "echo '$(sbatch a)'"),
+    *("docker ps", "docker logs run", "python docker.py run", "systemd-run --scope train"),
+    "sh -c 'docker run --gpus device=$ALLOT_DEVICES image'",
+    *("tmux -L own new train", "tmux kill-session -t new", "sbatch --wrap 'allot run -- train'"),
+    *("deepspeed train.py --num_gpus 2", "deepspeed --num_nodes 1 train.py", "python train.py --gpu_ids 0"),
+    "sh -c 'deepspeed --include localhost:$CUDA_VISIBLE_DEVICES train.py'",
+    *("accelerate launch --gpu_ids all train.py", "accelerate launch --multi_gpu train.py --gpu_ids 0"),
+    *("echo env CUDA_VISIBLE_DEVICES=0", "env A=1 python train.py -i CUDA_VISIBLE_DEVICES=0"),
+    "sh -c 'HIP_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES python train.py'",
+]
+
+
+@pytest.fixture
+def remarks_on(node):
+    """The programs are scripts that do nothing, so no real server is asked."""
+    node.add_nvidia()
+    stubs = node.dir / "stubs"
+    stubs.mkdir()
+    for name in STUBS.split():
+        (stubs / name).write_text("#!/bin/sh\n")
+        (stubs / name).chmod(0o755)
+    node.env["PATH"] = f"{stubs}:{node.env['PATH']}"
+
+    def run(line):
+        result = node.allot("run", "--", *shlex.split(line), check=True)
+        return [remark for remark in result.stderr.splitlines() if "simulated" not in remark]
+
+    return run
+
+
+@pytest.mark.parametrize(("line", "advice"), [(line, key) for key in REMARKED for line in REMARKED[key]])
+def test_command_that_escapes_gets_a_remark_and_still_runs(remarks_on, line, advice):
+    assert [advice in remark for remark in remarks_on(line)] == [True]
+
+
+@pytest.mark.parametrize("line", UNREMARKED)
+def test_other_commands_get_none(remarks_on, line):
+    assert remarks_on(line) == []
