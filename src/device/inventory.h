@@ -40,13 +40,15 @@ struct memory {
 	uint64_t carve_out; /* what the firmware set aside for an integrated device, beside `total`; or 0 */
 	bool unified;       /* it is the host's RAM */
 	bool coherent;      /* it is the card's, but the kernel runs it as a NUMA node and may fill it */
+	bool counts_others; /* what is not free includes a sibling partition's use, or the query's own */
 	const char *source;
 };
 
 struct device_process {
 	pid_t pid;
 	uint64_t memory;
-	bool computes; /* as opposed to drawing a desktop or serving others */
+	bool computes; /* as opposed to drawing or serving */
+	bool serves;   /* it holds memory for other processes, as an MPS server does */
 };
 
 /* Strings are empty where unknown. */

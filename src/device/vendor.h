@@ -24,8 +24,8 @@ struct handover {
 	const struct device *const *devices;
 	size_t count;
 	enum id_style ids;
-	double share;        /* of each device; 1 for whole ones */
-	bool is_memory_only; /* the share books memory, and says nothing of compute */
+	double share;         /* of each device's total memory; 1 for whole devices */
+	double compute_share; /* 0 where only memory is booked */
 };
 
 /* A query that only the vendor's library can answer. `answer` runs in the helper process. */

@@ -18,6 +18,19 @@ static bool takes_uuids(struct handover handover)
 	return vendors_hand_over(&handover, &trial, &(struct error){ 0 }) == 0;
 }
 
+/* A lease's share is of the memory that can be booked, but frameworks count in parts of the total. */
+static double part_of_total(const struct lease_record *record, const struct device *device)
+{
+	uint64_t total = device->memory.total;
+	double share = (double)share_needed(record->share, record->memory, total) / WHOLE;
+
+	if (device->indivisible)
+		return 1;
+	if (record->memory || record->share == WHOLE || total == UNKNOWN || total == 0)
+		return share;
+	return share * (double)device_bookable_memory(device) / (double)total;
+}
+
 int lease_environment(const struct lease *lease, enum id_style ids, struct env_changes *env,
 		      struct error *error)
 {
@@ -28,18 +41,17 @@ int lease_environment(const struct lease *lease, enum id_style ids, struct env_c
 				     .devices = devices,
 				     .ids = ids,
 				     .share = 1,
-				     .is_memory_only = lease->record.memory > 0 };
+				     .compute_share =
+					     lease->record.memory ? 0 : (double)lease->record.share / WHOLE };
 	SCOPED_TEXT names = { 0 };
 
 	if (!devices)
 		return fail_memory(error);
 	FOR_EACH_BIT (i, &lease->devices) {
 		const struct device *device = &context->inventory.devices[i];
-		uint64_t share =
-			share_needed(lease->record.share, lease->record.memory, device->memory.total);
 
 		devices[handover.count++] = device;
-		handover.share = MIN(handover.share, device->indivisible ? 1 : (double)share / WHOLE);
+		handover.share = MIN(handover.share, part_of_total(&lease->record, device));
 		text_separate(&names, ",");
 		text_add(&names, device->id);
 	}

@@ -6,6 +6,7 @@
 #include "lease/state/devices.h"
 #include "lease/state/processes.h"
 #include "lease/state/queue.h"
+#include "lease/state/use.h"
 #include "lease/status.h"
 
 #define MOST_DEVICES_NAMED 8
@@ -46,6 +47,15 @@ static void describe_leases(struct text *out, const struct ledger *ledger, int i
 		text_printf(out, " and %zu more", count - MOST_HOLDERS_NAMED);
 }
 
+static void describe_excess(struct text *out, const struct ledger *ledger, int index)
+{
+	uint64_t excess = excess_noted(ledger, index);
+
+	if (excess > 0 && out->length > 0)
+		text_printf(out, ", with %s in use beyond what is booked",
+			    format_size(memory_of_share(excess, ledger->devices[index].memory)).text);
+}
+
 static void describe_outside_use(struct text *out, const struct context *context, const struct device *device)
 {
 	struct process_owners owners;
@@ -77,6 +87,8 @@ void describe_holders(struct text *out, const struct context *context, const str
 
 	if (index >= 0)
 		describe_leases(&holders, ledger, index, in_full && enclosing ? enclosing->id : 0, in_full);
+	if (index >= 0 && in_full)
+		describe_excess(&holders, ledger, index);
 	describe_outside_use(&holders, context, device);
 	if (holders.length == 0 && devices_foreign_share(ledger, &context->machine, device))
 		text_add(&holders,

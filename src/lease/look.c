@@ -5,6 +5,7 @@
 #include "lease/state/liveness.h"
 #include "lease/state/processes.h"
 #include "lease/state/readings.h"
+#include "lease/state/use.h"
 
 #define UPDATER_PATIENCE (500 * MILLISECOND)
 
@@ -109,10 +110,18 @@ static bool has_best_reading(const struct look *look, int index)
 	       clock_now() < look->context->readings.read_at + READING_LIFE;
 }
 
+static bool reading_will_do(const struct look *look, int index)
+{
+	uint64_t booked = look->schedule.devices[index].booked;
+
+	return reading_is_fresh(&look->ledger->devices[index]) &&
+	       (booked == 0 || booked >= WHOLE || excess_was_measured(look->ledger, index));
+}
+
 static bool needs_reading(const struct look *look, const struct bitset *devices)
 {
 	FOR_EACH_BIT (d, devices)
-		if (look->lease->record.parent == 0 && !reading_is_fresh(&look->ledger->devices[d]) &&
+		if (look->lease->record.parent == 0 && !reading_will_do(look, d) &&
 		    !has_best_reading(look, d))
 			return true;
 	return false;

@@ -26,7 +26,7 @@ static struct listed add_up(const struct device *device, const struct process_ow
 		const struct device_process *process = &device->processes[i];
 		uint64_t size = process->memory == UNKNOWN ? 0 : MIN(process->memory, device->memory.total);
 
-		if (has(&owners->untraced, i))
+		if (has(&owners->untraced, i) || process->serves)
 			continue;
 		if (has(&owners->leased, i)) {
 			listed.leased += size;
@@ -57,7 +57,8 @@ struct outside_use judge_outside_use(const struct device *device, const struct p
 	uint64_t bookable = device_bookable_memory(device);
 	uint64_t used = less(memory->total, memory->free);
 	uint64_t unlisted = less(used, reserved + listed.leased + listed.computing + listed.drawing);
-	uint64_t unexplained = less(unlisted, memory_of_share(booked, bookable));
+	uint64_t unused_bookings = less(memory_of_share(booked, bookable), listed.leased);
+	uint64_t unexplained = memory->counts_others ? 0 : less(unlisted, unused_bookings);
 	uint64_t threshold = device->drives_display ? BUSY_THRESHOLD_WITH_DISPLAY : BUSY_THRESHOLD;
 
 	/* The host fills unified and coherent memory with things of its own. */
@@ -68,7 +69,9 @@ struct outside_use judge_outside_use(const struct device *device, const struct p
 	}
 
 	uint64_t unbookable = memory->total - bookable;
-	uint64_t outside = MIN(reserved + listed.computing + listed.drawing + unexplained, used);
+	uint64_t outside = memory->counts_others
+				   ? used
+				   : MIN(reserved + listed.computing + listed.drawing + unexplained, used);
 
 	/* Only what leases are seen to use is theirs: RAM that is promised twice can freeze the host. */
 	if (memory->unified)
@@ -81,6 +84,8 @@ struct outside_use judge_outside_use(const struct device *device, const struct p
 bool is_outside_user(const struct device *device, size_t position, const struct process_owners *owners,
 		     struct outside_use use)
 {
-	return !has(&owners->leased, position) && !has(&owners->untraced, position) &&
-	       (device->processes[position].computes || use.counts_graphics);
+	const struct device_process *process = &device->processes[position];
+
+	return !has(&owners->leased, position) && !has(&owners->untraced, position) && !process->serves &&
+	       (process->computes || use.counts_graphics);
 }

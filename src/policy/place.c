@@ -76,7 +76,7 @@ static struct costs join(const struct search *search, struct costs costs, size_t
 	costs.of[MIXED_MODELS] |=
 		size > 0 && !equal(devices[spot->device].name, devices[search->members[0]].name);
 	costs.of[SHARING] += search->packing == PACKING_SPREAD ? (int64_t)spot->booked : spot->booked == 0;
-	costs.of[LESS_CAPABLE] -= capability_of(&devices[spot->device]);
+	costs.of[LESS_CAPABLE] -= spot->booked == 0 ? capability_of(&devices[spot->device]) : 0;
 	costs.of[ROOM_LEFT] -= (int64_t)spot->booked;
 	for (size_t i = 0; i < size && search->weigh_links; i++) {
 		int score =

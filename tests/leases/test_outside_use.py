@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from support import GIB, MIB, wait_until
-from support.jobs import FAKE_ROOT, Job, can_start, devices_given, ps
+from support.jobs import ALICE, FAKE_ROOT, Job, as_user, can_start, devices_given, ps
+from support.mig import MigCard
+from support.needs import needs_two_users
 
 # Above the most that the kernel's pid_max can be.
 NO_SUCH_PID = 5_000_000
@@ -98,24 +100,51 @@ def test_untraced_memory_beyond_the_bookings_is_outside_use(node):
     assert [(use["pid"], use["memory"] // GIB) for use in ps(node)["outside"]] == [(None, 20)]
 
 
+def test_booking_that_is_used_up_explains_no_untraced_memory(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    node.use(card, Job(node, "-m", "19G").running().pid, 19 * GIB)
+    node.use(card, NO_SUCH_PID, 19 * GIB)
+    assert not can_start(node, "-m", "19G")
+
+
+def test_use_of_a_sibling_compute_instance_is_not_taken_for_the_drivers_reserve(node):
+    card = MigCard(node, layout="1c+1c+1c.3g.20gb@0")
+    card.use(card.partitions[1], Job(node, "-m", "12G", "--device", 1).running().pid, 12 * GIB)
+    assert not can_start(node, "-m", "10G", "--device", 1)
+    assert can_start(node, "--device", 0)
+
+
 def test_untraced_process_on_a_card_with_no_lease_is_outside(node):
     (card,) = node.add_nvidia()
     node.use(card, NO_SUCH_PID, 300 * MIB)
     assert not can_start(node)
 
 
-def test_job_in_a_container_is_its_leases_seen_from_the_host(node):
+def job_in_a_container(node, card):
     container = [*FAKE_ROOT, "--pid", "--fork", "--kill-child", "--mount-proc"]
     if subprocess.run([*container, "true"], check=False).returncode != 0:
         pytest.skip("this user cannot make a PID namespace")
-    (card,) = node.add_nvidia(memory=40 * GIB)
-    job = Job(node, "-g", "0.25", under=container).running()
-    host_pid = job.launcher.pid
+    host_pid = Job(node, "-g", "0.25", under=container).running().launcher.pid
     while children := Path(f"/proc/{host_pid}/task/{host_pid}/children").read_text().split():
         host_pid = int(children[0])
     node.use(card, host_pid, 9 * GIB)
+
+
+def test_job_in_a_container_is_its_leases_seen_from_the_host(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    job_in_a_container(node, card)
     assert can_start(node, "-g", "0.25")
     assert ps(node)["outside"] == []
+    assert ps(node)["leases"][0]["used"] == 9 * GIB
+
+
+@needs_two_users
+def test_alike_containers_of_another_user_are_not_taken_for_one(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    job_in_a_container(node, card)
+    job_in_a_container(node, card)
+    assert [lease["used"] for lease in ps(node, **as_user(ALICE))["leases"]] == [None, None]
+    assert can_start(node, "-g", "0.5", **as_user(ALICE))
 
 
 def test_host_memory_in_use_does_not_make_a_unified_card_busy(node):

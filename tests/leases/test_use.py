@@ -1,8 +1,10 @@
 """What leased jobs really use, and where shares go."""
 
+import time
+
 import pytest
 
-from support import GIB
+from support import GIB, MIB
 from support.jobs import Job, can_start, devices_given, leases, ps
 
 
@@ -97,3 +99,59 @@ def test_sweep_spreads_unless_it_is_told_to_pack(node, options, first_line, coun
     result = node.allot("map", "-m", "1G", *options, "-", input="\n".join([first_line, *[task] * 4]))
     assert result.returncode == 0
     assert len(set(given.read_text().split())) == count
+
+
+def test_excess_holds_while_other_leases_end_during_each_reading(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    others = [Job(node, "-m", "100M").running() for _ in range(10)]
+    greedy_job(node, card)
+    node.nvidia.delay("nvmlInit", 0.3)
+    waiter = Job(node, "-m", "20G").waiting()
+    assert "28.0 GiB in use beyond what is booked" in waiter.remarks
+    for other in others:
+        other.finish()
+        time.sleep(0.15)
+    assert not waiter.has_started
+
+
+def test_reading_by_either_version_keeps_the_excess_for_the_current_one(node, versions):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    greedy_job(node, card)
+    node.nvidia.delay("nvmlInit", 0.1)
+    waiter = Job(node, "-m", "20G").waiting()
+    for each in versions * 3:
+        can_start(each, "-m", "1G")
+        time.sleep(0.3)
+    assert not waiter.has_started
+
+
+def test_reading_without_nvml_keeps_the_excess(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    greedy_job(node, card)
+    assert not can_start(node, "-m", "20G")
+    node.remove_library("nvidia-ml")
+    assert not can_start(node, "-m", "20G")
+
+
+def test_excess_beside_outside_use_that_takes_the_whole_card_loses_no_lease(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    node.nvidia.fail("nvmlDeviceGetMemoryInfo", 3)
+    greedy = greedy_job(node, card)
+    node.use(card, node.spawn(["sleep", "600"]).pid, GIB)
+    assert not can_start(node, "-m", "1G")
+    assert list(leases(node)) == [greedy.lease]
+
+
+def test_job_that_keeps_to_the_limit_that_it_is_told_stays_within_its_booking(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    for _ in range(4):
+        job = Job(node, "-g", "0.25", script="echo $XLA_PYTHON_CLIENT_MEM_FRACTION; read _").running()
+        node.use(card, job.pid, int(float(job.line(1)) * 40 * GIB) + 590 * MIB)
+    assert not any(lease["over_booking"] for lease in leases(node).values())
+
+
+def test_pack_takes_the_fullest_of_unlike_cards(node):
+    cards = node.add_nvidia(2, memory=[24 * GIB, 48 * GIB])
+    Job(node, "-g", "0.7", "--device", 0).running()
+    Job(node, "-g", "0.1", "--device", 1).running()
+    assert devices_given(node, "-g", "0.1", "--pack") == [cards[0].id]

@@ -26,7 +26,8 @@ static bool is_busy(struct device card, uint64_t booked)
 
 TEST(compute_process_makes_a_card_busy_unless_it_is_leased)
 {
-	struct device card = card_with(BOOKABLE / 4, &(struct device_process){ 1, BOOKABLE / 4, true });
+	struct device card = card_with(
+		BOOKABLE / 4, &(struct device_process){ .pid = 1, .memory = BOOKABLE / 4, .computes = true });
 	struct outside_use use = judge_outside_use(&card, &none_leased, 0);
 
 	assert_true(use.busy);
@@ -60,7 +61,7 @@ TEST(desktop_is_not_busy_listed_or_not)
 
 TEST(graphics_count_by_their_memory_and_no_booking_explains_them)
 {
-	struct device_process process = { 1, 3 * GIB, false };
+	struct device_process process = { .pid = 1, .memory = 3 * GIB, .computes = false };
 	struct device card = card_with(3 * GIB, &process);
 	struct outside_use use = judge_outside_use(&card, &none_leased, WHOLE / 2);
 
@@ -73,11 +74,21 @@ TEST(graphics_count_by_their_memory_and_no_booking_explains_them)
 
 TEST(untraced_process_is_set_against_the_bookings)
 {
-	struct device card = card_with(17 * GIB, &(struct device_process){ 1, 17 * GIB, true });
+	struct device card = card_with(
+		17 * GIB, &(struct device_process){ .pid = 1, .memory = 17 * GIB, .computes = true });
 
 	assert_false(judge_outside_use(&card, &first_untraced, WHOLE / 2).busy);
 	assert_int_equal(judge_outside_use(&card, &first_untraced, WHOLE / 4).unexplained,
 			 17 * GIB - BOOKABLE / 4);
+}
+
+TEST(server_is_set_against_the_bookings_of_its_clients)
+{
+	struct device card =
+		card_with(8 * GIB, &(struct device_process){ .pid = 2, .memory = 8 * GIB, .serves = true });
+
+	assert_false(is_busy(card, WHOLE / 4));
+	assert_true(is_busy(card, 0));
 }
 
 TEST(unified_and_coherent_memory_prove_nothing)
@@ -99,7 +110,8 @@ TEST(reserve_that_an_old_driver_counts_as_used_is_allowed_for)
 
 TEST(process_on_a_card_of_unknown_memory_takes_all_of_it)
 {
-	struct device card = card_with(0, &(struct device_process){ 1, UNKNOWN, true });
+	struct device card =
+		card_with(0, &(struct device_process){ .pid = 1, .memory = UNKNOWN, .computes = true });
 
 	card.memory.total = card.memory.free = UNKNOWN;
 	assert_int_equal(judge_outside_use(&card, &none_leased, 0).share, WHOLE);
@@ -115,6 +127,7 @@ int main(void)
 		cmocka_unit_test(desktop_is_not_busy_listed_or_not),
 		cmocka_unit_test(graphics_count_by_their_memory_and_no_booking_explains_them),
 		cmocka_unit_test(untraced_process_is_set_against_the_bookings),
+		cmocka_unit_test(server_is_set_against_the_bookings_of_its_clients),
 		cmocka_unit_test(unified_and_coherent_memory_prove_nothing),
 		cmocka_unit_test(reserve_that_an_old_driver_counts_as_used_is_allowed_for),
 		cmocka_unit_test(process_on_a_card_of_unknown_memory_takes_all_of_it),

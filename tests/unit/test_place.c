@@ -70,7 +70,7 @@ static bool rate(int64_t merits[MERITS], const struct inventory *inventory, uint
 		merits[EMPTY] -= (int64_t)spots[a].outside;
 		merits[DISCRETE] += !devices[a].integrated;
 		merits[SHARED] += packing == PACKING_SPREAD ? -(int64_t)spots[a].booked : spots[a].booked > 0;
-		merits[MEMORY] += (int64_t)devices[a].memory.total;
+		merits[MEMORY] += spots[a].booked ? 0 : (int64_t)devices[a].memory.total;
 		merits[FULL] += (int64_t)spots[a].booked;
 		for (size_t b = 0; b < a; b++) {
 			if (!in_set(set, b))

@@ -69,6 +69,19 @@ const struct lease_record *lease_of_process(const struct ledger *ledger, pid_t p
 	return innermost;
 }
 
+bool lease_may_be_mistaken(const struct ledger *ledger, const struct lease_record *lease, pid_t pid,
+			   int index)
+{
+	if (lease->pid_namespace == process_namespace() || process_inner_pid(pid).namespace != 0)
+		return false;
+	FOR_EACH_LEASE (other, ledger)
+		if (other->state == RECORD_HELD && bitset_has(&other->devices, index) &&
+		    other->pid_namespace != lease->pid_namespace &&
+		    other->pid_namespace != process_namespace())
+			return true;
+	return false;
+}
+
 /* In a container, older drivers list the host's pids. gVisor lists all of a sandbox's use under pid 1. */
 static bool cannot_be_traced(pid_t pid)
 {
@@ -81,7 +94,8 @@ struct outside_use devices_outside_use(const struct ledger *ledger, const struct
 	int index = ledger_index_of(ledger, device);
 	uint64_t booked = ledger_booked(ledger, index);
 	bool memory_tells = device->memory.total != UNKNOWN && device->memory.free != UNKNOWN &&
-			    !device->memory.unified && !device->memory.coherent;
+			    !device->memory.unified && !device->memory.coherent &&
+			    !device->memory.counts_others;
 
 	*owners = (struct process_owners){ 0 };
 	/* With no lease on the device every process is an outside one, traced or not. */

@@ -9,6 +9,9 @@
  * and may be a container's. With -1 it must be of this PID namespace.
  */
 const struct lease_record *lease_of_process(const struct ledger *ledger, pid_t pid, int index);
+/* Another user's containers cannot be told apart, and alike ones have the same pids inside. */
+bool lease_may_be_mistaken(const struct ledger *ledger, const struct lease_record *lease, pid_t pid,
+			   int index);
 /* Also fills in whose the device's processes are. */
 struct outside_use devices_outside_use(const struct ledger *ledger, const struct device *device,
 				       struct process_owners *owners);

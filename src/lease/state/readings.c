@@ -57,7 +57,8 @@ static bool any_is_running(const struct outside_users *users)
 	return false;
 }
 
-/* Whether an earlier reading found the device busy or broken, and nothing shows that this is over. */
+/* Whether an earlier reading found the device busy, overused or broken, and nothing shows that this is over.
+ */
 static bool finding_stands(const struct ledger *ledger, int index)
 {
 	const struct device_record *record = &ledger->devices[index];
@@ -67,6 +68,8 @@ static bool finding_stands(const struct ledger *ledger, int index)
 
 	/* With no time of reading, the flag only asks for a reading after repartitioning. */
 	if ((record->flags & DEVICE_FAILED) && record->read_at != 0)
+		return is_recent;
+	if (excess_noted(ledger, index) > 0 && ledger_booked(ledger, index) > 0)
 		return is_recent;
 	if (record->outside == 0 || (record->flags & DEVICE_HOST_USE))
 		return false;
@@ -99,7 +102,8 @@ static void post_complete(struct ledger *ledger, int index, const struct device 
 	struct device_record *record = &ledger->devices[index];
 	struct process_owners owners;
 	struct outside_use use = devices_outside_use(ledger, device, &owners);
-	uint64_t excess = bitset_is_empty(&owners.leased) ? 0 : excess_measure(ledger, device);
+	uint64_t excess =
+		bitset_is_empty(&owners.leased) ? 0 : MIN(excess_measure(ledger, device), WHOLE - use.share);
 	uint64_t taken = use.share + excess;
 
 	record->flags = (record->flags & DEVICE_RESHAPED) | (device->integrated ? DEVICE_INTEGRATED : 0) |
@@ -114,8 +118,7 @@ static void post_complete(struct ledger *ledger, int index, const struct device 
 	if (device->memory.total != UNKNOWN &&
 	    (record->memory == UNKNOWN || ledger_booked(ledger, index) == 0))
 		record->memory = device_bookable_memory(device);
-	if (taken > 0)
-		excess_note(ledger, index, excess);
+	excess_note(ledger, index, excess);
 	if (use.busy)
 		note_outside_users(ledger, index, device, &owners, use);
 }

@@ -5,9 +5,10 @@
 #include "lease/state/devices.h"
 #include "lease/state/processes.h"
 
+/* An older version of allot may have read the device since. Its record then differs from these. */
 struct noted_excess {
-	uint64_t outside; /* that it was part of, which shows whether an older version has read the device
-			     since */
+	nanos read_at;
+	uint64_t outside;
 	uint64_t excess;
 };
 
@@ -33,6 +34,8 @@ struct device_use device_use_of(const struct ledger *ledger, const struct device
 		const struct lease_record *lease =
 			process->memory == UNKNOWN ? NULL : lease_of_process(ledger, process->pid, index);
 
+		if (lease && lease_may_be_mistaken(ledger, lease, process->pid, index))
+			continue;
 		/* The count guards against a cycle in damaged records. */
 		for (size_t depth = 0; lease && depth < DEEPEST_ANCESTRY; depth++) {
 			add_use(&use, lease, MIN(process->memory, device->memory.total));
@@ -70,23 +73,32 @@ uint64_t excess_measure(const struct ledger *ledger, const struct device *device
 
 void excess_note(struct ledger *ledger, int index, uint64_t excess)
 {
-	struct noted_excess noted = { ledger->devices[index].outside, excess };
+	struct noted_excess noted = { ledger->devices[index].read_at, ledger->devices[index].outside,
+				      excess };
 	struct details details = details_of_device(ledger, index);
 
-	details_set(&details, DETAIL_EXCESS, &noted, excess > 0 ? sizeof noted : 0);
+	details_set(&details, DETAIL_EXCESS, &noted, sizeof noted);
 	details_write(ledger, &details);
+}
+
+static struct noted_excess read_note(const struct ledger *ledger, int index)
+{
+	struct details details = details_of_device(ledger, index);
+	struct noted_excess noted;
+
+	details_get(&details, DETAIL_EXCESS, &noted, sizeof noted);
+	return noted;
 }
 
 uint64_t excess_noted(const struct ledger *ledger, int index)
 {
 	uint64_t outside = ledger->devices[index].outside;
-	struct noted_excess noted;
+	struct noted_excess noted = outside > 0 ? read_note(ledger, index) : (struct noted_excess){ 0 };
 
-	if (outside == 0)
-		return 0;
-
-	struct details details = details_of_device(ledger, index);
-
-	details_get(&details, DETAIL_EXCESS, &noted, sizeof noted);
 	return noted.outside == outside ? MIN(noted.excess, outside) : 0;
+}
+
+bool excess_was_measured(const struct ledger *ledger, int index)
+{
+	return read_note(ledger, index).read_at == ledger->devices[index].read_at;
 }

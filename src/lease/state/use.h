@@ -25,9 +25,11 @@ uint64_t use_over_booking(const struct ledger *ledger, int index, const struct l
 
 /*
  * A device's excess is what all its leases use above their bookings. It is part of `outside` in the device's
- * record, where older versions of allot keep clear of it too. The details say how large a part.
+ * record, and the details say how large a part.
  */
 uint64_t excess_measure(const struct ledger *ledger, const struct device *device);
-/* Call it after `outside` has been set. */
+/* Call it after `outside` and `read_at` have been set. */
 void excess_note(struct ledger *ledger, int index, uint64_t excess);
 uint64_t excess_noted(const struct ledger *ledger, int index);
+/* False if the latest reading was made by an older version of allot, which knows of no excess. */
+bool excess_was_measured(const struct ledger *ledger, int index);
