@@ -1,4 +1,4 @@
-"""What `bind` costs a rank, and how fast one sweep deals to many nodes."""
+"""What `bind` costs a rank, and how fast one sweep dispatches to many nodes."""
 
 import json
 import os
@@ -58,7 +58,7 @@ def _deal(results: Results, node: Node, name: str, srun: str, tasks: int) -> Non
     )
 
 
-def dealing(results: Results) -> None:
+def dispatching(results: Results) -> None:
     results.heading(
         f"allot map --slurm with a journal, on {NODES} simulated nodes of 4 cards; no Slurm, no network"
     )

@@ -31,13 +31,13 @@ static unsigned below(size_t limit)
 
 /* A refusal's target is the nearest layout, so the result is always one that the card allows. */
 static struct mig_layout time_plan(struct times *times, const struct mig_card *card,
-				   const struct mig_wish *wish)
+				   const struct mig_spec *spec)
 {
 	struct mig_layout target;
 	struct error error;
 	double began = cpu_milliseconds();
 
-	mig_plan(card, wish, &target, &error);
+	mig_plan(card, spec, &target, &error);
 
 	double taken = cpu_milliseconds() - began;
 
@@ -56,12 +56,12 @@ static void time_random_plans(struct times *times, struct mig_card *card)
 		for (unsigned left = 1 + below(8); left > 0; left--)
 			counts.of[below(card->profile_count)]++;
 
-		struct mig_wish wish = wish_for(&counts, card);
+		struct mig_spec spec = spec_for(&counts, card);
 
-		for (size_t i = 0; i < wish.count; i++)
+		for (size_t i = 0; i < spec.count; i++)
 			if (below(4) == 0)
-				wish.wants[i].count = MIG_AS_MANY_AS_FIT;
-		card->layout = time_plan(times, card, &wish);
+				spec.wants[i].count = MIG_AS_MANY_AS_FIT;
+		card->layout = time_plan(times, card, &spec);
 		for (size_t i = 0; i < card->layout.count; i++)
 			if (below(3) == 0)
 				COPY(card->layout.instances[i].user, "a job");
@@ -83,9 +83,9 @@ int main(int argc, char **argv)
 		struct times times = { 0 };
 
 		do {
-			struct mig_wish wish = wish_for(&counts, &model.card);
+			struct mig_spec spec = spec_for(&counts, &model.card);
 
-			time_plan(&times, &model.card, &wish);
+			time_plan(&times, &model.card, &spec);
 		} while (next_multiset(&counts, &model.card));
 		time_random_plans(&times, &model.card);
 		printf("%zu %f %f %s\n", times.count, times.sum / (double)times.count, times.longest,

@@ -24,7 +24,7 @@ PARTS = {
         sweeps.scaling,
         sweeps.a_million,
         clusters.binding,
-        clusters.dealing,
+        clusters.dispatching,
         partitions.planning,
     )
 }

@@ -59,7 +59,7 @@ void allot_inventory_free(allot_inventory *inventory);
 bool allot_inventory_is_simulated(const allot_inventory *inventory);
 /* Every device: the usable ones in the order of their indices, and then the hidden. NULL past the last. */
 const allot_device *allot_inventory_device(const allot_inventory *inventory, size_t position);
-/* What the command would remark on, such as a fallback or a mistaken mask. NULL past the last. */
+/* What the command would warn of, such as a fallback or a mistaken mask. NULL past the last. */
 const char *allot_inventory_warning(const allot_inventory *inventory, size_t position);
 /* The device behind this process's CUDA ordinal, or its HIP ordinal where there is no NVIDIA device. */
 enum allot_code allot_inventory_cuda_device(const allot_inventory *inventory, int ordinal,

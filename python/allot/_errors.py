@@ -60,6 +60,6 @@ class WorkerError(Error):
 
 
 class AllotWarning(UserWarning):
-    """What the command would remark on, such as a fallback or a mistaken mask."""
+    """What the command would warn of, such as a fallback or a mistaken mask."""
 
     __module__ = "allot"

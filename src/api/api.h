@@ -34,7 +34,7 @@ struct allot_inventory {
 	size_t device_count;
 
 	struct turnstile turnstile; /* for what follows, which changes */
-	struct residents residents;
+	struct persistent_helpers persistent_helpers;
 };
 
 /* Keeps the error for this thread, and returns its code. */

@@ -58,7 +58,7 @@ void allot_inventory_free(allot_inventory *inventory)
 	if (!inventory)
 		return;
 	free_handles(inventory);
-	residents_dismiss(&inventory->residents);
+	persistent_helpers_stop(&inventory->persistent_helpers);
 	context_close(&inventory->context);
 	free(inventory);
 }
@@ -174,7 +174,7 @@ enum allot_code allot_device_memory(const allot_device *device, struct allot_mem
 	INSIDE(&device->inventory->turnstile);
 	struct machine machine = device->inventory->context.machine;
 
-	machine.residents = &device->inventory->residents;
+	machine.persistent_helpers = &device->inventory->persistent_helpers;
 	if (inventory_discover(&reading, &machine, WITH_CONTEXTS, &error) < 0)
 		return api_failure(&error);
 

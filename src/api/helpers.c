@@ -49,7 +49,7 @@ static int answer_here(const struct helper_call *call, struct text *answer)
 static struct {
 	_Atomic size_t lease_count;
 	struct turnstile turnstile;
-	struct residents helpers;
+	struct persistent_helpers helpers;
 	char root[PATH_MAX]; /* of the machine that they answer for */
 } shared;
 
@@ -58,13 +58,13 @@ static int ask_shared_helper(const struct helper_call *call, struct text *answer
 	const struct query *query = vendors_find_query(call->query);
 	struct helper_call to_shared = *call;
 
-	if (call->residents || !query || !query->is_harmless || shared.lease_count < MANY_LEASES)
+	if (call->persistent_helpers || !query || !query->is_harmless || shared.lease_count < MANY_LEASES)
 		return helper_ask(call, answer);
 	INSIDE(&shared.turnstile);
 	if (!equal(shared.root, call->root))
-		residents_dismiss(&shared.helpers);
+		persistent_helpers_stop(&shared.helpers);
 	COPY(shared.root, call->root);
-	to_shared.residents = &shared.helpers;
+	to_shared.persistent_helpers = &shared.helpers;
 	return helper_ask(&to_shared, answer);
 }
 
@@ -73,7 +73,7 @@ void api_count_lease(int change)
 	if ((shared.lease_count += change) != MANY_LEASES - 1 || change > 0)
 		return;
 	INSIDE(&shared.turnstile);
-	residents_dismiss(&shared.helpers);
+	persistent_helpers_stop(&shared.helpers);
 }
 
 void api_find_helper(struct machine *machine)

@@ -32,13 +32,13 @@ int discover_context(struct context *context, const struct settings *settings, u
 /* The same for starting jobs, which on a simulated machine must be meant. */
 int discover_context_for_launch(struct context *context, const struct settings *settings, unsigned extras,
 				struct error *error);
-/* Says that what follows is simulated, if it is: in `out`, or in a remark if that is NULL. */
+/* Says that what follows is simulated, if it is: in `out`, or on stderr if that is NULL. */
 void say_if_simulated(const struct context *context, struct text *out);
-/* Remarks on a request that cannot be met, with what there is. `example` is a command on a simulated machine.
+/* Reports a request that cannot be met, with what there is. `example` is a command on a simulated machine.
  */
 void explain_refusal(struct context *context, const struct error *error, const char *example);
 
-/* Remarks on the error, and returns 2 if it was the user's input, else 1. */
+/* Reports the error, and returns 2 if it was the user's input, else 1. */
 int report_error(const struct error *error);
 
 /* Draws a picture of the site once, or every second until interrupted. */

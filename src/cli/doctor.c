@@ -182,7 +182,7 @@ int command_doctor(const struct settings *settings)
 
 	text_printf(&out, "%s\n", text_string(&problems));
 	if (report.problem_count > 0)
-		text_printf(&out, "%zu problem%s to mend\n", report.problem_count,
+		text_printf(&out, "%zu problem%s to fix\n", report.problem_count,
 			    plural(report.problem_count));
 	else
 		text_add(&out, "nothing needs mending\n");

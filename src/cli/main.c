@@ -72,7 +72,7 @@ static const struct subcommand {
 	  "show how the devices are linked, and their CPUs",
 	  "allot topo [OPTION]..." },
 	{ "doctor", IN_CHECKUP, OPERANDS_NONE, command_doctor,
-	  "say what is wrong with this machine, and how to mend it",
+	  "say what is wrong with this machine, and how to fix it",
 	  "allot doctor [OPTION]..." },
 	{ "selftest", IN_CHECKUP, OPERANDS_NONE, command_selftest,
 	  "check allot's answers against NVIDIA's own driver",

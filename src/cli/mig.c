@@ -108,10 +108,10 @@ static int read_requests(const struct mig_session *session, struct mig_request *
 	const struct settings *settings = session->settings;
 	struct mig_request request = { .given = true,
 				       .optional = equal(settings->spec.request.devices ?: "", "all"),
-				       .wish.enabled = equal(settings->operands[0], "apply") };
+				       .spec.enabled = equal(settings->operands[0], "apply") };
 
 	for (char **word = settings->operands + 1; *word; word++)
-		if (mig_wish_parse(&request.wish, *word, error) < 0)
+		if (mig_spec_parse(&request.spec, *word, error) < 0)
 			return -1;
 	for (size_t c = 0; !settings->file && c < session->cards.count; c++)
 		requests[c] = request;
@@ -153,7 +153,7 @@ static int report_outcome(const struct mig_changes *changes, bool dry_run)
 
 static bool any_enables(const struct mig_request *requests, size_t count)
 {
-	while (count > 0 && !(requests[count - 1].given && requests[count - 1].wish.enabled))
+	while (count > 0 && !(requests[count - 1].given && requests[count - 1].spec.enabled))
 		count--;
 	return count > 0;
 }

@@ -25,7 +25,7 @@ static int read_ranks(void *field, const char *value, struct error *error)
 		return -1;
 	return *(unsigned *)field > 0
 		       ? 0
-		       : fail(error, ERROR_INPUT, "give 1 or more", "0 ranks have nothing to be dealt");
+		       : fail(error, ERROR_INPUT, "give 1 or more", "0 ranks have nothing to be bound");
 }
 
 #define FIELD(name) offsetof(struct settings, name)

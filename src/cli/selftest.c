@@ -132,16 +132,16 @@ static void check_devices(struct trial *trial)
 			check_device(trial, device);
 }
 
-/* allot lists what any job could be given. One process sees fewer, where some devices keep no company. */
+/* allot lists what any job could be given. One process sees fewer, where some devices cannot be combined. */
 static bool is_seen_together(const struct inventory *inventory, const struct device *device)
 {
 	FOR_EACH_DEVICE (first, inventory) {
-		if (first->company == COMPANY_NONE)
+		if (first->combination == COMBINATION_NONE)
 			return device == first;
-		if (first->company == COMPANY_OWN_KIND)
+		if (first->combination == COMBINATION_OWN_KIND)
 			break;
 	}
-	return device->company != COMPANY_NONE;
+	return device->combination != COMBINATION_NONE;
 }
 
 static void compare_mask(struct trial *trial, const char *subject, const struct inventory *inventory,

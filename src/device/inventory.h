@@ -26,10 +26,10 @@ enum reason {
 };
 
 /* Which other devices one job can have beside this one. */
-enum company {
-	COMPANY_ANY,
-	COMPANY_OWN_KIND,
-	COMPANY_NONE,
+enum combination {
+	COMBINATION_ANY,
+	COMBINATION_OWN_KIND,
+	COMBINATION_NONE,
 };
 
 /* Bytes, or UNKNOWN. */
@@ -62,7 +62,7 @@ struct device {
 	char node[32];
 	const struct vendor *vendor;
 	enum device_kind kind;
-	enum company company;
+	enum combination combination;
 	bool integrated;
 	bool drives_display;
 	bool indivisible;  /* it serves one process at a time, so a share takes all of it */
@@ -108,7 +108,7 @@ struct link {
 	uint8_t width; /* bonded fabric links; 0 where the fabric takes several hops */
 };
 
-/* Every command remarks on fallbacks and mistakes. The rest is for the doctor. */
+/* Every command warns of fallbacks and mistakes. The rest is for the doctor. */
 enum finding_kind {
 	FINDING_FACT,     /* such as a driver's version */
 	FINDING_FALLBACK, /* a lesser source was used, and nothing can be done about it */

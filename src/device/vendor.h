@@ -76,7 +76,7 @@ struct vendor {
 	/* Adds every device, hides those that the runtime would not get, and numbers the rest from 0. */
 	void (*find)(struct discovery *discovery);
 	/* Adds a card that is on the bus but that find() missed, with the reason why it cannot be used. */
-	void (*add_stray)(struct discovery *discovery, const struct pci_card *card);
+	void (*add_pci_card)(struct discovery *discovery, const struct pci_card *card);
 	/* Refines the links that were derived from the PCI tree. May be NULL. */
 	void (*link)(const struct discovery *discovery, struct inventory *inventory);
 	/* Sets the variables that show a child exactly these devices. */
@@ -94,7 +94,7 @@ struct vendor {
 	/*
 	 * For messages: the rule on which devices one job can have together. NULL if there is no such rule.
 	 */
-	const char *company_rule;
+	const char *combination_rule;
 
 	/* Asks the driver what these usable devices can do. NULL where discovery has said all there is. */
 	void (*learn)(const struct machine *machine, const struct device *devices, struct device_caps *caps,
@@ -130,8 +130,8 @@ struct vendor {
 			  struct error *error);
 
 	/*
-	 * Appends new events to `health`, and overwrites its other fields. `machine->residents` must be set,
-	 * since the helper has to stay running between calls. May be NULL.
+	 * Appends new events to `health`, and overwrites its other fields. `machine->persistent_helpers` must
+	 * be set, since the helper has to stay running between calls. May be NULL.
 	 */
 	int (*watch)(const struct machine *machine, struct device_health *health, struct error *error);
 	const char *event_name; /* printed before an event's code, such as "Xid" */

@@ -4,5 +4,5 @@
  */
 #pragma once
 
-/* A remark on the first such command that this command line runs, or NULL. */
+/* A warning about the first such command that this command line runs, or NULL. */
 const char *escape_warning(const char *command_line);

@@ -30,7 +30,7 @@ int logs_own(struct logs *logs, struct error *error);
 int logs_join(struct logs *logs, const char *path, struct error *error);
 void logs_close(struct logs *logs);
 
-/* Appends whole lines, on a line of their own even after a torn one if `mend` is set. */
+/* Appends whole lines, on a line of their own even after a torn one if `repair` is set. */
 int logs_append(const struct logs *logs, const struct text *lines, bool repair, struct error *error);
 /* Fails if the disk is full. Otherwise sets room aside, so that results can be recorded even if it fills. */
 int logs_reserve(struct logs *logs, size_t bytes, struct error *error);

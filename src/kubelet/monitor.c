@@ -22,7 +22,7 @@ static struct monitor {
 	const struct machine *machine;
 	const struct config *config;
 	int update_fd;
-	struct residents listeners;
+	struct persistent_helpers listeners;
 	struct status_log log;
 	nanos retry_after; /* the delay between tries while a driver does not answer */
 
@@ -83,13 +83,13 @@ static bool read_health(struct monitor *monitor, struct monitor_update *update)
 	struct machine machine = *monitor->machine;
 	bool all_answered = true;
 
-	machine.residents = &monitor->listeners;
+	machine.persistent_helpers = &monitor->listeners;
 	FOR_EACH_VENDOR (v)
 		if (monitor->is_offered[v] && vendors[v]->watch &&
 		    vendors[v]->watch(&machine, &update->health[v], &update->health_errors[v]) < 0)
 			all_answered = false;
 	if (!all_answered)
-		residents_dismiss(&monitor->listeners);
+		persistent_helpers_stop(&monitor->listeners);
 	return all_answered;
 }
 
@@ -140,7 +140,7 @@ static nanos do_round(struct monitor *monitor, struct monitor_update *update)
 	 * The old helpers' events have just been read, and are not lost.
 	 */
 	if (has_other_devices && was_listening && all_answered) {
-		residents_dismiss(&monitor->listeners);
+		persistent_helpers_stop(&monitor->listeners);
 		all_answered = read_health(monitor, update);
 	}
 	monitor->retry_after =

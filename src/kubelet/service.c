@@ -81,7 +81,7 @@ static int check_container_count(size_t count, struct error *error)
 /* GetPreferredAllocation. */
 
 /* A device that the kubelet says the container could have. */
-struct candidate {
+struct offer {
 	const struct plugin_device *plugin_device;
 	char *id;
 	unsigned free_shares;
@@ -92,48 +92,48 @@ struct candidate {
  * The kubelet's list may be slightly out of date, so an unknown or unhealthy device is skipped without an
  * error.
  */
-static void add_candidates(struct candidate *by_index, const struct resource *resource, char **ids,
-			   size_t count, bool are_required)
+static void add_offers(struct offer *by_index, const struct resource *resource, char **ids, size_t count,
+		       bool are_required)
 {
 	for (size_t i = 0; i < count; i++) {
 		const struct plugin_device *plugin_device =
 			find_device(resource, ids[i], &(struct error){ 0 });
-		struct candidate *candidate = plugin_device && plugin_device->is_healthy
-						      ? &by_index[plugin_device->device.index]
-						      : NULL;
+		struct offer *offer = plugin_device && plugin_device->is_healthy
+					      ? &by_index[plugin_device->device.index]
+					      : NULL;
 
-		if (!candidate)
+		if (!offer)
 			continue;
-		if (!candidate->id || are_required || strverscmp(ids[i], candidate->id) < 0)
-			candidate->id = ids[i];
-		candidate->plugin_device = plugin_device;
-		candidate->free_shares += !are_required;
-		candidate->is_required |= are_required;
+		if (!offer->id || are_required || strverscmp(ids[i], offer->id) < 0)
+			offer->id = ids[i];
+		offer->plugin_device = plugin_device;
+		offer->free_shares += !are_required;
+		offer->is_required |= are_required;
 	}
 }
 
 /* Pods that share a card slow each other down. So taken shares count as load, and the emptiest cards win. */
-static struct spot spot_for(const struct candidate *candidate)
+static struct candidate candidate_for(const struct offer *offer)
 {
-	unsigned shares = candidate->plugin_device->shares;
+	unsigned shares = offer->plugin_device->shares;
 
-	return (struct spot){ .device = candidate->plugin_device->device.index,
-			      .outside = WHOLE * (shares - MIN(candidate->free_shares, shares)) / shares,
-			      .is_required = candidate->is_required };
+	return (struct candidate){ .device = offer->plugin_device->device.index,
+				   .outside = WHOLE * (shares - MIN(offer->free_shares, shares)) / shares,
+				   .is_required = offer->is_required };
 }
 
 static int prefer_for(const struct resource *resource, const ContainerPreferredAllocationRequest *request,
 		      struct text *reply, struct error *error)
 {
 	const struct inventory *inventory = &resource->state->scan->inventory;
+	SCOPED_MEMORY struct offer *offers = calloc(inventory->usable + 1, sizeof *offers);
 	SCOPED_MEMORY struct candidate *candidates = calloc(inventory->usable + 1, sizeof *candidates);
-	SCOPED_MEMORY struct spot *spots = calloc(inventory->usable + 1, sizeof *spots);
 	SCOPED_MEMORY char **ids = calloc(inventory->usable + 1, sizeof *ids);
 	ContainerPreferredAllocationResponse container = CONTAINER_PREFERRED_ALLOCATION_RESPONSE__INIT;
 	PreferredAllocationResponse response = PREFERRED_ALLOCATION_RESPONSE__INIT;
 	size_t count = 0;
 
-	if (!candidates || !spots || !ids)
+	if (!offers || !candidates || !ids)
 		return fail_memory(error);
 	if (request->allocation_size < 0 ||
 	    (size_t)request->allocation_size < request->n_must_include_device_ids)
@@ -142,20 +142,19 @@ static int prefer_for(const struct resource *resource, const ContainerPreferredA
 	for (size_t i = 0; i < request->n_must_include_device_ids; i++)
 		if (!find_device(resource, request->must_include_device_ids[i], error))
 			return -1;
-	add_candidates(candidates, resource, request->available_device_ids, request->n_available_device_ids,
-		       false);
-	add_candidates(candidates, resource, request->must_include_device_ids,
-		       request->n_must_include_device_ids, true);
+	add_offers(offers, resource, request->available_device_ids, request->n_available_device_ids, false);
+	add_offers(offers, resource, request->must_include_device_ids, request->n_must_include_device_ids,
+		   true);
 	for (size_t i = 0; i < inventory->usable; i++)
-		if (candidates[i].plugin_device)
-			spots[count++] = spot_for(&candidates[i]);
+		if (offers[i].plugin_device)
+			candidates[count++] = candidate_for(&offers[i]);
 
 	/* If the reply has too few devices, the kubelet adds others, and Allocate checks the result. */
-	struct bitset best =
-		place(inventory, spots, count, MIN((size_t)request->allocation_size, count), PACKING_PACK);
+	struct bitset best = place(inventory, candidates, count, MIN((size_t)request->allocation_size, count),
+				   PACKING_PACK);
 
 	FOR_EACH_BIT (index, &best)
-		ids[container.n_device_ids++] = candidates[index].id;
+		ids[container.n_device_ids++] = offers[index].id;
 	container.device_ids = ids;
 	response.container_responses = (ContainerPreferredAllocationResponse *[]){ &container };
 	response.n_container_responses = 1;

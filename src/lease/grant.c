@@ -10,20 +10,21 @@ static struct bitset place_among(const struct lease *lease, const struct schedul
 				 const struct bitset *refused, const struct key_set *avoided)
 {
 	const struct context *context = lease->context;
-	SCOPED_MEMORY struct spot *spots = calloc(bitset_count(&lease->candidates) + 1, sizeof *spots);
+	SCOPED_MEMORY struct candidate *candidates =
+		calloc(bitset_count(&lease->candidates) + 1, sizeof *candidates);
 	size_t count = 0;
 
 	FOR_EACH_BIT (i, &lease->candidates) {
 		const struct device *device = &context->inventory.devices[i];
 		int d = ledger_index_of(context->ledger, device);
 
-		if (spots && bitset_has(&schedule->free, d) && !bitset_has(refused, i) &&
+		if (candidates && bitset_has(&schedule->free, d) && !bitset_has(refused, i) &&
 		    !key_set_has(avoided, device_unique_key(device)))
-			spots[count++] = (struct spot){ .device = i,
-							.booked = schedule->devices[d].booked,
-							.outside = schedule->devices[d].outside };
+			candidates[count++] = (struct candidate){ .device = i,
+								  .booked = schedule->devices[d].booked,
+								  .outside = schedule->devices[d].outside };
 	}
-	return place(&context->inventory, spots, count, lease->record.count, lease->request->packing);
+	return place(&context->inventory, candidates, count, lease->record.count, lease->request->packing);
 }
 
 struct bitset lease_choose(const struct lease *lease, const struct schedule *schedule,

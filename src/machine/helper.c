@@ -71,7 +71,7 @@ static void reap(pid_t pid, nanos limit)
 		clock_sleep(nap);
 }
 
-static int move_in(struct resident *helper, const struct helper_call *call, bool stays)
+static int move_in(struct persistent_helper *helper, const struct helper_call *call, bool stays)
 {
 	int pair[2];
 
@@ -93,7 +93,7 @@ static int move_in(struct resident *helper, const struct helper_call *call, bool
 	return result;
 }
 
-static void dismiss(struct resident *helper)
+static void stop_helper(struct persistent_helper *helper)
 {
 	if (helper->socket < 0)
 		return;
@@ -103,29 +103,30 @@ static void dismiss(struct resident *helper)
 	close_fd(&helper->socket);
 }
 
-void residents_dismiss(struct residents *residents)
+void persistent_helpers_stop(struct persistent_helpers *persistent_helpers)
 {
-	for (size_t i = 0; i < residents->count; i++)
-		if (residents->owner == getpid())
-			dismiss(&residents->items[i]);
+	for (size_t i = 0; i < persistent_helpers->count; i++)
+		if (persistent_helpers->owner == getpid())
+			stop_helper(&persistent_helpers->items[i]);
 		else
-			close_fd(&residents->items[i].socket);
-	*residents = (struct residents){ .owner = getpid() };
+			close_fd(&persistent_helpers->items[i].socket);
+	*persistent_helpers = (struct persistent_helpers){ .owner = getpid() };
 }
 
 /* Its socket is -1 if it has yet to be started. NULL if there is no room for it. */
-static struct resident *find_resident(struct residents *residents, const char *query)
+static struct persistent_helper *find_persistent_helper(struct persistent_helpers *persistent_helpers,
+							const char *query)
 {
-	if (residents->owner != getpid())
-		residents_dismiss(residents);
-	for (size_t i = 0; i < residents->count; i++)
-		if (equal(residents->items[i].query, query))
-			return &residents->items[i];
-	if (residents->count == ARRAY_SIZE(residents->items) ||
-	    strlen(query) >= sizeof residents->items->query)
+	if (persistent_helpers->owner != getpid())
+		persistent_helpers_stop(persistent_helpers);
+	for (size_t i = 0; i < persistent_helpers->count; i++)
+		if (equal(persistent_helpers->items[i].query, query))
+			return &persistent_helpers->items[i];
+	if (persistent_helpers->count == ARRAY_SIZE(persistent_helpers->items) ||
+	    strlen(query) >= sizeof persistent_helpers->items->query)
 		return NULL;
-	residents->items[residents->count].socket = -1;
-	return &residents->items[residents->count++];
+	persistent_helpers->items[persistent_helpers->count].socket = -1;
+	return &persistent_helpers->items[persistent_helpers->count++];
 }
 
 static int await_answer(const struct helper_call *call, int socket, struct text *answer)
@@ -146,19 +147,21 @@ static int await_answer(const struct helper_call *call, int socket, struct text 
 
 int helper_ask(const struct helper_call *call, struct text *answer)
 {
-	struct resident *resident = call->residents ? find_resident(call->residents, call->query) : NULL;
-	struct resident *helper = resident ?: &(struct resident){ .socket = -1 };
+	struct persistent_helper *persistent_helper =
+		call->persistent_helpers ? find_persistent_helper(call->persistent_helpers, call->query)
+					 : NULL;
+	struct persistent_helper *helper = persistent_helper ?: &(struct persistent_helper){ .socket = -1 };
 
 	if (helper->socket >= 0 && send(helper->socket, "", 1, MSG_NOSIGNAL) < 0)
-		dismiss(helper);
+		stop_helper(helper);
 
-	int result = helper->socket < 0 ? move_in(helper, call, resident != NULL) : 0;
+	int result = helper->socket < 0 ? move_in(helper, call, persistent_helper != NULL) : 0;
 
 	result = result ?: await_answer(call, helper->socket, answer);
 	if (result == ETIMEDOUT || result == ECANCELED)
 		kill(helper->pid, SIGKILL);
-	if (result != 0 || !resident)
-		dismiss(helper);
+	if (result != 0 || !persistent_helper)
+		stop_helper(helper);
 	return result;
 }
 

@@ -1,7 +1,7 @@
 /*
  * Vendor libraries hang, crash, print, and spoil fork. So they are only ever loaded in a helper: this same
  * executable, started with nothing but a socket, which answers one query. It exits then, unless it is
- * a resident: one that answers the same query again for each byte that it is sent.
+ * persistent: it then answers the same query again for each byte that it is sent.
  *
  * An answer is text: a paragraph about the library, then one for each card. Each line is
  * "KEY STATUS VALUES...", where STATUS is the library's own return code and only 0 is followed by values.
@@ -16,20 +16,20 @@
 #define HELPER_FD 3
 #define HELPER_LAST_LINE "end 0\n"
 
-struct resident {
+struct persistent_helper {
 	char query[32];
 	pid_t pid;
 	int socket;
 };
 
 /* Helpers that stay, one for each query. Empty when zeroed. */
-struct residents {
-	struct resident items[8];
+struct persistent_helpers {
+	struct persistent_helper items[8];
 	size_t count;
 	pid_t owner; /* a forked child starts its own */
 };
 
-void residents_dismiss(struct residents *residents);
+void persistent_helpers_stop(struct persistent_helpers *persistent_helpers);
 
 #define HEARTBEAT_PERIOD (100 * MILLISECOND)
 
@@ -43,8 +43,8 @@ struct heartbeat {
 };
 
 struct helper_call {
-	const char *program;         /* unless ALLOT_HELPER names another */
-	struct residents *residents; /* or NULL */
+	const char *program;                           /* unless ALLOT_HELPER names another */
+	struct persistent_helpers *persistent_helpers; /* or NULL */
 	const char *query;
 	const char *root; /* the folder that stands for "/" */
 	char *const *environment;
@@ -60,7 +60,7 @@ int helper_ask(const struct helper_call *call, struct text *answer);
 int helper_serve(void (*answer)(void), const char *query, const char *root);
 /* Does the same in this process, for one thread at a time, and with no deadline. */
 void helper_stand_in(void (*answer)(void), const struct helper_call *call, struct text *said);
-bool helper_is_resident(void);
+bool helper_is_persistent(void);
 /* What follows the first blank of the query. */
 const char *helper_argument(void);
 /* What to put before an absolute path, so that a sysroot is honoured. Empty on the real machine. */

@@ -327,7 +327,7 @@ int machine_ask(const struct machine *machine, const char *query, struct text *a
 {
 	const struct helper_call call = {
 		.program = machine->helper ?: "/proc/self/exe",
-		.residents = machine->residents,
+		.persistent_helpers = machine->persistent_helpers,
 		.query = query,
 		.root = machine->name ?: "",
 		.environment = machine->environment ?: environ,

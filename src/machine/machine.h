@@ -19,8 +19,8 @@ struct machine {
 	struct recording *recorder; /* notes all that is asked and answered; or NULL */
 	char *const *environment;   /* in place of this process's own; or NULL */
 	nanos driver_timeout;
-	const char *helper;          /* the allot executable; NULL for this very one */
-	struct residents *residents; /* where helpers stay between queries; or NULL */
+	const char *helper;                            /* the allot executable; NULL for this very one */
+	struct persistent_helpers *persistent_helpers; /* where helpers stay between queries; or NULL */
 	/* Answers in a helper's place, where there is none. Mostly NULL. */
 	int (*ask_instead)(const struct helper_call *call, struct text *answer);
 	/* Hears what a user should know at once, such as a slow driver. May be NULL. */

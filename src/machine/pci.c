@@ -107,16 +107,16 @@ static unsigned count_slashes(const char *string)
 	return count;
 }
 
-struct pci_kinship pci_kinship(const char *path_a, const char *path_b)
+struct pci_distance pci_distance(const char *path_a, const char *path_b)
 {
 	const char *a = path_a ? strstr(path_a, "/pci") : NULL;
 	const char *b = path_b ? strstr(path_b, "/pci") : NULL;
-	struct pci_kinship kinship = { 0 };
+	struct pci_distance distance = { 0 };
 
 	if (!a || !b)
-		return kinship;
+		return distance;
 	for (a++, b++; *a && *a == *b; a++, b++)
-		kinship.shared += *a == '/';
-	kinship.apart = MAX(count_slashes(a), count_slashes(b));
-	return kinship;
+		distance.shared += *a == '/';
+	distance.apart = MAX(count_slashes(a), count_slashes(b));
+	return distance;
 }

@@ -53,10 +53,10 @@ struct pci_card *pci_find_gpus(const struct machine *machine, size_t *count);
 struct pci_card *pci_find_bound(const struct machine *machine, const char *const *drivers, size_t *count);
 
 /* How many bridges, the host's included, lie above both devices; and how many lie above only one of them. */
-struct pci_kinship {
+struct pci_distance {
 	unsigned shared;
 	unsigned apart;
 };
 
 /* The arguments are the targets of two links in PCI_DEVICES. */
-struct pci_kinship pci_kinship(const char *path_a, const char *path_b);
+struct pci_distance pci_distance(const char *path_a, const char *path_b);

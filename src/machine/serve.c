@@ -43,7 +43,7 @@ void helper_stand_in(void (*answer)(void), const struct helper_call *call, struc
 	emit("\n" HELPER_LAST_LINE);
 }
 
-bool helper_is_resident(void)
+bool helper_is_persistent(void)
 {
 	return !serving.said && recv(HELPER_FD, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0;
 }

@@ -5,14 +5,14 @@
 static int plan_card(struct mig_change *change, struct error *error)
 {
 	const struct mig_card *card = &change->card;
-	struct mig_wish only_the_mode = { .enabled = true };
+	struct mig_spec only_the_mode = { .enabled = true };
 
-	if (change->wish.enabled ? card->trouble[0] : !mig_layout_is_known(card))
+	if (change->spec.enabled ? card->trouble[0] : !mig_layout_is_known(card))
 		return fail(error, ERROR_SYSTEM, NULL, "%s", card->trouble);
 	if (!card->capable)
 		return fail(error, ERROR_IMPOSSIBLE, "leave it out of --device", "%s has no MIG", card->name);
-	change->plans_later = !card->layout.enabled && change->wish.count > 0 && mig_slot_count(card) == 0;
-	return mig_plan(card, change->plans_later ? &only_the_mode : &change->wish, &change->target, error);
+	change->plans_later = !card->layout.enabled && change->spec.count > 0 && mig_slot_count(card) == 0;
+	return mig_plan(card, change->plans_later ? &only_the_mode : &change->spec, &change->target, error);
 }
 
 int mig_changes_plan(struct mig_changes *changes, const struct mig_cards *cards,
@@ -21,7 +21,7 @@ int mig_changes_plan(struct mig_changes *changes, const struct mig_cards *cards,
 	for (size_t i = 0; i < cards->count; i++) {
 		const struct mig_card *card = &cards->items[i];
 		bool is_irrelevant = !card->capable && !card->trouble[0] &&
-				     (requests[i].optional || !requests[i].wish.enabled);
+				     (requests[i].optional || !requests[i].spec.enabled);
 
 		if (!requests[i].given || is_irrelevant)
 			continue;
@@ -32,7 +32,7 @@ int mig_changes_plan(struct mig_changes *changes, const struct mig_cards *cards,
 			return fail_memory(error);
 		change->index = i;
 		change->card = change->before = *card;
-		change->wish = requests[i].wish;
+		change->spec = requests[i].spec;
 		if (plan_card(change, error) == 0)
 			continue;
 		fail_within(error, "GPU %zu", i);
@@ -129,7 +129,7 @@ static int apply_change(const struct mig_changes *changes, struct mig_change *ch
 	if (!change->plans_later)
 		return 0;
 	if (mig_card_refresh(&change->card, &holds->context->machine, error) < 0 ||
-	    mig_plan(&change->card, &change->wish, &change->target, error) < 0)
+	    mig_plan(&change->card, &change->spec, &change->target, error) < 0)
 		return fail_within(error, "GPU %zu", change->index);
 	return move_to(changes, change, &change->target, holds, error);
 }

@@ -11,7 +11,7 @@
 struct mig_change {
 	size_t index;
 	struct mig_card card; /* its layout is updated as the steps are taken */
-	struct mig_wish wish;
+	struct mig_spec spec;
 	struct mig_card before;
 	struct mig_layout target;
 	bool plans_later; /* its driver lists the profiles only once MIG is on */

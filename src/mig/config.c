@@ -109,7 +109,7 @@ static int apply_filter(const struct node *filter, const struct mig_cards *cards
 	return 0;
 }
 
-static int read_counts(const struct node *counts, struct mig_wish *wish, struct error *error)
+static int read_counts(const struct node *counts, struct mig_spec *spec, struct error *error)
 {
 	if (counts->kind != NODE_MAP)
 		return node_fail(error, counts, "mig-devices",
@@ -121,32 +121,32 @@ static int read_counts(const struct node *counts, struct mig_wish *wish, struct 
 		if (!read_number(counts->items[i + 1], &count) || count > LARGEST_COUNT)
 			return node_fail(error, counts->items[i + 1], name->text,
 					 "expected a count from 0 to %d", LARGEST_COUNT);
-		for (size_t w = 0; w < wish->count; w++)
-			if (strcasecmp(wish->wants[w].name, name->text) == 0)
+		for (size_t w = 0; w < spec->count; w++)
+			if (strcasecmp(spec->wants[w].name, name->text) == 0)
 				return node_fail(error, name, name->text, "it is given twice");
-		if (count > 0 && mig_wish_add(wish, name->text, strlen(name->text), count, error) < 0)
+		if (count > 0 && mig_spec_add(spec, name->text, strlen(name->text), count, error) < 0)
 			return fail_within(error, "line %zu: mig-devices", name->line);
 	}
-	if (counts->count > 0 && wish->count == 0)
+	if (counts->count > 0 && spec->count == 0)
 		return node_fail(error, counts, "mig-devices",
 				 "every count is 0; for no partitions, write {}");
 	return 0;
 }
 
-static int read_wish(const struct node *entry, const struct node *enabled, const struct node *counts,
-		     struct mig_wish *wish, struct error *error)
+static int read_spec(const struct node *entry, const struct node *enabled, const struct node *counts,
+		     struct mig_spec *spec, struct error *error)
 {
-	wish->enabled = is_word(enabled, "true") || is_word(enabled, "yes") || is_word(enabled, "on");
-	if (!wish->enabled && !is_word(enabled, "false") && !is_word(enabled, "no") &&
+	spec->enabled = is_word(enabled, "true") || is_word(enabled, "yes") || is_word(enabled, "on");
+	if (!spec->enabled && !is_word(enabled, "false") && !is_word(enabled, "no") &&
 	    !is_word(enabled, "off"))
 		return node_fail(error, enabled, "mig-enabled", "expected true or false");
 	if (!counts || node_is_null(counts))
-		return wish->enabled ? node_fail(error, entry, "mig-devices",
+		return spec->enabled ? node_fail(error, entry, "mig-devices",
 						 "it is missing; for no partitions, write {}")
 				     : 0;
-	if (read_counts(counts, wish, error) < 0)
+	if (read_counts(counts, spec, error) < 0)
 		return -1;
-	return !wish->enabled && wish->count > 0
+	return !spec->enabled && spec->count > 0
 		       ? node_fail(error, counts, "mig-devices", "it is given, but mig-enabled is false")
 		       : 0;
 }
@@ -172,7 +172,7 @@ static int read_entry(const struct node *entry, const char *within, const struct
 		return node_fail(error, entry, keys[values[DEVICES] ? ENABLED : DEVICES], "it is missing");
 	if (read_devices(values[DEVICES], cards, &matched, error) < 0 ||
 	    apply_filter(values[FILTER], cards, &matched, error) < 0 ||
-	    read_wish(entry, values[ENABLED], values[COUNTS], &request.wish, error) < 0)
+	    read_spec(entry, values[ENABLED], values[COUNTS], &request.spec, error) < 0)
 		return -1;
 	request.optional = is_word(values[DEVICES], "all");
 	/* Entries are applied in order, so the last that matches a card is what it ends up with. */
@@ -266,7 +266,7 @@ static int check_gke_keys(const struct node *root, struct error *error)
 static int read_gke(const struct node *root, const struct mig_cards *cards, struct mig_request *requests,
 		    struct error *error)
 {
-	struct mig_request request = { .given = true, .optional = true, .wish.enabled = true };
+	struct mig_request request = { .given = true, .optional = true, .spec.enabled = true };
 	const struct node *size = NULL;
 
 	for (size_t i = 0; i < root->count; i += 2)
@@ -276,7 +276,7 @@ static int read_gke(const struct node *root, const struct mig_cards *cards, stru
 		return check_gke_keys(root, error);
 	if (size->kind != NODE_SCALAR)
 		return node_fail(error, size, GKE_SIZE, "expected the name of a profile, such as \"1g.5gb\"");
-	if (mig_wish_add(&request.wish, size->text, strlen(size->text), MIG_AS_MANY_AS_FIT, error) < 0)
+	if (mig_spec_add(&request.spec, size->text, strlen(size->text), MIG_AS_MANY_AS_FIT, error) < 0)
 		return fail_within(error, "line %zu: " GKE_SIZE, size->line);
 	request.line = size->line;
 	for (size_t c = 0; c < cards->count; c++)

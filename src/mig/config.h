@@ -8,7 +8,7 @@ struct mig_request {
 	bool given;
 	bool optional; /* the card was chosen by "all", and is skipped if it has no MIG */
 	size_t line;   /* in the file, or 0 */
-	struct mig_wish wish;
+	struct mig_spec spec;
 };
 
 /*

@@ -12,11 +12,11 @@ struct amounts {
 	unsigned of[MIG_MOST_PROFILES][MIG_MOST_SLICES + 1];
 };
 
-int mig_wish_add(struct mig_wish *wish, const char *name, size_t length, unsigned count, struct error *error)
+int mig_spec_add(struct mig_spec *spec, const char *name, size_t length, unsigned count, struct error *error)
 {
-	struct mig_want *want = &wish->wants[wish->count];
+	struct mig_want *want = &spec->wants[spec->count];
 
-	if (wish->count == MIG_MOST_WANTS)
+	if (spec->count == MIG_MOST_WANTS)
 		return fail(error, ERROR_INPUT, "give a count, as in 1g.10gb:7",
 			    "more than %d profiles are named", MIG_MOST_WANTS);
 	if (length == 0 || length >= sizeof want->name || !isdigit((unsigned char)name[0]))
@@ -24,11 +24,11 @@ int mig_wish_add(struct mig_wish *wish, const char *name, size_t length, unsigne
 			    "'%.*s' is not the name of a profile", (int)MIN(length, 60), name);
 	copy_string(want->name, length + 1, name);
 	want->count = count;
-	wish->count++;
+	spec->count++;
 	return 0;
 }
 
-int mig_wish_parse(struct mig_wish *wish, const char *word, struct error *error)
+int mig_spec_parse(struct mig_spec *spec, const char *word, struct error *error)
 {
 	size_t length = strcspn(word, ":");
 	uint64_t count = 1;
@@ -39,7 +39,7 @@ int mig_wish_parse(struct mig_wish *wish, const char *word, struct error *error)
 		 (!scan_whole(word + length + 1, &count) || count == 0 || count > LARGEST_COUNT))
 		return fail(error, ERROR_INPUT, "write PROFILE, PROFILE:2 or PROFILE:max",
 			    "'%s': the count is not from 1 to %d", word, LARGEST_COUNT);
-	return mig_wish_add(wish, word, length, count, error);
+	return mig_spec_add(spec, word, length, count, error);
 }
 
 /*
@@ -272,16 +272,16 @@ static void raise_counts(const struct mig_card *card, struct amounts *amounts, u
 	}
 }
 
-int mig_plan(const struct mig_card *card, const struct mig_wish *wish, struct mig_layout *target,
+int mig_plan(const struct mig_card *card, const struct mig_spec *spec, struct mig_layout *target,
 	     struct error *error)
 {
 	unsigned *open[MIG_MOST_WANTS];
 	struct amounts amounts = { 0 };
 	size_t open_count = 0;
 
-	if (!wish->enabled)
+	if (!spec->enabled)
 		return plan_off(card, target, error);
-	for (const struct mig_want *want = wish->wants; want < wish->wants + wish->count; want++) {
+	for (const struct mig_want *want = spec->wants; want < spec->wants + spec->count; want++) {
 		unsigned *amount = find_amount(&amounts, card, want->name, error);
 
 		if (!amount)

@@ -12,20 +12,20 @@ struct mig_want {
 };
 
 /* Everything that a user asks one card to have. */
-struct mig_wish {
+struct mig_spec {
 	bool enabled;
 	struct mig_want wants[MIG_MOST_WANTS];
 	size_t count;
 };
 
-int mig_wish_add(struct mig_wish *wish, const char *name, size_t length, unsigned count, struct error *error);
+int mig_spec_add(struct mig_spec *spec, const char *name, size_t length, unsigned count, struct error *error);
 /* Adds "PROFILE" or "PROFILE:COUNT", where COUNT may be "max". */
-int mig_wish_parse(struct mig_wish *wish, const char *word, struct error *error);
+int mig_spec_parse(struct mig_spec *spec, const char *word, struct error *error);
 
 /*
  * Fails with ERROR_INPUT for a profile that the card lacks. Fails with ERROR_IMPOSSIBLE if the profiles do
  * not fit, and then names the reason and the nearest layout. If the card already has what is asked for, the
  * target is its present layout.
  */
-int mig_plan(const struct mig_card *card, const struct mig_wish *wish, struct mig_layout *target,
+int mig_plan(const struct mig_card *card, const struct mig_spec *spec, struct mig_layout *target,
 	     struct error *error);

@@ -29,8 +29,8 @@ struct costs {
 
 struct search {
 	const struct inventory *inventory;
-	const struct spot *spots; /* of one vendor */
-	size_t spot_count;
+	const struct candidate *candidates; /* of one vendor */
+	size_t candidate_count;
 	unsigned count;
 	enum packing packing;
 	bool weigh_links;
@@ -58,30 +58,31 @@ static int64_t capability_of(const struct device *device)
 		       : (int64_t)((device->memory.total + GIB / 2) / GIB);
 }
 
-/* The costs of the set after the spot is added to its first `size` members. */
+/* The costs of the set after the candidate is added to its first `size` members. */
 static struct costs join(const struct search *search, struct costs costs, size_t size,
-			 const struct spot *spot)
+			 const struct candidate *candidate)
 {
 	const struct device *devices = search->inventory->devices;
 
 	if (size == 0)
 		costs.of[WEAKEST_LINK] = INT_MIN;
-	costs.of[REQUIRED_LEFT_OUT] -= spot->is_required;
+	costs.of[REQUIRED_LEFT_OUT] -= candidate->is_required;
 	costs.of[SPLIT_GROUP] |=
-		size > 0 && group_of_device(&devices[spot->device], search->count) !=
+		size > 0 && group_of_device(&devices[candidate->device], search->count) !=
 				    group_of_device(&devices[search->members[0]], search->count);
-	costs.of[BUSY_DEVICES] += spot->outside > 0;
-	costs.of[OUTSIDE_LOAD] += (int64_t)spot->outside;
-	costs.of[INTEGRATED_DEVICES] += devices[spot->device].integrated;
+	costs.of[BUSY_DEVICES] += candidate->outside > 0;
+	costs.of[OUTSIDE_LOAD] += (int64_t)candidate->outside;
+	costs.of[INTEGRATED_DEVICES] += devices[candidate->device].integrated;
 	costs.of[MIXED_MODELS] |=
-		size > 0 && !equal(devices[spot->device].name, devices[search->members[0]].name);
-	costs.of[SHARING] += search->packing == PACKING_SPREAD ? (int64_t)spot->booked : spot->booked == 0;
-	costs.of[LESS_CAPABLE] -= spot->booked == 0 ? capability_of(&devices[spot->device]) : 0;
-	costs.of[ROOM_LEFT] -= (int64_t)spot->booked;
+		size > 0 && !equal(devices[candidate->device].name, devices[search->members[0]].name);
+	costs.of[SHARING] +=
+		search->packing == PACKING_SPREAD ? (int64_t)candidate->booked : candidate->booked == 0;
+	costs.of[LESS_CAPABLE] -= candidate->booked == 0 ? capability_of(&devices[candidate->device]) : 0;
+	costs.of[ROOM_LEFT] -= (int64_t)candidate->booked;
 	for (size_t i = 0; i < size && search->weigh_links; i++) {
-		int score =
-			MIN(link_score(inventory_link(search->inventory, spot->device, search->members[i])),
-			    link_score(inventory_link(search->inventory, search->members[i], spot->device)));
+		int score = MIN(
+			link_score(inventory_link(search->inventory, candidate->device, search->members[i])),
+			link_score(inventory_link(search->inventory, search->members[i], candidate->device)));
 
 		costs.of[WEAKEST_LINK] = MAX(costs.of[WEAKEST_LINK], -score);
 		costs.of[ALL_LINKS] -= score;
@@ -113,7 +114,7 @@ static void keep_if_best(struct search *search, const struct costs *costs)
 	}
 }
 
-/* Tries every way to complete the set from the spots below `end`. */
+/* Tries every way to complete the set from the candidates below `end`. */
 static void try_all(struct search *search, const struct costs *costs, size_t size, size_t end)
 {
 	if (size == search->count) {
@@ -121,9 +122,9 @@ static void try_all(struct search *search, const struct costs *costs, size_t siz
 		return;
 	}
 	for (size_t i = end; i-- > search->count - size - 1;) {
-		struct costs joined = join(search, *costs, size, &search->spots[i]);
+		struct costs joined = join(search, *costs, size, &search->candidates[i]);
 
-		search->members[size] = search->spots[i].device;
+		search->members[size] = search->candidates[i].device;
 		try_all(search, &joined, size + 1, i);
 	}
 }
@@ -136,11 +137,11 @@ static void grow_from(struct search *search, size_t seed)
 	for (size_t size = 0, next = seed; size < search->count; size++) {
 		struct costs least = { .of[0] = INT64_MAX };
 
-		for (size_t i = 0; i < search->spot_count; i++) {
+		for (size_t i = 0; i < search->candidate_count; i++) {
 			if (bitset_has(&taken, i) || (size == 0 && i != seed))
 				continue;
 
-			struct costs joined = join(search, costs, size, &search->spots[i]);
+			struct costs joined = join(search, costs, size, &search->candidates[i]);
 
 			if (compare_costs(&joined, &least) <= 0) {
 				least = joined;
@@ -149,7 +150,7 @@ static void grow_from(struct search *search, size_t seed)
 		}
 		costs = least;
 		bitset_add(&taken, next);
-		search->members[size] = search->spots[next].device;
+		search->members[size] = search->candidates[next].device;
 	}
 	keep_if_best(search, &costs);
 }
@@ -165,7 +166,7 @@ static bool few_combinations(size_t n, size_t k)
 
 static void search_vendor(struct search *search)
 {
-	size_t n = search->spot_count;
+	size_t n = search->candidate_count;
 	uint64_t steps = (uint64_t)n * search->count * search->count;
 
 	search->weigh_links = steps <= GREEDY_STEPS;
@@ -180,20 +181,20 @@ static void search_vendor(struct search *search)
 		grow_from(search, n - 1 - skipped);
 }
 
-struct bitset place(const struct inventory *inventory, const struct spot *spots, size_t spot_count,
-		    unsigned count, enum packing packing)
+struct bitset place(const struct inventory *inventory, const struct candidate *candidates,
+		    size_t candidate_count, unsigned count, enum packing packing)
 {
 	struct search search = { .inventory = inventory, .count = count, .packing = packing };
 
 	/* A vendor's devices have consecutive indices. */
-	for (size_t first = 0, end = 0; first < spot_count && count > 0; first = end) {
-		const struct vendor *vendor = inventory->devices[spots[first].device].vendor;
+	for (size_t first = 0, end = 0; first < candidate_count && count > 0; first = end) {
+		const struct vendor *vendor = inventory->devices[candidates[first].device].vendor;
 
-		while (end < spot_count && inventory->devices[spots[end].device].vendor == vendor)
+		while (end < candidate_count && inventory->devices[candidates[end].device].vendor == vendor)
 			end++;
-		search.spots = spots + first;
-		search.spot_count = end - first;
-		if (search.spot_count >= count)
+		search.candidates = candidates + first;
+		search.candidate_count = end - first;
+		if (search.candidate_count >= count)
 			search_vendor(&search);
 	}
 	return search.best;

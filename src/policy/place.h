@@ -4,7 +4,7 @@
 #include "policy/request.h"
 
 /* A device that has room for the job. */
-struct spot {
+struct candidate {
 	size_t device;    /* its index */
 	uint64_t booked;  /* the share that other jobs have */
 	uint64_t outside; /* the share that outside processes take; 0 unless they make it busy */
@@ -18,11 +18,11 @@ struct spot {
  * weakest link; the best links in all; the fullest shared cards; and the highest indices, because people who
  * bypass allot land on 0.
  *
- * The search is exact up to some ten thousand combinations and greedy beyond. The spots come in ascending
- * order. The result is empty if no vendor has enough.
+ * The search is exact up to some ten thousand combinations and greedy beyond. The candidates come in
+ * ascending order. The result is empty if no vendor has enough.
  */
-struct bitset place(const struct inventory *inventory, const struct spot *spots, size_t spot_count,
-		    unsigned count, enum packing packing);
+struct bitset place(const struct inventory *inventory, const struct candidate *candidates,
+		    size_t candidate_count, unsigned count, enum packing packing);
 
 /* A higher score is better. A better kind of link beats any width of a worse kind. */
 static inline int link_score(struct link link)

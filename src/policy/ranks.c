@@ -22,7 +22,8 @@ static bool go_together(const struct rank_layout *layout, struct device_range ra
 	const struct vendor *vendor = layout->devices[range.first]->vendor;
 
 	for (size_t i = range.first; i < range.first + range.count; i++)
-		if (layout->devices[i]->company != COMPANY_ANY || layout->devices[i]->vendor != vendor)
+		if (layout->devices[i]->combination != COMBINATION_ANY ||
+		    layout->devices[i]->vendor != vendor)
 			return false;
 	return !vendor->group;
 }

@@ -249,10 +249,10 @@ void request_drop_last_resorts(const struct request *request, const struct inven
 }
 
 /* For a request of several devices. Those that go with any other come first, being the better linked. */
-static int keep_good_company(const struct request *request, const struct inventory *inventory,
-			     struct bitset *candidates, struct error *error)
+static int keep_combinable(const struct request *request, const struct inventory *inventory,
+			   struct bitset *candidates, struct error *error)
 {
-	struct bitset keeping[COMPANY_NONE + 1] = { 0 };
+	struct bitset keeping[COMBINATION_NONE + 1] = { 0 };
 	const char *rule = NULL;
 	size_t needed = request->all ? 1 : request->count;
 	size_t suitable = bitset_count(candidates);
@@ -260,10 +260,11 @@ static int keep_good_company(const struct request *request, const struct invento
 	if ((!request->all && request->count < 2) || suitable < MAX(needed, 2))
 		return 0;
 	FOR_EACH_BIT (i, candidates) {
-		bitset_add(&keeping[inventory->devices[i].company], i);
-		rule = rule ?: inventory->devices[i].vendor->company_rule;
+		bitset_add(&keeping[inventory->devices[i].combination], i);
+		rule = rule ?: inventory->devices[i].vendor->combination_rule;
 	}
-	*candidates = keeping[bitset_count(&keeping[COMPANY_ANY]) >= needed ? COMPANY_ANY : COMPANY_OWN_KIND];
+	*candidates = keeping[bitset_count(&keeping[COMBINATION_ANY]) >= needed ? COMBINATION_ANY
+										: COMBINATION_OWN_KIND];
 	if (bitset_count(candidates) >= needed)
 		return 0;
 	return fail(error, ERROR_IMPOSSIBLE, rule,
@@ -296,7 +297,7 @@ int request_resolve(const struct request *request, const struct inventory *inven
 	size_t most = 0;
 
 	request_drop_last_resorts(request, inventory, candidates);
-	if (keep_good_company(request, inventory, candidates, error) < 0)
+	if (keep_combinable(request, inventory, candidates, error) < 0)
 		return -1;
 	FOR_EACH_BIT (i, candidates) {
 		total[vendor_number(inventory->devices[i].vendor)]++;

@@ -306,7 +306,7 @@ static bool is_over(const struct sweep *sweep)
 	       (sweep->intake.has_ended || sweep->dispatcher.phase != PHASE_DISPATCHING);
 }
 
-static void dismiss_keepers(struct sweep *sweep)
+static void stop_keepers(struct sweep *sweep)
 {
 	const struct node *here = sweep->dispatcher.nodes;
 
@@ -336,7 +336,7 @@ int loop_run(struct sweep *sweep, struct error *error)
 		result = wait_for_events(sweep, input, MIN(deadline, redraw_at), error);
 	}
 	progress_end();
-	dismiss_keepers(sweep);
+	stop_keepers(sweep);
 	dispatcher_give_up_rest(dispatcher);
 	perform_actions(sweep);
 	return result;

@@ -214,13 +214,13 @@ int sweep_run(struct sweep *sweep, struct error *error)
 	int result = loop_run(sweep, error);
 
 	sum_up(sweep);
-	cluster_dismiss(&sweep->cluster);
+	cluster_stop(&sweep->cluster);
 	return result;
 }
 
 void sweep_free(struct sweep *sweep)
 {
-	cluster_dismiss(&sweep->cluster);
+	cluster_stop(&sweep->cluster);
 	pool_close(&sweep->pool);
 	dispatcher_free(&sweep->dispatcher);
 	intake_free(&sweep->intake);

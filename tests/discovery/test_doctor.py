@@ -1,4 +1,4 @@
-"""allot doctor: what was found, what is wrong and how to mend it, all on stdout."""
+"""allot doctor: what was found, what is wrong and how to fix it, all on stdout."""
 
 import pytest
 

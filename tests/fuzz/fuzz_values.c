@@ -24,7 +24,7 @@ void fuzz(const char *bytes, size_t size)
 	nanos duration;
 
 	REQUIRE(pci_compare(&address, &again) == 0);
-	pci_kinship(bytes, bytes + size / 2);
+	pci_distance(bytes, bytes + size / 2);
 	check_set(bitset_from_list(bytes));
 	check_set(bitset_from_mask(bytes));
 	format_size(scan_decimal(bytes));

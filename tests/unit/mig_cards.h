@@ -79,13 +79,13 @@ static inline bool next_multiset(struct multiset *counts, const struct mig_card 
 	return false;
 }
 
-static inline struct mig_wish wish_for(const struct multiset *counts, const struct mig_card *card)
+static inline struct mig_spec spec_for(const struct multiset *counts, const struct mig_card *card)
 {
-	struct mig_wish wish = { .enabled = true };
+	struct mig_spec spec = { .enabled = true };
 
 	for (size_t p = 0; p < card->profile_count; p++)
 		if (counts->of[p] > 0)
-			mig_wish_add(&wish, card->profiles[p].name, strlen(card->profiles[p].name),
+			mig_spec_add(&spec, card->profiles[p].name, strlen(card->profiles[p].name),
 				     counts->of[p], &(struct error){ 0 });
-	return wish;
+	return spec;
 }

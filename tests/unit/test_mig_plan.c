@@ -156,13 +156,13 @@ static void check_steps(const struct oracle *oracle, const struct mig_layout *ta
 /* Returns whether it fits. */
 static bool check_plan(struct oracle *oracle, struct multiset counts, uint64_t before, uint64_t busy)
 {
-	struct mig_wish wish = wish_for(&counts, &oracle->model.card);
+	struct mig_spec spec = spec_for(&counts, &oracle->model.card);
 	int most = most_kept(oracle, key_of(counts), before, busy);
 	struct mig_layout target;
 	struct error error;
 
 	lay_out(oracle, before, busy);
-	assert_int_equal(mig_plan(&oracle->model.card, &wish, &target, &error) == 0, most >= 0);
+	assert_int_equal(mig_plan(&oracle->model.card, &spec, &target, &error) == 0, most >= 0);
 
 	/* After a refusal it is the nearest layout, which must be a possible one too. */
 	uint64_t after = as_set(oracle, &target);
@@ -227,17 +227,17 @@ static void check_max(struct oracle *oracle)
 		unsigned open = roll(card->profile_count);
 		struct multiset counts = counts_in(oracle, busy);
 		unsigned stated = counts.of[open];
-		struct mig_wish wish = wish_for(&counts, card);
+		struct mig_spec spec = spec_for(&counts, card);
 		struct mig_layout target;
 		struct error error;
 
-		mig_wish_add(&wish, card->profiles[open].name, strlen(card->profiles[open].name),
+		mig_spec_add(&spec, card->profiles[open].name, strlen(card->profiles[open].name),
 			     MIG_AS_MANY_AS_FIT, &error);
 		lay_out(oracle, before, busy);
 		for (counts.of[open] = card->profiles[open].most;
 		     counts.of[open] > stated && most_kept(oracle, key_of(counts), before, busy) < 0;)
 			counts.of[open]--;
-		assert_int_equal(mig_plan(card, &wish, &target, &error) == 0, counts.of[open] > stated);
+		assert_int_equal(mig_plan(card, &spec, &target, &error) == 0, counts.of[open] > stated);
 		if (counts.of[open] > stated)
 			assert_int_equal(key_of(counts_in(oracle, as_set(oracle, &target))), key_of(counts));
 	}

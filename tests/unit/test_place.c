@@ -8,7 +8,7 @@
 
 static struct device devices[MOST_DEVICES];
 static struct link links[MOST_DEVICES * MOST_DEVICES];
-static struct spot spots[MOST_DEVICES]; /* by device */
+static struct candidate candidates[MOST_DEVICES]; /* by device */
 static enum packing packing;
 
 static struct inventory plain_inventory(size_t count)
@@ -16,7 +16,7 @@ static struct inventory plain_inventory(size_t count)
 	memset(links, 0, sizeof links);
 	for (size_t i = 0; i < count; i++) {
 		devices[i] = (struct device){ .vendor = vendors[0] };
-		spots[i] = (struct spot){ .device = i };
+		candidates[i] = (struct candidate){ .device = i };
 	}
 	return (struct inventory){ .devices = devices, .count = count, .usable = count, .links = links };
 }
@@ -32,8 +32,8 @@ static struct inventory random_inventory(void)
 		devices[a].integrated = one_in(8);
 		COPY(devices[a].name, one_in(5) ? "H100" : "A100");
 		devices[a].memory.total = one_in(5) ? 80 * GIB : 40 * GIB;
-		spots[a].booked = one_in(4) ? PICK(WHOLE / 4, WHOLE / 2) : 0;
-		spots[a].outside = one_in(6) ? PICK(WHOLE / 10, WHOLE / 2) : 0;
+		candidates[a].booked = one_in(4) ? PICK(WHOLE / 4, WHOLE / 2) : 0;
+		candidates[a].outside = one_in(6) ? PICK(WHOLE / 10, WHOLE / 2) : 0;
 		for (size_t b = 0; b < a; b++) {
 			struct link link = { .kind = roll(LINK_SAME_CARD) };
 
@@ -66,12 +66,13 @@ static bool rate(int64_t merits[MERITS], const struct inventory *inventory, uint
 	for (size_t a = 0; a < inventory->count; a++) {
 		if (!in_set(set, a))
 			continue;
-		merits[IDLE] += spots[a].outside == 0;
-		merits[EMPTY] -= (int64_t)spots[a].outside;
+		merits[IDLE] += candidates[a].outside == 0;
+		merits[EMPTY] -= (int64_t)candidates[a].outside;
 		merits[DISCRETE] += !devices[a].integrated;
-		merits[SHARED] += packing == PACKING_SPREAD ? -(int64_t)spots[a].booked : spots[a].booked > 0;
-		merits[MEMORY] += spots[a].booked ? 0 : (int64_t)devices[a].memory.total;
-		merits[FULL] += (int64_t)spots[a].booked;
+		merits[SHARED] +=
+			packing == PACKING_SPREAD ? -(int64_t)candidates[a].booked : candidates[a].booked > 0;
+		merits[MEMORY] += candidates[a].booked ? 0 : (int64_t)devices[a].memory.total;
+		merits[FULL] += (int64_t)candidates[a].booked;
 		for (size_t b = 0; b < a; b++) {
 			if (!in_set(set, b))
 				continue;
@@ -112,7 +113,7 @@ TEST(finds_the_best_set_or_none)
 {
 	for (int trial = 0; trial < 20000; trial++) {
 		struct inventory inventory = random_inventory();
-		struct spot offered[MOST_DEVICES];
+		struct candidate offered[MOST_DEVICES];
 		unsigned count = 1 + roll(4);
 		uint64_t available = 0;
 
@@ -120,7 +121,7 @@ TEST(finds_the_best_set_or_none)
 		for (size_t i = 0; i < inventory.count; i++) {
 			if (one_in(5))
 				continue;
-			offered[size_of_set(available)] = spots[i];
+			offered[size_of_set(available)] = candidates[i];
 			available |= UINT64_C(1) << i;
 		}
 		assert_int_equal(place(&inventory, offered, size_of_set(available), count, packing).words[0],
@@ -139,7 +140,8 @@ TEST(finds_an_island_among_too_many_sets_to_try)
 		for (size_t i = 0; i < ARRAY_SIZE(links); i++)
 			if (in_set(island, i / MOST_DEVICES) && in_set(island, i % MOST_DEVICES))
 				links[i].kind = LINK_FABRIC;
-		assert_int_equal(place(&inventory, spots, MOST_DEVICES, 8, PACKING_PACK).words[0], island);
+		assert_int_equal(place(&inventory, candidates, MOST_DEVICES, 8, PACKING_PACK).words[0],
+				 island);
 	}
 }
 
@@ -148,7 +150,7 @@ TEST(ties_go_to_the_highest_indices_at_any_size)
 	struct inventory inventory = plain_inventory(MOST_DEVICES);
 
 	for (unsigned count = 1; count <= MOST_DEVICES; count += 7)
-		assert_int_equal(place(&inventory, spots, MOST_DEVICES, count, PACKING_PACK).words[0],
+		assert_int_equal(place(&inventory, candidates, MOST_DEVICES, count, PACKING_PACK).words[0],
 				 UINT64_MAX << (MOST_DEVICES - count));
 }
 
@@ -156,10 +158,10 @@ TEST(required_devices_are_in_the_set_at_any_size)
 {
 	struct inventory inventory = plain_inventory(MOST_DEVICES);
 
-	spots[0].is_required = spots[5].is_required = true;
-	spots[5].outside = WHOLE / 2;
-	assert_int_equal(place(&inventory, spots, MOST_DEVICES, 2, PACKING_PACK).words[0], 0x21);
-	assert_int_equal(place(&inventory, spots, MOST_DEVICES, 10, PACKING_PACK).words[0],
+	candidates[0].is_required = candidates[5].is_required = true;
+	candidates[5].outside = WHOLE / 2;
+	assert_int_equal(place(&inventory, candidates, MOST_DEVICES, 2, PACKING_PACK).words[0], 0x21);
+	assert_int_equal(place(&inventory, candidates, MOST_DEVICES, 10, PACKING_PACK).words[0],
 			 UINT64_MAX << 56 | 0x21);
 }
 

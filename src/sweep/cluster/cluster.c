@@ -265,7 +265,7 @@ static void await_step(pid_t srun, nanos deadline)
 	}
 }
 
-void cluster_dismiss(struct cluster *cluster)
+void cluster_stop(struct cluster *cluster)
 {
 	nanos deadline = deadline_after(FAREWELL_TIME);
 

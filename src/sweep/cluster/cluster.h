@@ -76,4 +76,4 @@ void cluster_hang_up(struct cluster *cluster, size_t agent);
 /* The same, and has Slurm end the node's step without waiting for that. */
 void cluster_give_up(struct cluster *cluster, size_t agent);
 /* Hangs up on all, and gives the steps a moment to end, so that Slurm does not record them as cancelled. */
-void cluster_dismiss(struct cluster *cluster);
+void cluster_stop(struct cluster *cluster);
