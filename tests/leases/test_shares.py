@@ -111,7 +111,7 @@ def test_asking_for_more_than_the_outer_lease_is_refused(node, outer, inner):
 
 
 def test_inner_shares_are_of_the_whole_card(node):
-    node.add_nvidia()
+    node.add_nvidia(reserved=0)
     _, within = inside(node, "-g", "0.5")
     assert job_variables(node, "-g", "0.25", **within)["XLA_PYTHON_CLIENT_MEM_FRACTION"] == "0.2354"
     for _ in range(2):

@@ -91,7 +91,7 @@ def test_job_with_no_gpu_sees_none(node):
 
 
 def test_job_is_told_its_share(node):
-    node.add_nvidia(memory=40 * GIB)
+    node.add_nvidia(memory=40 * GIB, reserved=0)
     assert SHARE_VARIABLES.items() <= job_variables(node, "-g", "0.25").items()
 
 

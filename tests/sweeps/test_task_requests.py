@@ -43,7 +43,7 @@ def test_sweep_stays_inside_an_inherited_mask(node):
 
 
 def test_half_one_and_two_card_tasks_mix(node, cards):
-    lines = ["#allot -g 0.5", *holds("ab"), "#allot", *holds("c"), "#allot -g 2", *holds("d")]
+    lines = ["#allot -g 0.5 --pack", *holds("ab"), "#allot", *holds("c"), "#allot -g 2", *holds("d")]
     running = Sweep(node, lines)
     a, b, c = (Held(node, name) for name in "abc")
     assert a.devices == b.devices != c.devices
