@@ -57,7 +57,7 @@ void attempt_record_unlock(const struct attempt_record *record)
 		flock(record->log_fd, LOCK_UN);
 }
 
-void attempt_record_insist(const struct attempt_record *record)
+void attempt_record_retrying(const struct attempt_record *record)
 {
 	struct stat journal;
 

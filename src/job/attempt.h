@@ -22,5 +22,5 @@ void attempt_record_withdraw(const struct attempt_record *record);
 /* Shows that the attempt is over, although something that it started may still have the log open. */
 void attempt_record_unlock(const struct attempt_record *record);
 /* After attempt_record_end has failed: keeps trying until the journal takes the result, or is deleted. */
-void attempt_record_insist(const struct attempt_record *record);
+void attempt_record_retrying(const struct attempt_record *record);
 void attempt_record_free(struct attempt_record *record);

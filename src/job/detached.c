@@ -123,7 +123,7 @@ static void finish_task(struct keeper *keeper, struct attempt_record *record, st
 		return;
 	fds_drop_stdio();
 	close_fd(&client);
-	attempt_record_insist(record);
+	attempt_record_retrying(record);
 	_exit(EXIT_SUCCESS);
 }
 

@@ -124,7 +124,7 @@ static const char *check_env(char *const *arguments)
 
 static const struct escape {
 	const char *programs;
-	const char *sign; /* text that a line must have, if it is to need the remark */
+	const char *sign; /* text that a line must have, if it is to need the warning */
 	const char *(*check)(char *const *arguments);
 } escapes[] = {
 	{ " docker ", "docker", check_docker },

@@ -71,7 +71,7 @@ static void reap(pid_t pid, nanos limit)
 		clock_sleep(nap);
 }
 
-static int move_in(struct persistent_helper *helper, const struct helper_call *call, bool stays)
+static int connect_helper(struct persistent_helper *helper, const struct helper_call *call, bool stays)
 {
 	int pair[2];
 
@@ -155,7 +155,7 @@ int helper_ask(const struct helper_call *call, struct text *answer)
 	if (helper->socket >= 0 && send(helper->socket, "", 1, MSG_NOSIGNAL) < 0)
 		stop_helper(helper);
 
-	int result = helper->socket < 0 ? move_in(helper, call, persistent_helper != NULL) : 0;
+	int result = helper->socket < 0 ? connect_helper(helper, call, persistent_helper != NULL) : 0;
 
 	result = result ?: await_answer(call, helper->socket, answer);
 	if (result == ETIMEDOUT || result == ECANCELED)

@@ -1,4 +1,4 @@
-/* Giving tasks to keepers, and minding the requests that have to wait. */
+/* Giving tasks to keepers, and watching the requests that have to wait. */
 #include "sweep/dispatch/actions.h"
 #include "sweep/dispatch/choice.h"
 #include "sweep/dispatch/hardware.h"
@@ -99,7 +99,7 @@ static bool any_node_takes_tasks(const struct dispatcher *dispatcher)
 
 /* Takes one task out of the list that no node can run, so that it holds up no other. False if there is none.
  */
-static bool set_aside_hopeless(struct dispatcher *dispatcher, struct task **link, nanos now)
+static bool set_aside_impossible(struct dispatcher *dispatcher, struct task **link, nanos now)
 {
 	while (*link && task_prospect(dispatcher, *link) == PROSPECT_POSSIBLE)
 		link = &(*link)->next;
@@ -130,8 +130,8 @@ bool dispatcher_dispatch(struct dispatcher *dispatcher, nanos now)
 	struct task **link = choose_task(&choice, dispatcher, now);
 
 	if (!link)
-		return set_aside_hopeless(dispatcher, &dispatcher->returned, now) ||
-		       set_aside_hopeless(dispatcher, &dispatcher->fresh, now);
+		return set_aside_impossible(dispatcher, &dispatcher->returned, now) ||
+		       set_aside_impossible(dispatcher, &dispatcher->fresh, now);
 
 	struct slot *slot = slot_claim(choice.node, SLOT_ASKING);
 
@@ -176,7 +176,7 @@ static const struct node *waiting_node(const struct dispatcher *dispatcher)
 }
 
 /* Time counts against --wait only while none of the sweep's tasks is running. */
-static nanos mind_wait(struct dispatcher *dispatcher, nanos now)
+static nanos check_wait_limit(struct dispatcher *dispatcher, nanos now)
 {
 	const struct node *node =
 		dispatcher->running == 0 && !dispatcher->unwatched ? waiting_node(dispatcher) : NULL;
@@ -206,7 +206,7 @@ static nanos mind_wait(struct dispatcher *dispatcher, nanos now)
 nanos dispatcher_tick(struct dispatcher *dispatcher, nanos now)
 {
 	nanos check_at = hardware_tick(dispatcher, now);
-	nanos give_up_at = mind_wait(dispatcher, now);
+	nanos give_up_at = check_wait_limit(dispatcher, now);
 	nanos move_at = move_waiters(dispatcher, now);
 
 	return MIN(MIN(check_at, give_up_at), move_at);

@@ -28,7 +28,7 @@ static void fail_task(struct dispatcher *dispatcher, struct task *task)
 
 /* Only a keeper that has looked since the time ran out, and just now, shows that the request is still
  * hopeless. */
-static bool is_past_hope(const struct task_group *group, nanos now)
+static bool is_finally_impossible(const struct task_group *group, nanos now)
 {
 	return group->asked_at >= group->impossible_since + IMPOSSIBLE_PATIENCE &&
 	       now <= group->answered_at + 2 * CHECK_PERIOD;
@@ -50,7 +50,7 @@ void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now)
 			    task->number, format_duration(IMPOSSIBLE_PATIENCE).text, obstacle_of(group));
 	}
 	group->impossible_at = now;
-	if (is_past_hope(group, now)) {
+	if (is_finally_impossible(group, now)) {
 		fail_task(dispatcher, task);
 	} else {
 		tasks_append(&dispatcher->parked, task);
@@ -97,7 +97,7 @@ void hardware_update(struct dispatcher *dispatcher, const struct node *node, str
 		*at = now;
 	if (obstacle)
 		COPY(group->obstacle, obstacle);
-	if (bitset_equals(&before, devices) && !is_past_hope(group, now))
+	if (bitset_equals(&before, devices) && !is_finally_impossible(group, now))
 		return;
 	bitset_subtract(&group->candidates, &before);
 	bitset_unite(&group->candidates, devices);

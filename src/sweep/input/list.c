@@ -27,9 +27,9 @@ struct list {
 	bool gave_directive;
 	struct text command;
 	bool continues;
-	size_t first_line;        /* of the command */
-	size_t lines_remarked_on; /* so that the second pass repeats nothing */
-	bool remarked_on_encoding;
+	size_t first_line;      /* of the command */
+	size_t lines_warned_of; /* so that the second pass repeats nothing */
+	bool warned_of_encoding;
 	bool is_private; /* nobody can change it */
 	bool validated;  /* by an earlier pass */
 };
@@ -102,8 +102,8 @@ static void add_line(struct list *list, const char *line)
 
 	if (!recode_legacy_line(command, line)) {
 		text_add(command, line);
-	} else if (!list->remarked_on_encoding) {
-		list->remarked_on_encoding = true;
+	} else if (!list->warned_of_encoding) {
+		list->warned_of_encoding = true;
 		log_message("%s, line %zu: this is not UTF-8, and is read as Windows-1252", list->name,
 			    list->lines.number);
 	}
@@ -119,9 +119,9 @@ static void warn_about_near_directive(struct list *list, const char *comment)
 {
 	const char *rest = after_prefix(comment + 1 + strspn(comment + 1, BLANKS), "allot");
 
-	if (!rest || rest[strspn(rest, BLANKS ":")] != '-' || list->lines.number <= list->lines_remarked_on)
+	if (!rest || rest[strspn(rest, BLANKS ":")] != '-' || list->lines.number <= list->lines_warned_of)
 		return;
-	list->lines_remarked_on = list->lines.number;
+	list->lines_warned_of = list->lines.number;
 	log_message(
 		"%s, line %zu: this is only a comment; for its options to count, start it with '" DIRECTIVE
 		" '",
