@@ -1,4 +1,5 @@
-/* Prints the journal of a sweep in which every line on stdin has succeeded. Really running a million is slow.
+/*
+ * Prints the journal of a sweep in which every line on stdin has succeeded. Really running a million is slow.
  */
 #include "job/journal.h"
 

@@ -1,4 +1,5 @@
-/* A simulated node for a sweep to dispatch to. It has four cards, and every task succeeds at once, unstarted.
+/*
+ * A simulated node for a sweep to dispatch to. It has four cards, and every task succeeds at once, unstarted.
  */
 #include <stdio.h>
 

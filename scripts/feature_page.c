@@ -1,5 +1,7 @@
-/* Prints the page on stdin with its table of features made anew. `make docs` runs it, and a test checks the
- * result. */
+/*
+ * Prints the page on stdin with its table of features made anew. `make docs` runs it, and a test checks the
+ * result.
+ */
 #include <stdio.h>
 
 #include "vendor/cuda/features.h"

@@ -26,8 +26,10 @@ static void look_for_helper(void)
 	helper_path[0] = '\0';
 }
 
-/* With no helper there is no deadline, and only what is harmless to the caller is asked: NVML, and never
- * CUDA. */
+/*
+ * With no helper there is no deadline, and only what is harmless to the caller is asked: NVML, and never
+ * CUDA.
+ */
 static int answer_here(const struct helper_call *call, struct text *answer)
 {
 	static struct turnstile one_at_a_time;

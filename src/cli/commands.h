@@ -34,7 +34,8 @@ int discover_context_for_launch(struct context *context, const struct settings *
 				struct error *error);
 /* Says that what follows is simulated, if it is: in `out`, or on stderr if that is NULL. */
 void say_if_simulated(const struct context *context, struct text *out);
-/* Reports a request that cannot be met, with what there is. `example` is a command on a simulated machine.
+/*
+ * Reports a request that cannot be met, with what there is. `example` is a command on a simulated machine.
  */
 void explain_refusal(struct context *context, const struct error *error, const char *example);
 

@@ -170,7 +170,8 @@ static void compare_mask(struct trial *trial, const char *subject, const struct 
 			seen->count ? theirs.data : " none");
 }
 
-/* Makes no context, so it takes nothing from devices that are not free. False if the runtime cannot be asked.
+/*
+ * Makes no context, so it takes nothing from devices that are not free. False if the runtime cannot be asked.
  */
 static bool check_mask(struct trial *trial, const char *value)
 {

@@ -17,8 +17,10 @@ struct keeper_config {
 	const char *setup; /* shell commands to run before each job; or NULL */
 	pid_t client;
 	bool is_remote; /* the journal is on another node, and the client does the recording */
-	/* Nothing new may start. It is shared memory, since a device changes hands faster than a command
-	 * travels. */
+	/*
+	 * Nothing new may start. It is shared memory, since a device changes hands faster than a command
+	 * travels.
+	 */
 	atomic_bool *closed;
 };
 

@@ -13,8 +13,10 @@ static bool mentions(char *const *words, char *const *end, const char *text)
 	return false;
 }
 
-/* The word for one of the options that stand first in `words`, or NULL. What follows those is another
- * program's. */
+/*
+ * The word for one of the options that stand first in `words`, or NULL. What follows those is another
+ * program's.
+ */
 static char *const *find_option(char *const *words, const char *flags, const char *options)
 {
 	for (char *const *end = skip_options(words, flags); words < end; words++)
@@ -23,8 +25,10 @@ static char *const *find_option(char *const *words, const char *flags, const cha
 	return NULL;
 }
 
-/* Whether one of the options is given, with a value that is neither `harmless` nor made from the lease's
- * variables. */
+/*
+ * Whether one of the options is given, with a value that is neither `harmless` nor made from the lease's
+ * variables.
+ */
 static bool chooses_devices(char *const *words, const char *flags, const char *options, const char *harmless)
 {
 	char *const *option = find_option(words, flags, options);

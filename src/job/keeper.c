@@ -85,8 +85,10 @@ void keeper_supervise(struct keeper *keeper)
 			deadline = leftovers_first_deadline(keeper);
 		else if (change == CHANGE_DEADLINE)
 			deadline = leftovers_check(keeper);
-		/* A scheduler signals every process, and the task may be gone before the sweep's command
-		 * comes. */
+		/*
+		 * A scheduler signals every process, and the task may be gone before the sweep's command
+		 * comes.
+		 */
 		else if (change == CHANGE_SIGNAL && keeper->signal.ssi_signo == SIGTERM &&
 			 !keeper->is_attached)
 			keeper_obey(keeper, (struct command){ .kind = COMMAND_ABANDON });

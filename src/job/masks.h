@@ -1,4 +1,5 @@
-/* Finds where a command sets or removes a variable such as CUDA_VISIBLE_DEVICES, and so overrides its lease.
+/*
+ * Finds where a command sets or removes a variable such as CUDA_VISIBLE_DEVICES, and so overrides its lease.
  */
 #pragma once
 

@@ -47,7 +47,8 @@ static int add_device(struct device_scan *scan, const struct machine *machine, c
 					       .shares = device->indivisible ? 1 : config->shares };
 	SCOPED_NAMES nodes = { 0 };
 
-	/* A device that needs repair is listed as unhealthy, so that the loss shows in the node's capacity.
+	/*
+	 * A device that needs repair is listed as unhealthy, so that the loss shows in the node's capacity.
 	 */
 	if (!device_is_usable(device) && !device->needs_repair)
 		return fail(error, ERROR_SYSTEM, device->remedy, "%s", device->detail);

@@ -30,7 +30,8 @@ enum lease_progress {
 	LEASE_STALLED, /* behind a process that is updating the ledger, which the error names; try again */
 };
 
-/* Queues nothing yet. The request must outlive the lease. `name` is what `allot ps` shows. NULL on failure.
+/*
+ * Queues nothing yet. The request must outlive the lease. `name` is what `allot ps` shows. NULL on failure.
  */
 struct lease *lease_new(struct context *context, const struct request *request, const char *name,
 			unsigned flags, struct error *error);
@@ -55,7 +56,8 @@ enum lease_progress lease_try(struct lease *lease, struct error *error);
  * reading as soon as the function says that the caller has something better to do.
  */
 void lease_set_interruption(struct lease *lease, bool (*is_interrupted)(const void *data), const void *data);
-/* Whether lease_try has anything to do. It costs next to nothing, so a waiter asks this each time it wakes.
+/*
+ * Whether lease_try has anything to do. It costs next to nothing, so a waiter asks this each time it wakes.
  */
 bool lease_is_due(struct lease *lease);
 nanos lease_wake_at(const struct lease *lease);
@@ -89,6 +91,7 @@ void lease_take_charge(struct lease *lease, pid_t job);
 void lease_note_leftovers(struct lease *lease, const char *names);
 /* Records that this process stands in for a launcher that has gone. */
 void lease_replace_launcher(struct lease *lease);
-/* Makes sure that the ledger shows the lease, putting it back after damage. A keeper does so twice a second.
+/*
+ * Makes sure that the ledger shows the lease, putting it back after damage. A keeper does so twice a second.
  */
 void lease_refresh(struct lease *lease);

@@ -249,7 +249,8 @@ bool refresh_doubts_numbering(const struct context *context)
 {
 	nanos renumbered_at = context->readings.renumbered_at;
 
-	/* Files go on showing a card that the driver no longer counts, so only a library can vouch for one.
+	/*
+	 * Files go on showing a card that the driver no longer counts, so only a library can vouch for one.
 	 */
 	FOR_EACH_DEVICE (device, &context->inventory)
 		if (device->is_incomplete && !device->memory.source &&

@@ -1,4 +1,5 @@
-/* Machines to try allot on. They are made up, in the shape of real ones, and go through ordinary discovery.
+/*
+ * Machines to try allot on. They are made up, in the shape of real ones, and go through ordinary discovery.
  */
 #pragma once
 

@@ -24,7 +24,8 @@ static int64_t out_of_reach(const struct queue_device *device, const struct queu
 {
 	if (device->host_use > 0 && waiter->memory && !waiter->ignore_busy && !device->indivisible)
 		return (int64_t)(device->barred + device->host_use);
-	/* A stray process on a device that is wholly leased is most likely that lease's own, in a container.
+	/*
+	 * A stray process on a device that is wholly leased is most likely that lease's own, in a container.
 	 */
 	if (device->outside == 0 || waiter->ignore_busy || device->booked >= device->capacity)
 		return (int64_t)device->barred;

@@ -53,7 +53,8 @@ void queue_promise(struct queue_device *devices, const struct queue_waiter *wait
 uint64_t queue_share(const struct queue_device *device, const struct queue_waiter *waiter);
 /* What is neither booked nor promised. Negative when more is promised than is free. */
 int64_t queue_room(const struct queue_device *device);
-/* Whether the ending of all other leases would not do for the waiter, if these shares of the devices stayed.
+/*
+ * Whether the ending of all other leases would not do for the waiter, if these shares of the devices stayed.
  */
 bool queue_needs(const struct queue_device *devices, const struct queue_waiter *waiter, const uint64_t *held);
 

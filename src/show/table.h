@@ -1,4 +1,5 @@
-/* Columns that line up. Cells are filled left to right, and whatever they hold is made safe for a terminal.
+/*
+ * Columns that line up. Cells are filled left to right, and whatever they hold is made safe for a terminal.
  */
 #pragma once
 

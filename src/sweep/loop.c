@@ -204,7 +204,8 @@ int loop_await_agents(struct sweep *sweep, struct error *error)
 	     (awaited = cluster_count_awaited(cluster)) > 0 && clock_now() < deadline; before = awaited) {
 		if (deadline == FOREVER && cluster_any_answered(cluster))
 			deadline = deadline_after(ANSWER_TIME);
-		/* Slurm starts a large job's steps a few at a time, so silence counts from the latest answer.
+		/*
+		 * Slurm starts a large job's steps a few at a time, so silence counts from the latest answer.
 		 */
 		if (awaited != before)
 			review_at = deadline_after(SILENCE_WORTH_TELLING);

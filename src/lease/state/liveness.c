@@ -11,7 +11,8 @@
 #define FEW_LEASES 1024
 #define FEWEST_LOCK_CHECKS 8
 
-/* A lease that came by ALLOT_LEASE through tmux is no descendant, and can outlive the lease that it divides.
+/*
+ * A lease that came by ALLOT_LEASE through tmux is no descendant, and can outlive the lease that it divides.
  */
 static bool has_inner_lease(const struct ledger *ledger, uint32_t id)
 {

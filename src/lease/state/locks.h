@@ -1,4 +1,5 @@
-/* The kernel locks that a lease has beside its shares: its slot, its port, and its cards' folders in sysfs.
+/*
+ * The kernel locks that a lease has beside its shares: its slot, its port, and its cards' folders in sysfs.
  */
 #pragma once
 

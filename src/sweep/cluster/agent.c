@@ -137,7 +137,8 @@ static void pass_output(void)
 		wire_put(&sweep, MESSAGE_OUTPUT, 0, output, size, NULL, 0);
 }
 
-/* While the agent leaves, its tasks are lost with the node. Told of each, the sweep would send it new ones.
+/*
+ * While the agent leaves, its tasks are lost with the node. Told of each, the sweep would send it new ones.
  */
 static void pass_event(struct agent *agent, size_t slot)
 {

@@ -75,8 +75,10 @@ static void hand_over(struct dispatcher *dispatcher, struct task *task, const st
 	action->command.attempt = task->attempts + 1;
 	action->command.halts = dispatcher->halt && task->retries_left == 0;
 	action->command.journal_room = dispatcher->journal_room + task_journal_room(task);
-	/* The keeper is told what to leave out, and not what to take, so that it can use a device that is
-	 * new. */
+	/*
+	 * The keeper is told what to leave out, and not what to take, so that it can use a device that is
+	 * new.
+	 */
 	action->only = task_pinned_devices(dispatcher, node, task);
 	action->excluded = choice->allowed;
 	bitset_subtract(&action->excluded, &choice->candidates);
@@ -97,7 +99,8 @@ static bool any_node_takes_tasks(const struct dispatcher *dispatcher)
 	return false;
 }
 
-/* Takes one task out of the list that no node can run, so that it holds up no other. False if there is none.
+/*
+ * Takes one task out of the list that no node can run, so that it holds up no other. False if there is none.
  */
 static bool set_aside_impossible(struct dispatcher *dispatcher, struct task **link, nanos now)
 {

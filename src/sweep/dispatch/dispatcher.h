@@ -93,7 +93,8 @@ struct action {
 	struct command command;
 	struct task_group *group;
 	nanos timeout;
-	/* These become the sets of keys in the spec's request. For a record, `only` is where the attempt ran.
+	/*
+	 * These become the sets of keys in the spec's request. For a record, `only` is where the attempt ran.
 	 */
 	struct bitset only;
 	struct bitset excluded;
@@ -161,7 +162,8 @@ static inline bool node_takes_tasks(const struct node *node)
 	return !node->is_lost && !node->is_retired;
 }
 
-/* Setting up. All nodes are added before anything else is done. Both fail only for lack of memory or numbers.
+/*
+ * Setting up. All nodes are added before anything else is done. Both fail only for lack of memory or numbers.
  */
 struct node *dispatcher_add_node(struct dispatcher *dispatcher, const char *name);
 int dispatcher_add_device(struct dispatcher *dispatcher, struct node *node,

@@ -29,7 +29,8 @@ struct attempt_history {
 	struct bitset last;
 };
 
-/* Notes how an attempt on these devices ended, and updates its history. Returns the devices newly set aside.
+/*
+ * Notes how an attempt on these devices ended, and updates its history. Returns the devices newly set aside.
  */
 struct bitset failures_note(struct failures *failures, struct attempt_history *history,
 			    const struct bitset *devices, bool succeeded, bool will_retry);

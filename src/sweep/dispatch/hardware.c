@@ -26,8 +26,7 @@ static void fail_task(struct dispatcher *dispatcher, struct task *task)
 	task_conclude(dispatcher, task, status, &(struct bitset){ 0 });
 }
 
-/* Only a keeper that has looked since the time ran out, and just now, shows that the request is still
- * hopeless. */
+/* It takes an answer from a keeper that looked after the time had run out, and only just now. */
 static bool is_finally_impossible(const struct task_group *group, nanos now)
 {
 	return group->asked_at >= group->impossible_since + IMPOSSIBLE_PATIENCE &&
@@ -67,8 +66,10 @@ static void review_parked(struct dispatcher *dispatcher, nanos now)
 		struct task *task = rest;
 
 		rest = task->next;
-		/* If this process was stopped, nothing is known of the gap. That is no reason to start
-		 * afresh. */
+		/*
+		 * If this process was stopped, nothing is known of the gap. That is no reason to start
+		 * afresh.
+		 */
 		task->group->impossible_at = now;
 		if (dispatcher->phase == PHASE_DISPATCHING &&
 		    task_prospect(dispatcher, task) == PROSPECT_IMPOSSIBLE)

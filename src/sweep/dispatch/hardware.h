@@ -1,10 +1,13 @@
-/* Following the hardware: asking keepers which devices suit the waiting tasks, and parking tasks that none
- * suits. */
+/*
+ * Following the hardware: asking keepers which devices suit the waiting tasks, and parking tasks that none
+ * suits.
+ */
 #pragma once
 
 #include "sweep/dispatch/dispatcher.h"
 
-/* Sets a task aside whose request is impossible. It fails if that lasts as long as it would for `allot run`.
+/*
+ * Sets a task aside whose request is impossible. It fails if that lasts as long as it would for `allot run`.
  */
 void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now);
 /* Takes a keeper's word on which of the node's devices suit the group. With none, `obstacle` says why. */

@@ -94,8 +94,10 @@ static bool indentation_matters(const struct text *command)
 				       last_token(command->data).kind == TOKEN_UNCLOSED);
 }
 
-/* Adds a line to the command. Blanks after a backslash cannot be seen, so they do not keep it from
- * continuing. */
+/*
+ * Adds a line to the command. Blanks after a backslash cannot be seen, so they do not keep it from
+ * continuing.
+ */
 static void add_line(struct list *list, const char *line)
 {
 	struct text *command = &list->command;
