@@ -1,5 +1,6 @@
 /* How a process that is not `allot` itself gets a vendor's library asked. */
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "api/api.h"
@@ -49,7 +50,7 @@ static int answer_here(const struct helper_call *call, struct text *answer)
  * so.
  */
 static struct {
-	_Atomic size_t lease_count;
+	atomic_int lease_count;
 	struct turnstile turnstile;
 	struct persistent_helpers helpers;
 	char root[PATH_MAX]; /* of the machine that they answer for */
@@ -72,7 +73,7 @@ static int ask_shared_helper(const struct helper_call *call, struct text *answer
 
 void api_count_lease(int change)
 {
-	if ((shared.lease_count += change) != MANY_LEASES - 1 || change > 0)
+	if (atomic_fetch_add(&shared.lease_count, change) != MANY_LEASES || change > 0)
 		return;
 	INSIDE(&shared.turnstile);
 	persistent_helpers_stop(&shared.helpers);
