@@ -17,7 +17,7 @@ static void emit(const char *lines)
 	if (serving.said)
 		text_add(serving.said, lines);
 	else
-		dprintf(HELPER_FD, "%s", lines);
+		text_write(&(struct text){ .data = (char *)lines, .length = strlen(lines) }, HELPER_FD);
 }
 
 int helper_serve(void (*answer)(void), const char *query, const char *root)
