@@ -78,7 +78,9 @@ def test_excess_does_not_make_a_card_busy_for_either_version(versions):
     first, second = versions
     (card,) = first.add_nvidia(memory=40 * GIB)
     greedy_job(first, card)
-    assert all(can_start(node, "-m", "4G") and can_start(node, "-g", "0.1") for node in (first, second, first))
+    assert all(
+        can_start(node, "-m", "4G") and can_start(node, "-g", "0.1") for node in (first, second, first)
+    )
 
 
 def test_spread_takes_the_emptiest_card_and_pack_the_fullest(node):

@@ -150,7 +150,9 @@ def test_far_card_that_no_task_gets_is_not_remarked_on(node):
     assert "near" not in result.stderr
 
 
-@pytest.mark.parametrize(("options", "order"), [([], "long large small"), (["--any-order"], "small long large")])
+@pytest.mark.parametrize(
+    ("options", "order"), [([], "long large small"), (["--any-order"], "small long large")]
+)
 def test_small_task_passes_a_large_one_only_in_any_order(node, options, order):
     node.add_nvidia(2)
     ended = node.dir / "ended"
