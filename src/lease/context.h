@@ -14,7 +14,6 @@ struct refresh_state {
 	uint64_t digest; /* of the devices and their numbering, whatever the masks */
 	uint64_t nodes_stamp;
 	bool is_published;
-	nanos found_current_at;
 	nanos changed_at;    /* when this process last saw the digest change, or 0 */
 	nanos renumbered_at; /* when it last saw a device's number change, or 0 */
 	/* The latest discovery, if that lacked a library and so did not replace the inventory. Else empty. */

@@ -6,8 +6,6 @@
 
 /* An inventory numbers jobs for this many times as long as it took to make, so checking it costs 1%. */
 #define LIFE_PER_READ_TIME 100
-/* A job takes longer than this to reach the driver, so checking more often would protect nobody. */
-#define JOB_START_TIME (10 * MILLISECOND)
 /* A card that has just gone or come may well do so again. */
 #define DOUBT_AFTER_RENUMBERING MINUTE
 
@@ -237,12 +235,8 @@ bool refresh_is_current(struct context *context)
 	struct refresh_state *state = &context->readings;
 	nanos life = MIN(LIFE_PER_READ_TIME * state->read_time, READING_LIFE);
 
-	if (machine_is_recording(&context->machine) || clock_now() < state->found_current_at + JOB_START_TIME)
-		return true;
-	if (!was_checked_within(context, life, false) || nodes_have_changed(context))
-		return false;
-	state->found_current_at = clock_now();
-	return true;
+	return machine_is_recording(&context->machine) ||
+	       (was_checked_within(context, life, false) && !nodes_have_changed(context));
 }
 
 bool refresh_doubts_numbering(const struct context *context)

@@ -73,6 +73,16 @@ def test_returned_card_reaches_a_sweep_that_fills_all_it_knew_if_it_passes_the_f
     assert (timelines[known.id], timelines[good.id]) == ([1], [2, 3, 4])
 
 
+@pytest.mark.parametrize("repeat", range(20))
+def test_card_that_goes_just_after_one_task_starts_is_not_given_to_the_next(node, cards, repeat):
+    Sweep(node, [*holds("a"), "#allot -g 2", "true", "#allot", "true"])
+    task = Held(node, "a")
+    node.nvidia.lose(cards[0])
+    task.finish()
+    wait_until(lambda: 3 in results(node), NOTICE_TIME)
+    assert 2 not in results(node)
+
+
 def test_impossible_task_lets_later_ones_pass_and_runs_if_the_card_returns(node, cards):
     running = Sweep(node, [*holds("a"), "#allot -g 2", ASK_CUDA, "#allot", "true", "true"])
     task = Held(node, "a")
