@@ -7,7 +7,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE)
 include_directories(BEFORE ${CMAKE_CURRENT_SOURCE_DIR})
 
-add_library(standin-machine OBJECT description.c machine.c mig.c)
+add_library(standin-machine OBJECT clients.c description.c machine.c mig.c)
 
 function(add_standin target name)
 	add_library(${target} SHARED ${ARGN})
@@ -20,8 +20,10 @@ endfunction()
 add_standin(standin-nvml nvidia-ml nvml/session.c nvml/device.c nvml/usage.c nvml/links.c
 	nvml/partitions.c nvml/instances.c nvml/events.c nvml/condition.c)
 add_standin(standin-cuda cuda cuda/session.c cuda/device.c cuda/visible.c cuda/context.c
-	cuda/features.c cuda/compute.c)
+	cuda/features.c cuda/compute.c cuda/memory.c)
 add_standin(standin-drm standin-drm drm.c)
 
 add_executable(cuda-devices cuda_devices.c)
 target_link_libraries(cuda-devices PRIVATE standin-cuda)
+add_executable(cuda-task cuda_task.c)
+target_link_libraries(cuda-task PRIVATE standin-cuda)

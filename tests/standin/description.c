@@ -94,6 +94,7 @@ static void add_process(struct card *card, enum process_kind kind, char *rest)
 	process->kind = kind;
 	process->pid = (unsigned)take_number(&rest);
 	process->memory = take_number(&rest);
+	process->utilization = (unsigned)take_number(&rest);
 }
 
 static void add_card(struct machine *machine, char *rest)
@@ -184,6 +185,8 @@ static void describe_machine(struct machine *machine, const char *key, char *res
 		machine->under_mps = take_number(&rest) != 0;
 	else if (is(key, "miscomputes"))
 		machine->miscomputes = take_number(&rest) != 0;
+	else if (is(key, "reset-needs-sole-client"))
+		machine->reset_needs_sole_client = take_number(&rest) != 0;
 	else if (is(key, "long-records"))
 		machine->long_records = take_number(&rest) != 0;
 	else if (is(key, "counts-denied"))

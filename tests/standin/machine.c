@@ -86,3 +86,10 @@ int faults_suffer(const struct faults *faults, const char *symbol)
 	}
 	return 0;
 }
+
+void faults_skip_delays(struct faults *faults, const char *call)
+{
+	for (unsigned i = 0; i < faults->count; i++)
+		if (covers(faults->list[i].call, call) && faults->list[i].delay_ms > 0)
+			faults->list[i].delay_ms = 0;
+}

@@ -11,6 +11,7 @@
 
 enum {
 	MAX_CARDS = 64,
+	MAX_MINORS = 256,
 	MAX_LINKS = 36,
 	MAX_PROCESSES = 256,
 	MAX_FAULTS = 16,
@@ -37,6 +38,7 @@ struct process {
 	enum process_kind kind;
 	unsigned pid;
 	uint64_t memory;
+	unsigned utilization; /* per cent */
 };
 
 /* A call that waits (for ever, if delay_ms is negative) and then fails (unless code is 0), or crashes (if it
@@ -99,7 +101,9 @@ struct machine {
 	bool accepts_work; /* false until it is set, whether or not the machine is confidential */
 	bool makes_nodes;  /* the libraries may make missing nodes, as root or through nvidia-modprobe */
 	bool under_mps;
-	bool miscomputes; /* loops in graphs end after one round */
+	bool miscomputes;             /* loops in graphs end after one round */
+	bool reset_needs_sole_client; /* as on real A100s, a change of MIG mode fails while another process
+					 has NVML open */
 	struct faults faults;
 	struct card cards[MAX_CARDS]; /* by PCI address */
 	unsigned card_count;
@@ -119,5 +123,7 @@ int machine_card_error(const struct machine *machine, const struct card *card);
 
 /* Suffers the fault set for this symbol, if any, and returns its code. "f" also covers "f_v2". */
 int faults_suffer(const struct faults *faults, const char *symbol);
+/* Takes the delay out of the fault of that call. A hang or a failure stays. */
+void faults_skip_delays(struct faults *faults, const char *call);
 
 #endif

@@ -115,7 +115,7 @@ static void add_tenants(struct card *partition)
 		partition->used += tenant->memory;
 		if (tenant->compute == partition->compute)
 			partition->processes[partition->process_count++] =
-				(struct process){ PROCESS_COMPUTE, tenant->pid, tenant->memory };
+				(struct process){ PROCESS_COMPUTE, tenant->pid, tenant->memory, 0 };
 	}
 }
 

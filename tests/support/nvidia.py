@@ -281,12 +281,26 @@ class NvidiaDriver:
             card.links += [f"link {switches[link % len(switches)]} switch" for link in range(links)]
         self.publish()
 
-    def use(self, card: NvidiaCard, pid: int | None, memory: int | None, kind: str = "compute") -> None:
+    def use(
+        self,
+        card: NvidiaCard,
+        pid: int | None,
+        memory: int | None,
+        kind: str = "compute",
+        utilization: int = 97,
+    ) -> None:
         """`kind` is the list that shows the process: compute, graphics or mps."""
         card.used += memory or 0
         if pid is not None:
-            card.processes.append(f"{kind} {pid} {UNKNOWN_MEMORY if memory is None else memory}")
+            card.processes.append(
+                f"{kind} {pid} {UNKNOWN_MEMORY if memory is None else memory} {utilization}"
+            )
         self.publish()
+
+    @property
+    def starts(self) -> int:
+        """How often NVML has been started."""
+        return Path(f"{self._description}.starts").read_text().count("\n")
 
     def clear_use(self, card: NvidiaCard) -> None:
         card.used = 0
@@ -349,6 +363,10 @@ class NvidiaDriver:
             self._sysroot.add_node(name)
         self._sysroot.write("proc/driver/nvidia/params", "ModifyDeviceFiles: 1\nDeviceFileMode: 438")
         write_file(self._xids, "")
+        for suffix in ("clients", "starts"):
+            shared = Path(f"{self._description}.{suffix}")
+            shared.touch()
+            shared.chmod(0o666)
         self._write_version()
 
     def _write_version(self) -> None:

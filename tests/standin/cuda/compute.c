@@ -1,7 +1,9 @@
 /*
- * Modules, memory, launches and graphs: enough to run allot's probes. PTX is not interpreted. Each kernel is
- * known by its name, and what it would compute is done here; graphs and their conditions really are followed.
+ * Modules, launches and graphs: enough to run allot's probes, and cuda-task. PTX is not interpreted. Each
+ * kernel is known by its name, and what it would compute is done here; graphs and their conditions really are
+ * followed.
  */
+#include "clients.h"
 #include "cuda/session.h"
 
 #include <stdio.h>
@@ -15,7 +17,8 @@ enum {
 
 enum kernel {
 	ADD_AMOUNT = 1,
-	COUNT_UP
+	COUNT_UP,
+	SPIN
 };
 
 struct launch {
@@ -40,23 +43,11 @@ struct graph {
 	bool is_body;
 };
 
-static const enum kernel kernels[] = { ADD_AMOUNT, COUNT_UP };
+static const enum kernel kernels[] = { ADD_AMOUNT, COUNT_UP, SPIN };
 static struct graph graphs[MOST_GRAPHS];
 static unsigned graph_count;
-static unsigned memory;
 static unsigned condition;
 static unsigned first_condition;
-
-static int enter(const char *symbol, unsigned since)
-{
-	const struct card *card = context_card();
-
-	if (!card)
-		return DRV_ERROR_INVALID_CONTEXT;
-	if (session_machine()->cuda_version < since)
-		return DRV_ERROR_NOT_SUPPORTED;
-	return faults_suffer(&session_machine()->faults, symbol) ?: faults_suffer(&card->faults, symbol);
-}
 
 /* Each module is also added to the file that STANDIN_MODULES names, which shows what was tried, and how
  * often. */
@@ -70,7 +61,7 @@ EXPORT int cuModuleLoadData(const char **module, const char *image)
 		fclose(log);
 	}
 	*module = image;
-	return enter(__func__, 0);
+	return context_enter(__func__, 0);
 }
 
 EXPORT int cuModuleGetFunction(const enum kernel **function, const char *module, const char *name)
@@ -78,36 +69,13 @@ EXPORT int cuModuleGetFunction(const enum kernel **function, const char *module,
 	char declaration[TEXT_SIZE];
 
 	snprintf(declaration, sizeof declaration, ".entry %s(", name);
-	*function = &kernels[strcmp(name, "count_up") == 0];
-	return strstr(module, declaration) ? enter(__func__, 0) : DRV_ERROR_NOT_FOUND;
-}
-
-EXPORT int cuMemAlloc_v2(unsigned **pointer, size_t size)
-{
-	memory = 0xdeadbeef;
-	*pointer = &memory;
-	return size == sizeof memory ? enter(__func__, 0) : DRV_ERROR_INVALID_VALUE;
-}
-
-EXPORT int cuMemsetD32_v2(unsigned *pointer, unsigned value, size_t count)
-{
-	if (pointer != &memory || count != 1)
-		return DRV_ERROR_INVALID_VALUE;
-	*pointer = value;
-	return enter(__func__, 0);
-}
-
-EXPORT int cuMemcpyDtoH_v2(void *to, const unsigned *from, size_t size)
-{
-	if (from != &memory || size != sizeof memory)
-		return DRV_ERROR_INVALID_VALUE;
-	memcpy(to, from, size);
-	return enter(__func__, 0);
+	*function = &kernels[strcmp(name, "spin") == 0 ? 2 : strcmp(name, "count_up") == 0];
+	return strstr(module, declaration) ? context_enter(__func__, 0) : DRV_ERROR_NOT_FOUND;
 }
 
 EXPORT int cuCtxSynchronize(void)
 {
-	return enter(__func__, 0);
+	return context_enter(__func__, 0);
 }
 
 /* The arguments are copied at once, as the real driver does. */
@@ -129,6 +97,20 @@ static void run_kernel(const struct launch *launch)
 		condition = *launch->counter < launch->number && !session_machine()->miscomputes;
 }
 
+/* Only for `spin`, whose argument is its length in microseconds. It returns when the kernel has run. */
+EXPORT int cuLaunchKernel(const enum kernel *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+			  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared, void *stream,
+			  void **arguments, void **extra)
+{
+	int result = context_enter(__func__, 0);
+
+	if (result != DRV_SUCCESS || *function != SPIN ||
+	    grid_x * grid_y * grid_z * block_x * block_y * block_z == 0 || shared || stream || extra)
+		return result ?: DRV_ERROR_INVALID_VALUE;
+	clients_run_kernel(context_card(), *(unsigned *)arguments[0]);
+	return DRV_SUCCESS;
+}
+
 static bool can_cooperate(void)
 {
 	int supported = 0;
@@ -143,7 +125,7 @@ EXPORT int cuLaunchCooperativeKernel(const enum kernel *function, unsigned grid_
 {
 	struct launch launch =
 		prepare(function, grid_x * grid_y * grid_z * block_x * block_y * block_z, arguments);
-	int result = enter(__func__, 9000);
+	int result = context_enter(__func__, 9000);
 
 	if (result != DRV_SUCCESS || shared || stream || !can_cooperate())
 		return result ?: DRV_ERROR_NOT_SUPPORTED;
@@ -156,7 +138,7 @@ EXPORT int cuGraphCreate(struct graph **graph, unsigned flags)
 	if (flags || graph_count == MOST_GRAPHS)
 		return DRV_ERROR_INVALID_VALUE;
 	*graph = &graphs[graph_count++];
-	return enter(__func__, 10000);
+	return context_enter(__func__, 10000);
 }
 
 static struct node *add_node(struct graph *graph)
@@ -175,13 +157,13 @@ EXPORT int cuGraphAddKernelNode(struct node **node, struct graph *graph, void *a
 				  params->grid_dim_x * params->grid_dim_y * params->grid_dim_z *
 					  params->block_dim_x * params->block_dim_y * params->block_dim_z,
 				  params->kernel_params);
-	return after || after_count ? DRV_ERROR_INVALID_VALUE : enter(__func__, 10000);
+	return after || after_count ? DRV_ERROR_INVALID_VALUE : context_enter(__func__, 10000);
 }
 
 EXPORT int cuGraphKernelNodeSetAttribute(struct node *node, int attribute, const int *value)
 {
 	node->launch.cooperative = *value != 0;
-	return attribute == DRV_LAUNCH_ATTRIBUTE_COOPERATIVE ? enter(__func__, 11000)
+	return attribute == DRV_LAUNCH_ATTRIBUTE_COOPERATIVE ? context_enter(__func__, 11000)
 							     : DRV_ERROR_INVALID_VALUE;
 }
 
@@ -190,7 +172,7 @@ EXPORT int cuGraphConditionalHandleCreate(unsigned long long *handle, struct gra
 {
 	*handle = (uintptr_t)&condition;
 	first_condition = flags == DRV_GRAPH_COND_ASSIGN_DEFAULT ? value : 0;
-	return graph && context == context_card() ? enter(__func__, 12030) : DRV_ERROR_INVALID_VALUE;
+	return graph && context == context_card() ? context_enter(__func__, 12030) : DRV_ERROR_INVALID_VALUE;
 }
 
 EXPORT int cuGraphAddNode_v2(struct node **node, struct graph *graph, void *after, void *edges,
@@ -212,7 +194,7 @@ EXPORT int cuGraphAddNode_v2(struct node **node, struct graph *graph, void *afte
 	}
 	conditional->bodies = (*node)->bodies;
 	(*node)->conditional = *conditional;
-	return enter(__func__, 12030);
+	return context_enter(__func__, 12030);
 }
 
 /* A cooperative kernel in a body is "invalid argument" before 12.6, and under MPS. */
@@ -228,7 +210,7 @@ EXPORT int cuGraphInstantiateWithFlags(struct graph **executable, struct graph *
 			     machine->under_mps || !can_cooperate()))
 				return DRV_ERROR_INVALID_VALUE;
 	*executable = graph;
-	return flags ? DRV_ERROR_INVALID_VALUE : enter(__func__, 10000);
+	return flags ? DRV_ERROR_INVALID_VALUE : context_enter(__func__, 10000);
 }
 
 static void run_body(const struct graph *body)
@@ -239,7 +221,7 @@ static void run_body(const struct graph *body)
 
 EXPORT int cuGraphLaunch(const struct graph *graph, void *stream)
 {
-	int result = stream ? DRV_ERROR_INVALID_VALUE : enter(__func__, 10000);
+	int result = stream ? DRV_ERROR_INVALID_VALUE : context_enter(__func__, 10000);
 
 	condition = first_condition;
 	for (const struct node *node = graph->nodes;

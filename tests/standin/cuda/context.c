@@ -14,6 +14,17 @@ const struct card *context_card(void)
 	return current;
 }
 
+int context_enter(const char *symbol, unsigned since)
+{
+	const struct card *card = context_card();
+
+	if (!card)
+		return DRV_ERROR_INVALID_CONTEXT;
+	if (session_machine()->cuda_version < since)
+		return DRV_ERROR_NOT_SUPPORTED;
+	return faults_suffer(&session_machine()->faults, symbol) ?: faults_suffer(&card->faults, symbol);
+}
+
 EXPORT int cuDevicePrimaryCtxRetain(const struct card **context, int device)
 {
 	return session_enter(__func__, device, context, context);

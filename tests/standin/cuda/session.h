@@ -19,6 +19,8 @@ int session_enter(const char *symbol, int ordinal, const void *output, const str
 const struct machine *session_machine(void);
 /* The card of the current context, or NULL. */
 const struct card *context_card(void);
+/* Opens every call that needs a context, and a libcuda of that version or later. */
+int context_enter(const char *symbol, unsigned since);
 /* An attribute that tells of a feature. One that is newer than this libcuda is an invalid value. */
 int give_feature(int *value, int attribute, const struct card *card);
 

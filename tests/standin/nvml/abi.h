@@ -70,6 +70,12 @@ struct ml_memory_v2 {
 
 #define ML_MEMORY_V2 ((unsigned)sizeof(struct ml_memory_v2) | 2U << 24)
 
+struct ml_process_sample {
+	unsigned pid;
+	unsigned long long time_stamp;
+	unsigned sm_util, mem_util, enc_util, dec_util;
+};
+
 struct ml_process_v1 {
 	unsigned pid;
 	unsigned long long used_gpu_memory;

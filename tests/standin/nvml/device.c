@@ -78,7 +78,6 @@ NUMBER_QUERY(nvmlDeviceGetComputeMode, card->compute_mode)
 NUMBER_QUERY(nvmlDeviceGetPersistenceMode, card->persistent)
 NUMBER_QUERY(nvmlDeviceGetDisplayActive, card->display_active)
 NUMBER_QUERY(nvmlDeviceGetPowerUsage, card->process_count ? 312600 : 52400)
-NUMBER_QUERY(nvmlDeviceGetUtilizationRates, card->process_count ? 97 : 0)
 
 EXPORT int nvmlDeviceGetTemperature(const struct card *card, int sensor, unsigned *degrees)
 {

@@ -69,9 +69,11 @@ EXPORT int nvmlDeviceSetMigMode(struct card *card, unsigned mode, int *activatio
 	if (is_refused(card))
 		return ML_ERROR_UNKNOWN;
 	mig->pending = mode == ML_DEVICE_MIG_ENABLE;
-	*activation = mig->pending == card->mig ? ML_SUCCESS
-		      : card->process_count     ? ML_ERROR_IN_USE
-						: mig->activation;
+
+	bool is_in_use =
+		card->process_count || (session_machine()->reset_needs_sole_client && !session_is_alone());
+
+	*activation = mig->pending == card->mig ? ML_SUCCESS : is_in_use ? ML_ERROR_IN_USE : mig->activation;
 	if (*activation == ML_SUCCESS)
 		card->mig = mig->pending;
 	return commit(card);

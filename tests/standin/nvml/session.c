@@ -1,15 +1,22 @@
 /* NVML's start, end and enumeration. Like the real one, it never looks at CUDA_VISIBLE_DEVICES. */
 #include "nvml/session.h"
+#include "clients.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 static struct machine machine;
 static const struct card *counted[MAX_CARDS];
 static unsigned counted_count;
 static unsigned open_sessions;
+static bool attached[MAX_MINORS];
+static int starts = -1;
 
 static int control_node_result(void)
 {
@@ -26,23 +33,61 @@ static int control_node_result(void)
 	}
 }
 
+/* Each start is a line in a file, which stays under a shared lock for as long as the session lasts. */
+static void record_start(void)
+{
+	char path[FOLDER_SIZE];
+
+	snprintf(path, sizeof path, "%s.starts", getenv("STANDIN_MACHINE"));
+	starts = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	flock(starts, LOCK_SH);
+	dprintf(starts, "%d\n", getpid());
+}
+
+bool session_is_alone(void)
+{
+	bool is_alone = flock(starts, LOCK_EX | LOCK_NB) == 0;
+
+	flock(starts, LOCK_SH);
+	return is_alone;
+}
+
+static void count_cards(void)
+{
+	counted_count = 0;
+	for (const struct card *card = machine.cards; card < machine.cards + machine.card_count; card++) {
+		bool *is_attached = &attached[card->minor % MAX_MINORS];
+
+		if (open_sessions == 0)
+			*is_attached = !card->off_the_bus;
+		if ((*is_attached || card->off_the_bus) &&
+		    (machine.counts_denied || machine_card_error(&machine, card) == 0))
+			counted[counted_count++] = card;
+	}
+}
+
+/*
+ * A further call in an open session costs nothing, and finds no card that has come since the first. It is
+ * also when the stand-in catches up with the cards' state, which the real library does at every query.
+ */
 EXPORT int nvmlInit_v2(void)
 {
 	if (!machine_load(&machine))
 		return ML_ERROR_DRIVER_NOT_LOADED;
 	machine_make_nodes(&machine);
+	if (open_sessions > 0)
+		faults_skip_delays(&machine.faults, __func__);
 
 	int result = faults_suffer(&machine.faults, __func__);
-
 	if (result == ML_SUCCESS)
 		result = control_node_result();
 	if (result != ML_SUCCESS)
 		return result;
 
-	counted_count = 0;
-	for (unsigned i = 0; i < machine.card_count; i++)
-		if (machine.counts_denied || machine_card_error(&machine, &machine.cards[i]) == 0)
-			counted[counted_count++] = &machine.cards[i];
+	if (open_sessions == 0)
+		record_start();
+	clients_list(&machine);
+	count_cards();
 	open_sessions++;
 	return ML_SUCCESS;
 }
@@ -56,7 +101,8 @@ EXPORT int nvmlShutdown(void)
 {
 	if (open_sessions == 0)
 		return ML_ERROR_UNINITIALIZED;
-	open_sessions--;
+	if (--open_sessions == 0)
+		close(starts);
 	return faults_suffer(&machine.faults, __func__);
 }
 

@@ -11,6 +11,8 @@ int session_enter(const char *symbol, const struct card *card, const void *outpu
 int session_enter_system(const char *symbol, const void *output);
 
 struct machine *session_machine(void);
+/* Whether no other process has NVML open. */
+bool session_is_alone(void);
 bool session_has_long_records(void);
 
 int give_text(const char *text, char *buffer, unsigned size);
