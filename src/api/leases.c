@@ -50,6 +50,9 @@ static int read_options(struct lease_options *options, const char *const *words,
 		if (options_assign(&set, options, copies->items[copies->count - 1], error) < 0)
 			return -1;
 	}
+	if (options->spec.request.is_auto)
+		return fail(error, ERROR_INPUT, "give a size, or start the program with 'allot run -m auto'",
+			    "gpu-mem=auto is only for jobs that allot starts");
 	/* The library's callers know the options by other names than the command's users do. */
 	if (job_spec_check_share(&options->spec, error) < 0)
 		return fail(error, ERROR_INPUT, error->remedy,

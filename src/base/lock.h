@@ -19,14 +19,25 @@ static inline int lock_call(int fd, int command, struct flock *lock, short type,
 	return fcntl(fd, command, lock);
 }
 
-/* Fails with EAGAIN if another open file holds a lock on part of the span. */
-static inline int lock_take(int fd, struct span span)
+static inline int lock_set(int fd, short type, struct span span)
 {
-	int result = lock_call(fd, F_OFD_SETLK, &(struct flock){ 0 }, F_WRLCK, span);
+	int result = lock_call(fd, F_OFD_SETLK, &(struct flock){ 0 }, type, span);
 
 	if (result < 0 && errno == EACCES)
 		errno = EAGAIN;
 	return result;
+}
+
+/* Fails with EAGAIN if another open file holds a lock on part of the span. */
+static inline int lock_take(int fd, struct span span)
+{
+	return lock_set(fd, F_WRLCK, span);
+}
+
+/* The same, except that several open files can hold such a lock together. */
+static inline int lock_share(int fd, struct span span)
+{
+	return lock_set(fd, F_RDLCK, span);
 }
 
 static inline void lock_drop(int fd, struct span span)

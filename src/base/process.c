@@ -114,6 +114,24 @@ bool process_blocks(pid_t pid, int signal)
 	return scan_hex(scan_field(text_string(&status), "SigBlk")) >> (signal - 1) & 1;
 }
 
+uint64_t process_private_memory(pid_t pid)
+{
+	SCOPED_TEXT pages = { 0 };
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/%d/statm", pid);
+	text_read_file(&pages, AT_FDCWD, path, MIB);
+
+	const char *fields = text_string(&pages);
+
+	scan_next(&fields);
+
+	uint64_t resident = scan_next(&fields);
+	uint64_t shared = scan_next(&fields);
+
+	return shared < resident ? (resident - shared) * getpagesize() : 0;
+}
+
 uint64_t process_namespace(void)
 {
 	/* A process never leaves its PID namespace, but its child may be in another. */
@@ -202,14 +220,21 @@ struct processes processes_find(bool (*is_root)(const struct process *process, c
 	return all;
 }
 
-static bool is_child(const struct process *process, const void *parent)
+struct children {
+	pid_t parent;
+	pid_t except;
+};
+
+static bool is_among(const struct process *process, const void *data)
 {
-	return process->parent == *(const pid_t *)parent;
+	const struct children *children = data;
+
+	return process->parent == children->parent && process->pid != children->except;
 }
 
-struct processes processes_descendants(pid_t ancestor)
+struct processes processes_descendants(pid_t ancestor, pid_t except)
 {
-	return processes_find(is_child, &ancestor);
+	return processes_find(is_among, &(struct children){ ancestor, except });
 }
 
 void processes_signal(const struct processes *processes, int signal)

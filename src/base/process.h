@@ -37,6 +37,8 @@ uid_t process_owner(pid_t pid);
 bool process_has_open(pid_t pid, dev_t device, ino_t inode);
 /* Whether it was started with this "NAME=value". */
 bool process_has_variable(pid_t pid, const char *entry);
+/* The bytes of RAM that it has for itself, or 0. */
+uint64_t process_private_memory(pid_t pid);
 bool process_blocks(pid_t pid, int signal);
 /* A pid means something only to those for whom this number is the same. */
 uint64_t process_namespace(void);
@@ -52,7 +54,8 @@ struct inner_pid process_inner_pid(pid_t pid);
 /* The processes that the test picks, and all their descendants. */
 struct processes processes_find(bool (*is_root)(const struct process *process, const void *context),
 				const void *context);
-struct processes processes_descendants(pid_t ancestor);
+/* One child, unless that is 0, is left out with its own descendants. */
+struct processes processes_descendants(pid_t ancestor, pid_t except);
 void processes_signal(const struct processes *processes, int signal);
 /* "python (pid 12), sleep (pid 13) and 4 more" */
 void processes_describe(struct text *out, const struct processes *processes);

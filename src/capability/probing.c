@@ -64,7 +64,7 @@ static void remember(struct cache_entry *entry, const struct probe_result *resul
 
 	if (entry->path.length == 0)
 		return;
-	make_parents(entry->path.data);
+	make_parents(entry->path.data, 0777);
 	text_printf(&draft, "%s.XXXXXX", entry->path.data);
 	if (result->outcome == PROBE_WORKED)
 		text_add(&entry->key, "yes\n");

@@ -42,7 +42,7 @@ static struct sweep_options options_of(const struct settings *settings)
 					 .jobs = settings->jobs,
 					 .each = settings->each,
 					 .halt = settings->halt,
-					 .any_order = settings->any_order,
+					 .any_order = settings->any_order || settings->spec.request.is_auto,
 					 .slurm = settings->slurm,
 					 .dry_run = settings->dry_run,
 					 .log = settings->log,
@@ -70,6 +70,7 @@ static int finish(struct sweep *sweep)
 	SCOPED_TEXT out = { 0 };
 
 	summary_write(&out, &screen, summary);
+	summary_write_advice(&out, summary);
 	text_write(&out, fd);
 	if (sweep->stop_signal && !complete)
 		die_by_signal(sweep->stop_signal);

@@ -155,7 +155,7 @@ struct device_process *device_add_process(struct device *device, pid_t pid, uint
 	struct device_process *process = APPEND(device->processes, device->process_count);
 
 	if (process)
-		*process = (struct device_process){ .pid = pid, .memory = memory };
+		*process = (struct device_process){ .pid = pid, .memory = memory, .utilization = UNKNOWN };
 	return process;
 }
 

@@ -44,9 +44,17 @@ struct memory {
 	const char *source;
 };
 
+/* Two counters in one unit, for a driver that gives no utilization. Their growth between readings does. */
+struct busy_time {
+	uint64_t busy;
+	uint64_t elapsed; /* 0 where there are no counters */
+};
+
 struct device_process {
 	pid_t pid;
 	uint64_t memory;
+	uint64_t utilization; /* per cent of about the last second, or UNKNOWN */
+	struct busy_time busy_time;
 	bool computes; /* as opposed to drawing or serving */
 	bool serves;   /* it holds memory for other processes, as an MPS server does */
 };
@@ -87,6 +95,7 @@ struct device {
 	 * The library that knows its use and health could not be asked, so it may be busy or broken unseen.
 	 */
 	bool is_incomplete;
+	bool lists_processes; /* with their memory, so what a job uses can be measured */
 	struct memory memory;
 	struct sensors sensors;
 	struct device_process *processes;
@@ -154,6 +163,8 @@ enum discovery_extras {
 	WITH_CHECKUP = 1 << 5,  /* what only the doctor wants to know */
 	WITH_EVERYTHING = (1 << 6) - 1,
 	FILES_WILL_DO = 1 << 6, /* no memory figures or processes: no driver is woken for those alone */
+	WITH_ACTIVITY =
+		1 << 7, /* what only the monitor wants to know: how busy each process keeps its device */
 };
 
 void inventory_free(struct inventory *inventory);

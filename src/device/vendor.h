@@ -26,6 +26,7 @@ struct handover {
 	enum id_style ids;
 	double share;         /* of each device's total memory; 1 for whole devices */
 	double compute_share; /* 0 where only memory is booked */
+	bool is_measured;     /* it books what it takes, so it must take no more than it needs */
 };
 
 /* A query that only the vendor's library can answer. `answer` runs in the helper process. */

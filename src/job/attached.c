@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "base/fds.h"
+#include "lease/monitor.h"
 
 void keeper_close_inherited(const struct keeper *keeper)
 {
@@ -44,10 +45,13 @@ _Noreturn void attached_keeper_main(struct keeper *keeper, const struct launch *
 		keeper_obey(keeper, (struct command){ COMMAND_SIGNAL, .signal = signal });
 	prctl(PR_SET_NAME, "allot-keeper");
 	fds_drop_stdio();
+	events_carry_log(keeper->client);
 	keeper_close_inherited(keeper);
 	keeper_supervise(keeper);
+	keeper_measure_end(keeper, "");
 	if (sees_orphans)
 		keeper_release(keeper);
 	keeper->job->released = true;
+	monitor_stop(keeper->context);
 	_exit(EXIT_SUCCESS);
 }

@@ -9,6 +9,7 @@
 #include "job/attempt.h"
 #include "job/exec.h"
 #include "job/shell.h"
+#include "lease/monitor.h"
 
 /* Above the lease's own descriptors, and like them clear of those that scripts redirect. */
 #define LOWEST_LOG_FD 60
@@ -21,12 +22,7 @@ struct server {
 	struct key_set described; /* the devices that the client knows of */
 };
 
-static int client = -1; /* a global, since log lines find their way by it */
-
-static void send_log_line(const char *line)
-{
-	event_send_text(client, (struct event){ .kind = EVENT_LOG }, line);
-}
+static int client = -1;
 
 static void send_error(enum event_kind kind, const struct error *error)
 {
@@ -101,6 +97,16 @@ static int start_task(const struct server *server, struct keeper *keeper, struct
 	return 0;
 }
 
+static void measure_end(struct keeper *keeper, struct attempt_record *record, struct status status)
+{
+	SCOPED_TEXT output = { 0 };
+
+	if (status_failed(status) && record->log_fd >= 0)
+		logs_add_tail(&output, text_string(&record->config->logs->path), keeper->task, SIZE_MAX);
+	keeper_measure_end(keeper, text_string(&output));
+	record->attempt.use = keeper->job->use;
+}
+
 static void finish_task(struct keeper *keeper, struct attempt_record *record, struct status status)
 {
 	struct error error = { 0 };
@@ -116,8 +122,8 @@ static void finish_task(struct keeper *keeper, struct attempt_record *record, st
 		attempt_record_unlock(record);
 	}
 	event_send_text(client,
-			(struct event){ EVENT_FINISHED, .status = status, .unrecorded = unrecorded,
-					.time = record->attempt.end },
+			(struct event){ EVENT_FINISHED, .status = status, .use = record->attempt.use,
+					.unrecorded = unrecorded, .time = record->attempt.end },
 			text_string(&why));
 	if (!unrecorded)
 		return;
@@ -163,8 +169,9 @@ static void run_task(struct server *server, struct keeper *keeper, const struct 
 		}
 		keeper_supervise(keeper);
 		status = job_status(keeper->job);
+		measure_end(keeper, &record, status);
 	}
-	if (command->halts && status_failed(status))
+	if (command->halts && status_failed(status) && !use_blames_guess(&keeper->job->use))
 		*config->closed = true;
 	finish_task(keeper, &record, status);
 }
@@ -245,7 +252,8 @@ _Noreturn void detached_keeper_main(const struct keeper_config *config, int sock
 	ssize_t size;
 
 	client = socket;
-	log_divert(send_log_line);
+	events_carry_log(client);
+	monitor_enable(config->context);
 	detach(config);
 	for (size_t i = 0; i < inventory->usable; i++)
 		key_set_add(&server.described, device_unique_key(&inventory->devices[i]));
@@ -253,5 +261,6 @@ _Noreturn void detached_keeper_main(const struct keeper_config *config, int sock
 	       message.command.kind != COMMAND_EXIT)
 		if (command_has_spec(&message.command))
 			serve(&server, &message.command, message.spec, size - sizeof message.command);
+	monitor_stop(config->context);
 	_exit(EXIT_SUCCESS);
 }

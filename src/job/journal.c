@@ -21,6 +21,14 @@ enum field {
 	FIELD_COUNT
 };
 
+static const char *const booking_words[] = {
+	[BOOKING_WHOLE] = "whole", [BOOKING_SHARE] = "share", [BOOKING_AUTO] = "auto"
+};
+static const char *const shortage_words[] = { [SHORTAGE_NONE] = "-",
+					      [SHORTAGE_LIKELY] = "likely",
+					      [SHORTAGE_REPORTED] = "reported",
+					      [SHORTAGE_ENFORCED] = "enforced" };
+
 /* Writing. */
 
 const char *journal_host(void)
@@ -91,8 +99,21 @@ void journal_add_device(struct text *out, const char *id, size_t index, const ch
 	add_escaped(out, name, '\n');
 }
 
+static void add_use(struct text *out, const struct attempt *attempt)
+{
+	const struct job_use *use = &attempt->use;
+
+	if (use->peak > 0 || use->shortage)
+		text_printf(out, "#use\t%u\t%u\t%" PRIu64 "\t%" PRIu64 "\t%s\t%u\t%s\n", attempt->task,
+			    attempt->number, use->peak, use->booked == UNKNOWN ? 0 : use->booked,
+			    booking_words[use->booking_kind % ARRAY_SIZE(booking_words)], use->load,
+			    shortage_words[use->shortage % ARRAY_SIZE(shortage_words)]);
+}
+
 void journal_add_attempt(struct text *out, const struct attempt *attempt)
 {
+	add_use(out, attempt);
+
 	SCOPED_TEXT command = { 0 };
 	size_t start = out->length;
 
@@ -197,6 +218,28 @@ static bool parse_attempt(char *line, size_t length, bool skips_times, struct at
 	return task > 0 && task <= HIGHEST_TASK_NUMBER && attempt->status.kind != STATUS_NONE;
 }
 
+/* A word that this version does not know counts as the first. */
+static uint8_t parse_word(const char *word, const char *const *words, uint8_t count)
+{
+	while (--count > 0 && !equal(word ?: "", words[count]))
+		continue;
+	return count;
+}
+
+static void parse_use(char *fields, struct attempt *attempt)
+{
+	uint64_t numbers[4];
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (!scan_whole(strsep(&fields, "\t"), &numbers[i]))
+			return;
+	*attempt = (struct attempt){ numbers[0], numbers[1], .use = { numbers[2], numbers[3] } };
+	attempt->use.booking_kind =
+		parse_word(strsep(&fields, "\t"), booking_words, ARRAY_SIZE(booking_words));
+	attempt->use.load = scan_decimal(strsep(&fields, "\t"));
+	attempt->use.shortage = parse_word(strsep(&fields, "\t"), shortage_words, ARRAY_SIZE(shortage_words));
+}
+
 static bool parse_note(char *line, size_t length, struct entry *entry)
 {
 	char *fields[4];
@@ -243,10 +286,19 @@ static ssize_t read_line(struct journal_reader *reader)
 
 bool journal_next(struct journal_reader *reader, struct entry *entry)
 {
+	struct attempt *attempt = &entry->attempt;
+
 	for (ssize_t length; (length = read_line(reader)) >= 0;) {
 		entry->kind = ENTRY_ATTEMPT;
-		if (parse_attempt(reader->line, length, reader->skips_times, &entry->attempt) ||
-		    (reader->line[0] == '#' && parse_note(reader->line, length, entry)))
+		if (parse_attempt(reader->line, length, reader->skips_times, attempt)) {
+			if (attempt->task == reader->measured.task &&
+			    attempt->number == reader->measured.number)
+				attempt->use = reader->measured.use;
+			return true;
+		}
+		if (after_prefix(reader->line, "#use\t"))
+			parse_use(reader->line + strlen("#use\t"), &reader->measured);
+		else if (reader->line[0] == '#' && parse_note(reader->line, length, entry))
 			return true;
 	}
 	return false;

@@ -7,6 +7,7 @@
  *   #machine  simulated  -  NAME                   after it, unless the machine is real
  *   #node  -  -  NAME                              before each node's devices, with --slurm
  *   #device  ID  INDEX  NAME                       each device that this start may use
+ *   #use  TASK  ATTEMPT  PEAK  BOOKED  KIND  LOAD  SHORTAGE    just before a result, if there is any to tell
  *
  * An attempt has two lines: "running", and then its result. Times are seconds since 1970. `check` is a hash
  * of the other fields, by which a torn line is told from a whole one. Text is escaped with backslashes.
@@ -17,6 +18,7 @@
 
 #include "device/inventory.h"
 #include "job/status.h"
+#include "job/use.h"
 
 #define JOURNAL_NAME "journal.tsv"
 /* A resume gives new numbers to lines that were edited, so numbers can run past the count of tasks. */
@@ -30,6 +32,7 @@ struct attempt {
 	nanos start;
 	nanos end; /* 0 while it runs */
 	struct status status;
+	struct job_use use; /* its peak, booking, load and shortage */
 	const char *command;
 };
 
@@ -75,6 +78,7 @@ struct journal_reader {
 	char *line;
 	size_t capacity;
 	bool skips_times; /* of attempts, which cost a tenth of a resume's start and mean nothing to it */
+	struct attempt measured; /* from the latest #use line */
 };
 
 #define SCOPED_JOURNAL SCOPED(journal_close) struct journal_reader

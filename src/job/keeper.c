@@ -8,6 +8,8 @@ struct status job_status(const struct job *job)
 {
 	if (job->ending == ENDING_TIMEOUT)
 		return (struct status){ STATUS_TIMEOUT, 0 };
+	if (job->ending == ENDING_OVER_BOOKING)
+		return (struct status){ STATUS_EXITED, EXIT_OVER_BOOKING };
 	/* A job that saves its work on TERM and exits with 0 has still not been done. */
 	if (job->ending == ENDING_CANCEL)
 		return (struct status){ job->interrupted ? STATUS_INTERRUPTED : STATUS_CANCELLED, 0 };

@@ -8,9 +8,11 @@
  */
 #pragma once
 
+#include "base/process.h"
 #include "job/protocol.h"
 #include "job/signals.h"
 #include "job/spec.h"
+#include "job/use.h"
 #include "lease/cancel.h"
 #include "lease/lease.h"
 
@@ -21,6 +23,7 @@ enum ending {
 	ENDING_NONE,
 	ENDING_TIMEOUT,
 	ENDING_CANCEL,
+	ENDING_OVER_BOOKING,
 	ENDING_CLEANUP, /* the command is over, and left something behind */
 };
 
@@ -35,6 +38,7 @@ struct job {
 	bool exited;
 	int status; /* as from waitpid(2) */
 	bool released;
+	struct job_use use;
 };
 
 /* What a successful command has left running. */
@@ -65,6 +69,8 @@ struct keeper {
 	bool launcher_is_stopped;
 	unsigned interrupts;
 	nanos refresh_at;
+	nanos enforce_at; /* it looks for itself no sooner than this */
+	bool told_of_blindness;
 	struct leftovers leftovers;
 };
 
@@ -132,6 +138,8 @@ enum change keeper_wait(struct keeper *keeper, nanos deadline);
 /* TERM for every descendant now, and KILL after the grace period. */
 void keeper_end_job(struct keeper *keeper, enum ending ending);
 
+/* All but the monitor. */
+struct processes keeper_descendants(const struct keeper *keeper);
 /* The client's next command. That the client has gone reads as one too. */
 struct command keeper_receive(struct keeper *keeper);
 /* Only the job's parent signals it, since only the parent knows that the pid is still the job's. */
@@ -140,6 +148,17 @@ void keeper_obey(struct keeper *keeper, struct command command);
 void keeper_supervise(struct keeper *keeper);
 /* Ends the lease, or leaves the queue. */
 void keeper_release(struct keeper *keeper);
+
+/* Measuring. */
+
+/* Logs it if the lease's devices cannot give what `-m auto` or `--enforce` needs. */
+void keeper_check_measurable(const struct keeper *keeper);
+/* Acts on the monitor's latest sample. Returns whether the next one is of pressing interest. */
+bool keeper_measure(struct keeper *keeper);
+/* Once the job has ended: completes its `use`. `output` is the end of what it wrote, where that is known. */
+void keeper_measure_end(struct keeper *keeper, const char *output);
+
+/* Leftovers. */
 
 /* When the ended command's descendants are first to be dealt with. */
 nanos leftovers_first_deadline(struct keeper *keeper);

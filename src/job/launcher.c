@@ -1,5 +1,6 @@
 #include "job/launcher.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -10,6 +11,8 @@
 #include "base/process.h"
 #include "job/attached.h"
 #include "job/exec.h"
+#include "job/profile_file.h"
+#include "lease/monitor.h"
 
 struct launcher {
 	struct keeper keeper; /* for taking over; here its `client` is the socket to the keeper's process */
@@ -65,32 +68,19 @@ static void stop_with_job(const struct keeper *keeper, int signal)
 	struct event later;
 
 	stop_prepare(signal);
-	if (keeper->client >= 0 && recv(keeper->client, &later, sizeof later, MSG_PEEK | MSG_DONTWAIT) > 0)
+	if (keeper->client >= 0 && recv(keeper->client, &later, sizeof later, MSG_PEEK | MSG_DONTWAIT) > 0 &&
+	    later.kind != EVENT_LOG)
 		raise(SIGCONT);
 	stop_now(signal);
-}
-
-static void warn_about_leftovers(const struct keeper *keeper, pid_t parent)
-{
-	SCOPED_PROCESSES leftovers = processes_descendants(parent);
-	SCOPED_TEXT names = { 0 };
-
-	if (leftovers.count == 0)
-		return;
-	processes_describe(&names, &leftovers);
-	log_message("the command has ended, but %s still hold%s its lease; 'allot cancel " LEASE_ID
-		    "' ends %s",
-		    names.data, leftovers.count == 1 ? "s" : "", lease_id(keeper->lease),
-		    leftovers.count == 1 ? "it" : "them");
 }
 
 /* False when there is nothing more to wait for. */
 static bool hear_keeper(struct launcher *launcher, nanos *deadline)
 {
 	struct keeper *keeper = &launcher->keeper;
-	struct event event;
+	struct event_message message;
 
-	if (recv(keeper->client, &event, sizeof event, 0) != sizeof event) {
+	if (!event_receive(keeper->client, &message)) {
 		waitpid(launcher->keeper_pid, NULL, 0);
 		close_fd(&keeper->client);
 		if (keeper->job->released)
@@ -99,11 +89,11 @@ static bool hear_keeper(struct launcher *launcher, nanos *deadline)
 		*deadline = keeper->job->exited ? leftovers_first_deadline(keeper) : FOREVER;
 		return true;
 	}
-	if (event.kind == EVENT_LEFTOVERS)
-		warn_about_leftovers(keeper, launcher->keeper_pid);
-	else if (event.kind == EVENT_STOPPED)
-		stop_with_job(keeper, event.signal);
-	return event.kind != EVENT_LEFTOVERS;
+	if (message.event.kind == EVENT_LOG)
+		dprintf(STDERR_FILENO, "%s", message.text);
+	else if (message.event.kind == EVENT_STOPPED)
+		stop_with_job(keeper, message.event.signal);
+	return message.event.kind != EVENT_LEFTOVERS;
 }
 
 static void follow_job(struct launcher *launcher)
@@ -141,11 +131,12 @@ static void follow_job(struct launcher *launcher)
 			deadline = leftovers_check(keeper);
 			if (launcher->lingers)
 				break;
-			warn_about_leftovers(keeper, getpid());
+
 			log_message("its keeper was killed, so allot stays to hold the lease");
 			launcher->lingers = true;
 			break;
 		case CHANGE_ALONE:
+			keeper_measure_end(keeper, "");
 			keeper_release(keeper);
 			return;
 		}
@@ -195,6 +186,32 @@ static int start_and_follow(struct launcher *launcher, struct error *error)
 	return -1;
 }
 
+/* This job cannot be started again, so it is packed only by what this very command has needed. */
+static struct estimate recall(struct profile_file *file, const struct job_spec *spec,
+			      const struct machine *machine)
+{
+	SCOPED(profiles_free) struct profiles profiles = { 0 };
+
+	profile_file_load(file, &profiles, machine);
+
+	struct estimate estimate = profiles_estimate(&profiles, profile_file_keys(file, spec));
+
+	return estimate.kind == ESTIMATE_FIRM ? estimate : (struct estimate){ .kind = ESTIMATE_ALONE };
+}
+
+/* A run that did not succeed may have ended before its peak, so it can only raise what is known. */
+static void remember(struct profile_file *file, const struct job_spec *spec, const struct job *job)
+{
+	const struct estimate *estimate = &spec->request.estimate;
+	struct observation run = { profile_file_keys(file, spec).command, job->use.peak, job->use.load };
+
+	if (use_blames_guess(&job->use))
+		run.peak = packing_raise(estimate, run.peak, 1, job->use.was_crowded_out).peak;
+	if (status_succeeded(job_status(job)) ? run.peak > 0
+					      : estimate->kind == ESTIMATE_FIRM && run.peak > estimate->peak)
+		profile_file_append(file, &run);
+}
+
 static int end_like_job(const struct job *job, const struct job_spec *spec)
 {
 	if (job->exec_error) {
@@ -207,6 +224,14 @@ static int end_like_job(const struct job *job, const struct job_spec *spec)
 		log_message("the job was ended after %s (--timeout)", format_duration(spec->timeout).text);
 		return EXIT_TIMED_OUT;
 	}
+	if (job->ending == ENDING_OVER_BOOKING) {
+		log_message("the job was ended for using %s when it had booked %s (--enforce)",
+			    format_size(job->use.peak).text, format_size(job->use.booked).text);
+		return EXIT_OVER_BOOKING;
+	}
+	if (job->use.shortage)
+		log_message("the job may have run out of GPU memory: it had %s, and its card was nearly full",
+			    format_size(job->use.peak).text);
 	if (job->ending == ENDING_CANCEL)
 		log_message("the job was cancelled");
 	if (WIFSIGNALED(job->status))
@@ -214,7 +239,7 @@ static int end_like_job(const struct job *job, const struct job_spec *spec)
 	return WEXITSTATUS(job->status);
 }
 
-int launcher_run(struct context *context, const struct job_spec *spec, const struct inheritance *inheritance,
+int launcher_run(struct context *context, struct job_spec *spec, const struct inheritance *inheritance,
 		 struct error *error)
 {
 	struct launcher launcher = { .keeper = { .context = context,
@@ -224,11 +249,20 @@ int launcher_run(struct context *context, const struct job_spec *spec, const str
 						 .is_attached = true,
 						 .launcher = getpid() } };
 	struct keeper *keeper = &launcher.keeper;
+	SCOPED(profile_file_close) struct profile_file profiles = { 0 };
+
+	monitor_enable(context);
+	if (spec->request.is_auto)
+		spec->request.estimate = recall(&profiles, spec, &context->machine);
+
 	enum acquired acquired = keeper_acquire(keeper, error);
 
 	if (acquired == ACQUIRED && start_and_follow(&launcher, error) == 0) {
 		/* Leftovers may still hold the lease, so this process only lets go of its own copy. */
 		lease_free(keeper->lease);
+		monitor_stop(context);
+		if (spec->request.is_auto)
+			remember(&profiles, spec, keeper->job);
 		return end_like_job(keeper->job, spec);
 	}
 	keeper_release(keeper);

@@ -20,5 +20,5 @@
  * Waits for the devices, runs the command, and returns the status to exit with; or -1 if the command never
  * ran. If a signal ended the command or the wait, this process dies of it too.
  */
-int launcher_run(struct context *context, const struct job_spec *spec, const struct inheritance *inheritance,
+int launcher_run(struct context *context, struct job_spec *spec, const struct inheritance *inheritance,
 		 struct error *error);

@@ -40,7 +40,11 @@ static bool use_the_devices(const struct keeper *keeper, const struct processes 
 	const struct request *request = &keeper->spec->request;
 	bool wholly_leased = !request->memory && request->share == WHOLE && !request->ignore_busy;
 	SCOPED_INVENTORY reading = { 0 };
+	nanos asked_at = clock_now();
+	struct usage usage = lease_usage_now(keeper->lease);
 
+	if (usage.measured_at > asked_at && usage.latest.memory != UNKNOWN)
+		return usage.latest.has_process;
 	if (inventory_discover(&reading, &keeper->context->machine, 0, &(struct error){ 0 }) < 0)
 		return true;
 	FOR_EACH_BIT (i, lease_devices(keeper->lease)) {
@@ -55,14 +59,22 @@ static bool use_the_devices(const struct keeper *keeper, const struct processes 
 	return false;
 }
 
+/* Whoever waits for the devices is to learn what holds them, since the command that they see has ended. */
+static struct processes find_and_note(struct keeper *keeper, struct text *names)
+{
+	struct processes processes = keeper_descendants(keeper);
+
+	processes_describe(names, &processes);
+	lease_note_leftovers(keeper->lease, text_string(names));
+	return processes;
+}
+
 static nanos end_if_idle(struct keeper *keeper)
 {
 	struct leftovers *leftovers = &keeper->leftovers;
-	SCOPED_PROCESSES processes = processes_descendants(getpid());
 	SCOPED_TEXT names = { 0 };
+	SCOPED_PROCESSES processes = find_and_note(keeper, &names);
 
-	processes_describe(&names, &processes);
-	lease_note_leftovers(keeper->lease, text_string(&names));
 	leftovers->use_devices = use_the_devices(keeper, &processes);
 	if (leftovers->use_devices) {
 		leftovers->last_use = clock_now();
@@ -84,14 +96,16 @@ static nanos end_if_idle(struct keeper *keeper)
 		   deadline_after(STRAGGLER_TIME));
 }
 
-/* Whoever waits for the devices is to learn what holds them, since the command that they see has ended. */
 static nanos leave_alone(struct keeper *keeper)
 {
-	SCOPED_PROCESSES processes = processes_descendants(getpid());
 	SCOPED_TEXT names = { 0 };
+	SCOPED_PROCESSES processes = find_and_note(keeper, &names);
 
-	processes_describe(&names, &processes);
-	lease_note_leftovers(keeper->lease, text_string(&names));
+	if (!keeper->leftovers.logged && processes.count > 0)
+		log_message("the command has ended, but %s still hold%s its lease; 'allot cancel " LEASE_ID
+			    "' ends %s",
+			    names.data, processes.count == 1 ? "s" : "", lease_id(keeper->lease),
+			    processes.count == 1 ? "it" : "them");
 	if (!keeper->leftovers.logged)
 		event_send(keeper->client, (struct event){ .kind = EVENT_LEFTOVERS }, NULL, 0);
 	keeper->leftovers.logged = true;

@@ -80,7 +80,7 @@ int logs_own(struct logs *logs, struct error *error)
 {
 	char *path = logs->path.data;
 
-	make_parents(path);
+	make_parents(path, 0777);
 	if ((mkdir(path, 0777) < 0 && errno != EEXIST) ||
 	    (logs->folder_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
 	    (logs->journal_fd = openat(logs->folder_fd, JOURNAL_NAME, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC,

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "base/log.h"
 #include "policy/request.h"
 
 struct device_summary device_summarise(const struct device *device)
@@ -29,6 +30,19 @@ void event_send(int socket, struct event event, const void *body, size_t size)
 void event_send_text(int socket, struct event event, const char *text)
 {
 	event_send(socket, event, text, strnlen(text, sizeof(struct event_message){ 0 }.text - 1));
+}
+
+static int log_socket = -1;
+
+static void send_log_line(const char *line)
+{
+	event_send_text(log_socket, (struct event){ .kind = EVENT_LOG }, line);
+}
+
+void events_carry_log(int socket)
+{
+	log_socket = socket;
+	log_divert(send_log_line);
 }
 
 /* Texts travel without their NUL. No other body is that short and needs the byte that follows it. */

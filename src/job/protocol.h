@@ -6,6 +6,7 @@
 
 #include "device/inventory.h"
 #include "job/status.h"
+#include "job/use.h"
 
 #define LONGEST_LINE (100 * KIB) /* of a job's name, and of its arguments together */
 
@@ -50,6 +51,7 @@ enum event_kind {
 	EVENT_STARTED, /* with the keys of its devices */
 	EVENT_STOPPED,
 	EVENT_CONTINUED,
+	EVENT_USE,       /* its booking has changed, or it has first passed it */
 	EVENT_LEFTOVERS, /* the command has ended, but not all of its descendants */
 	/* Each of these leaves the keeper idle. */
 	EVENT_FINISHED,
@@ -65,6 +67,7 @@ struct event {
 	int signal;           /* that stopped the job */
 	uint32_t lease;       /* of a job that has started */
 	struct status status; /* of one that has finished */
+	struct job_use use;   /* of one that runs or has finished */
 	bool unrecorded;      /* the journal could not take the result; the keeper stays to keep trying */
 	nanos time;           /* of the start or the end, by the calendar */
 	size_t size;          /* of the body */
@@ -92,6 +95,8 @@ struct device_summary device_summarise(const struct device *device);
 /* A client that has gone is no error: it shows as the end of the socket. */
 void event_send(int socket, struct event event, const void *body, size_t size);
 void event_send_text(int socket, struct event event, const char *text);
+/* From now on, what this process logs goes to its client. */
+void events_carry_log(int socket);
 /* False if the keeper has gone. */
 bool event_receive(int socket, struct event_message *message);
 /* Takes an event that came by another way. False if the bytes are not one. */

@@ -41,11 +41,28 @@ static int read_gpus(void *field, const char *value, struct error *error)
 
 static int read_booking(void *field, const char *value, struct error *error)
 {
-	if (parse_size(value, field, error) < 0)
+	struct request *request = field;
+
+	request->is_auto = strcasecmp(value, "auto") == 0;
+	request->memory = 0;
+	if (request->is_auto)
+		return 0;
+	if (parse_size(value, &request->memory, error) < 0)
 		return -1;
-	return *(uint64_t *)field
+	return request->memory
 		       ? 0
 		       : fail(error, ERROR_INPUT, "for no GPU, use -g 0", "'%s' books nothing", value);
+}
+
+static int read_estimate(void *field, const char *value, struct error *error)
+{
+	struct estimate *estimate = field;
+
+	(void)error;
+	estimate->peak = scan_next(&value);
+	estimate->load = scan_next(&value);
+	estimate->kind = scan_next(&value);
+	return 0;
 }
 
 static int refuse_host_memory(void *field, const char *value, struct error *error)
@@ -116,8 +133,10 @@ const struct option job_options[] = {
 	/* clang-format off */
 	{ 'g', "--gpus", "N", A_REQUEST, read_gpus, FIELD(request),
 	  "N whole devices (default 1), a share of one (0.25), all, or 0" },
-	{ 'm', "--gpu-mem", "SIZE", A_REQUEST, read_booking, FIELD(request.memory),
-	  "book this much on each device, and share the rest" },
+	{ 'm', "--gpu-mem", "SIZE|auto", A_REQUEST, read_booking, FIELD(request),
+	  "book this much on each device, or what the job is measured to need" },
+	{ 0, "--enforce", NULL, A_LIMIT, read_flag, FIELD(enforce),
+	  "end the job, with status 137, if it uses more than it booked" },
 	{ 0, "--min-gpu-mem", "SIZE", A_REQUEST, read_size, FIELD(request.min_memory),
 	  "only devices with at least this much in all" },
 	{ 0, "--model", "TEXT", A_REQUEST | IN_BIND, read_text, FIELD(request.model),
@@ -152,6 +171,7 @@ const struct option job_options[] = {
 	{ 0, "--command", "TEXT", IN_LIBRARY | IN_ENCODING, read_text, FIELD(name), NULL },
 	{ 0, "--outer-model", "TEXT", IN_ENCODING, read_text, FIELD(request.outer_model), NULL },
 	{ 0, "--outer-vendor", "NAME", IN_ENCODING, read_text, FIELD(request.outer_vendor), NULL },
+	{ 0, "--estimate", "NUMBERS", IN_ENCODING, read_estimate, FIELD(request.estimate), NULL },
 	{ 0, "--only", "KEYS", IN_ENCODING, read_keys, FIELD(request.only), NULL },
 	{ 0, "--excluded", "KEYS", IN_ENCODING, read_keys, FIELD(request.excluded), NULL },
 	{ 0, "--avoided", "KEYS", IN_ENCODING, read_keys, FIELD(request.avoided), NULL },
@@ -176,7 +196,10 @@ void job_spec_free(struct job_spec *spec)
 
 int job_spec_check_share(const struct job_spec *spec, struct error *error)
 {
-	if (spec->request.memory && spec->request.share < WHOLE)
+	if (spec->request.is_auto && spec->enforce)
+		return fail(error, ERROR_INPUT, "give a size to -m, or leave out --enforce",
+			    "-m auto books whatever the job uses, so there is no limit to enforce");
+	if ((spec->request.memory || spec->request.is_auto) && spec->request.share < WHOLE)
 		return fail(error, ERROR_INPUT, "give one of them",
 			    "-m and a fraction for -g both name a share");
 	return 0;
@@ -189,6 +212,7 @@ int job_spec_refine(struct job_spec *spec, char **words, const struct option *ot
 					IN_LIST,
 					"to an #allot line; give it on the command line" };
 	const struct request outer = spec->request;
+	bool was_enforced = spec->enforce;
 	struct request *request = &spec->request;
 
 	if (options_parse(&set, spec, &words, &(bool){ false }, error) < 0)
@@ -201,10 +225,13 @@ int job_spec_refine(struct job_spec *spec, char **words, const struct option *ot
 	request->outer_model = request->model == outer.model ? NULL : outer.model;
 	request->outer_vendor = request->vendor == outer.vendor ? NULL : outer.vendor;
 	/* The line's way to name a share replaces the command line's other way. */
-	if (request->share < WHOLE && request->memory == outer.memory)
+	if (request->share < WHOLE && request->memory == outer.memory && request->is_auto == outer.is_auto) {
 		request->memory = 0;
-	else if (request->memory && request->share == outer.share)
+		request->is_auto = false;
+	} else if ((request->memory || request->is_auto) && request->share == outer.share) {
 		request->share = WHOLE;
+	}
+	spec->enforce &= !(was_enforced && request->is_auto);
 	return job_spec_check_share(spec, error);
 }
 
@@ -257,6 +284,9 @@ static void add_request(struct text *out, const struct request *request)
 	else if (request->count != 1)
 		add_decimal(out, "gpus", request->count, 0, "");
 	add_size(out, "gpu-mem", request->memory);
+	if (request->is_auto)
+		text_printf(out, "gpu-mem=auto%cestimate=%" PRIu64 " %u %u%c", '\0', request->estimate.peak,
+			    request->estimate.load, request->estimate.kind, '\0');
 	add_text(out, "ignore-busy", request->ignore_busy ? "1" : NULL);
 	if (request->packing != PACKING_DEFAULT)
 		add_text(out, request->packing == PACKING_SPREAD ? "spread" : "pack", "1");
@@ -280,6 +310,7 @@ void job_spec_encode(struct text *out, const struct job_spec *spec)
 	add_time(out, "timeout", spec->timeout, FOREVER);
 	add_time(out, "grace", spec->grace, DEFAULT_GRACE);
 	add_time(out, "linger", spec->linger, FOREVER);
+	add_text(out, "enforce", spec->enforce ? "1" : NULL);
 	if (spec->retries > 0)
 		text_printf(out, "retries=%u%c", spec->retries, '\0');
 	add_text(out, "bind", spec->bind == BIND_DEFAULT ? NULL : spec->bind == BIND_NEAR ? "near" : "none");

@@ -22,6 +22,7 @@ struct job_spec {
 	nanos grace;
 	nanos linger; /* for what the command leaves running; FOREVER never ends that */
 	unsigned retries;
+	bool enforce;
 
 	enum bind bind;
 	enum id_style ids;
@@ -48,7 +49,7 @@ extern const struct option job_options[];
 struct job_spec job_spec_default(void);
 void job_spec_free(struct job_spec *spec);
 
-/* -m and a fraction for -g say the same thing, so a spec may have only one. */
+/* -m and a fraction for -g say the same thing, so a spec may have only one. Nor can a guess be enforced. */
 int job_spec_check_share(const struct job_spec *spec, struct error *error);
 
 /*

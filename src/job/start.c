@@ -45,6 +45,7 @@ int keeper_prepare(const struct keeper *keeper, struct launch *launch, struct er
 	if (lease_environment(keeper->lease, keeper->spec->ids, &launch->changes, error) < 0)
 		return -1;
 	lease_assign_port(keeper->lease, &launch->changes, keeper->task != 0);
+	keeper_check_measurable(keeper);
 	if (keeper->spec->bind == BIND_NEAR)
 		launch->cpus = choose_cpus(keeper);
 	return 0;

@@ -4,14 +4,22 @@
 
 #include "base/process.h"
 #include "job/keeper.h"
+#include "lease/monitor.h"
 
 #define FIRST_REFRESH (100 * MILLISECOND) /* a job shorter than this never costs one */
 #define REFRESH_PERIOD (500 * MILLISECOND)
+#define SETTLING_PERIOD (100 * MILLISECOND) /* other tasks wait to hear what this one needs */
 #define KILL_PERIOD (50 * MILLISECOND)
 
-static void signal_descendants(const struct job *job, int signal, int then)
+struct processes keeper_descendants(const struct keeper *keeper)
 {
-	SCOPED_PROCESSES descendants = processes_descendants(getpid());
+	return processes_descendants(getpid(), monitor_child(keeper->context));
+}
+
+static void signal_descendants(const struct keeper *keeper, int signal, int then)
+{
+	SCOPED_PROCESSES descendants = keeper_descendants(keeper);
+	const struct job *job = keeper->job;
 
 	/* With no /proc to search, at least the command is known. */
 	if (descendants.count == 0 && job_is_running(job) && APPEND(descendants.items, descendants.count))
@@ -27,7 +35,7 @@ void keeper_end_job(struct keeper *keeper, enum ending ending)
 		return;
 	keeper->job->ending = ending;
 	keeper->job->kill_at = deadline_after(keeper->spec->grace);
-	signal_descendants(keeper->job, SIGTERM, SIGCONT);
+	signal_descendants(keeper, SIGTERM, SIGCONT);
 }
 
 static int wait_status(const siginfo_t *child)
@@ -79,14 +87,15 @@ static nanos keep_time(struct keeper *keeper)
 		keeper_end_job(keeper, job->exited ? ENDING_CLEANUP : ENDING_TIMEOUT);
 	/* Again and again, since a process can fork between being found and being killed. */
 	if (job->ending != ENDING_NONE && now >= job->kill_at) {
-		signal_descendants(job, SIGKILL, 0);
+		signal_descendants(keeper, SIGKILL, 0);
 		job->kill_at = now + KILL_PERIOD;
 	}
 	if (keeper->refresh_at == 0) {
 		keeper->refresh_at = now + FIRST_REFRESH;
 	} else if (now >= keeper->refresh_at) {
 		lease_refresh(keeper->lease);
-		keeper->refresh_at = now + REFRESH_PERIOD;
+		keeper->refresh_at =
+			deadline_after(keeper_measure(keeper) ? SETTLING_PERIOD : REFRESH_PERIOD);
 	}
 	return MIN(keeper->refresh_at, job->ending == ENDING_NONE ? job->timeout_at : job->kill_at);
 }

@@ -116,7 +116,7 @@ static void reap_abandoned_helpers(void)
 /* A helper that is stuck in a driver survives SIGKILL, and each new helper would get stuck too. */
 static bool has_many_stuck_helpers(void)
 {
-	SCOPED_PROCESSES helpers = processes_descendants(getpid());
+	SCOPED_PROCESSES helpers = processes_descendants(getpid(), 0);
 
 	return helpers.count >= MOST_STUCK_HELPERS;
 }

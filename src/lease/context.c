@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "lease/monitor.h"
 #include "lease/private.h"
 #include "lease/refresh.h"
 #include "lease/state/devices.h"
@@ -30,6 +31,7 @@ int context_open(struct context *context, const char *name, struct error *error)
 
 void context_detach(struct context *context)
 {
+	monitor_stop(context);
 	if (context->ledger)
 		ledger_close(context->ledger);
 	free(MOVE(context->ledger));

@@ -25,12 +25,23 @@ struct refresh_state {
 	char **environment;
 };
 
+struct context;
+
+/* This process's dealings with monitors. monitor.c keeps it. */
+struct monitor_link {
+	pid_t (*spawn)(struct context *context, int listener, uint64_t name); /* NULL until monitor_enable */
+	pid_t pid; /* of the monitor that `owner` started; or 0 */
+	pid_t owner;
+	nanos started_at;
+};
+
 /* It must not be moved once it is open. A lease that waits replaces the inventory as the machine changes. */
 struct context {
 	struct machine machine;
 	struct inventory inventory;
 	struct capabilities capabilities;
 	struct refresh_state readings;
+	struct monitor_link monitor;
 	struct ledger *ledger;
 };
 

@@ -5,6 +5,7 @@
 #include "lease/private.h"
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
+#include "lease/state/estimates.h"
 #include "lease/state/liveness.h"
 #include "lease/state/locks.h"
 
@@ -72,6 +73,8 @@ void lease_write_details(const struct lease *lease)
 	details_set(&details, DETAIL_OBSTACLE, lease->obstacle,
 		    lease->obstacle ? strlen(lease->obstacle) : 0);
 	details_set(&details, DETAIL_LEFTOVERS, lease->leftovers, strlen(lease->leftovers));
+	details_set(&details, DETAIL_ESTIMATE, &lease->request->estimate,
+		    lease->request->is_auto ? sizeof lease->request->estimate : 0);
 	details_write(lease->context->ledger, &details);
 }
 
@@ -86,8 +89,10 @@ int lease_enter(struct lease *lease, const struct bitset *devices, struct error 
 		return -1;
 	if (lease->record.id == 0)
 		lease->record.id = new_id(ledger);
-	if (was_lost || (new_file && (lease->flags & LEASE_NO_KEEPER)))
+	if (was_lost || (new_file && ((lease->flags & LEASE_NO_KEEPER) || lease->request->is_auto)))
 		lease_write_details(lease);
+	if ((was_lost || new_file) && request_is_packed(lease->request))
+		estimates_note_slot(ledger, lease->slot);
 	lease->record.devices = (struct bitset){ 0 };
 	FOR_EACH_BIT (i, devices) {
 		int index = devices_enter(ledger, &context->machine, &context->inventory.devices[i]);

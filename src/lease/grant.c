@@ -2,9 +2,16 @@
 #include "lease/private.h"
 #include "lease/refresh.h"
 #include "lease/state/devices.h"
+#include "lease/state/estimates.h"
 #include "lease/state/locks.h"
 #include "lease/state/shares.h"
 #include "policy/place.h"
+
+/* A packed card is never taken for an empty one. */
+static uint64_t booked_on(const struct queue_device *device)
+{
+	return device->packed.owner ? MAX(WHOLE - device->packed.room, 1) : device->booked;
+}
 
 static struct bitset place_among(const struct lease *lease, const struct schedule *schedule,
 				 const struct bitset *refused, const struct key_set *avoided)
@@ -21,10 +28,13 @@ static struct bitset place_among(const struct lease *lease, const struct schedul
 		if (candidates && bitset_has(&schedule->free, d) && !bitset_has(refused, i) &&
 		    !key_set_has(avoided, device_unique_key(device)))
 			candidates[count++] = (struct candidate){ .device = i,
-								  .booked = schedule->devices[d].booked,
+								  .booked = booked_on(&schedule->devices[d]),
 								  .outside = schedule->devices[d].outside };
 	}
-	return place(&context->inventory, candidates, count, lease->record.count, lease->request->packing);
+	return place(&context->inventory, candidates, count, lease->record.count,
+		     lease->request->packing
+			     ?: lease->request->is_auto ? PACKING_SPREAD
+							: PACKING_PACK);
 }
 
 struct bitset lease_choose(const struct lease *lease, const struct schedule *schedule,
@@ -38,15 +48,27 @@ struct bitset lease_choose(const struct lease *lease, const struct schedule *sch
 	return chosen;
 }
 
-static bool take_sysfs_lock(struct lease *lease, const struct device *device, uint64_t share)
+static bool take_sysfs_lock(struct lease *lease, const struct device *device, bool takes_all)
 {
 	SCOPED_FD fd =
-		sysfs_lock_take(&lease->context->machine, device, share == WHOLE && device->kind == KIND_GPU);
+		sysfs_lock_take(&lease->context->machine, device, takes_all && device->kind == KIND_GPU);
 	int *kept = fd >= 0 ? APPEND(lease->lock_fds, lease->lock_count) : NULL;
 
 	if (kept)
 		*kept = move_fd(&fd);
 	return fd != SYSFS_LOCK_TAKEN;
+}
+
+bool lease_lock_device(const struct lease *lease, int index, uint32_t *offset)
+{
+	struct ledger *ledger = lease->context->ledger;
+	const struct lease_record *record = &lease->record;
+
+	*offset = 0;
+	if (request_is_packed(lease->request))
+		return share_take_packed(ledger, lease_ledger_fd(lease), record, index,
+					 estimate_owner(record));
+	return share_take(ledger, lease_ledger_fd(lease), record, index, offset);
 }
 
 static bool take_device(struct lease *lease, int index, const struct device *device)
@@ -55,12 +77,13 @@ static bool take_device(struct lease *lease, int index, const struct device *dev
 	uint64_t share = lease_share_of(&lease->record, &ledger->devices[index]);
 	uint32_t offset;
 
-	if (!share_take(ledger, lease_ledger_fd(lease), &lease->record, index, &offset))
+	if (!lease_lock_device(lease, index, &offset))
 		return false;
 	if (share < WHOLE)
 		key_set_add(&lease->share_offsets, offset);
 	/* An enclosing lease has the lock in sysfs already. */
-	return lease->record.parent != 0 || take_sysfs_lock(lease, device, share);
+	return lease->record.parent != 0 ||
+	       take_sysfs_lock(lease, device, share == WHOLE && !request_is_packed(lease->request));
 }
 
 static struct bitset places_in_ledger(const struct context *context, const struct bitset *devices)
@@ -92,15 +115,6 @@ int lease_take_locks(struct lease *lease, const struct bitset *devices)
 	return -1;
 }
 
-/* Turning MIG on or off for one card changes the indices of the others. */
-static bool is_being_repartitioned(const struct ledger *ledger)
-{
-	FOR_EACH_LEASE (record, ledger)
-		if (record->state == RECORD_HELD && (record->flags & RECORD_RESHAPES))
-			return true;
-	return false;
-}
-
 static bool is_contended(const struct ledger *ledger, const struct lease_record *own)
 {
 	FOR_EACH_LEASE (other, ledger)
@@ -113,10 +127,17 @@ void lease_record_grant(struct lease *lease, const struct schedule *schedule, co
 {
 	struct ledger *ledger = lease->context->ledger;
 	struct lease_record *record = &lease->record;
-	bool as_foreseen = true;
+	/* The schedule took this job to need all of its card, which may have room for the next. */
+	bool as_foreseen = !lease->request->is_auto;
 
 	lease->devices = *devices;
-	lease->doubts_numbering = refresh_doubts_numbering(lease->context) || is_being_repartitioned(ledger);
+	/* Turning MIG on or off for one card changes the indices of the others. */
+	lease->doubts_numbering =
+		refresh_doubts_numbering(lease->context) || ledger_is_being_repartitioned(ledger);
+	FOR_EACH_BIT (i, devices)
+		lease->joined_others |=
+			schedule->devices[ledger_index_of(ledger, &lease->context->inventory.devices[i])]
+				.booked > 0;
 	record->state = RECORD_HELD;
 	record->since = clock_calendar();
 	record->devices = places_in_ledger(lease->context, devices);

@@ -4,6 +4,7 @@
 #include "lease/private.h"
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
+#include "lease/state/estimates.h"
 #include "lease/state/processes.h"
 #include "lease/state/queue.h"
 #include "lease/state/use.h"
@@ -40,6 +41,8 @@ static void describe_leases(struct text *out, const struct ledger *ledger, int i
 		text_add(out, user_name(lease_owner(record)).text);
 		if (share < WHOLE)
 			text_printf(out, " %.3g", (double)share / WHOLE);
+		else if (estimate_of(&(struct estimate){ 0 }, ledger, record))
+			text_add(out, " auto");
 		if (in_full)
 			describe_job(out, ledger, record);
 	}

@@ -1,10 +1,12 @@
 /* A lease's life outside the queue: its making, its upkeep and its end. */
 #include "base/process.h"
 #include "base/user.h"
+#include "lease/monitor.h"
 #include "lease/private.h"
 #include "lease/state/devices.h"
 #include "lease/state/liveness.h"
 #include "lease/state/locks.h"
+#include "lease/state/samples.h"
 #include "lease/state/shares.h"
 
 struct lease *lease_new(struct context *context, const struct request *request, const char *name,
@@ -98,8 +100,7 @@ void lease_refresh(struct lease *lease)
 		/* Should another have got in first, the record still keeps any more from doing so. */
 		FOR_EACH_BIT (d, &lease->record.devices)
 			if (new_file)
-				share_take(ledger, lease_ledger_fd(lease), &lease->record, d,
-					   &(uint32_t){ 0 });
+				lease_lock_device(lease, d, &(uint32_t){ 0 });
 		ledger_put_lease(ledger, lease->slot, &lease->record);
 	}
 	ledger_end(ledger, &error);
@@ -135,7 +136,13 @@ void lease_release(struct lease *lease)
 	lease_close(lease);
 	if (ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
 		return;
+
+	bool has_used_memory = usage_in_slot(ledger, lease->slot, lease->record.id).peak > 0;
+
 	drop_own_record(lease, ledger);
+	/* The next job needs a new reading, which can be under way while its waiter wakes. */
+	if (has_used_memory)
+		monitor_nudge(lease->context);
 	ledger_drop_dead(ledger, CHECK_QUICKLY);
 	queue_wake_all(ledger, parent && ledger_find_lease(ledger, parent) ? parent : 0);
 	ledger_end(ledger, &error);

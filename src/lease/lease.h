@@ -95,3 +95,22 @@ void lease_replace_launcher(struct lease *lease);
  * Makes sure that the ledger shows the lease, putting it back after damage. A keeper does so twice a second.
  */
 void lease_refresh(struct lease *lease);
+
+/* Measuring. The figures come from a file that anyone can write, so they never suffice to end a job. */
+
+/* What the monitor has found so far. This sees to it that there is a monitor. */
+struct usage lease_usage(struct lease *lease);
+/* The same, after a reading that begins now, if one can be had. */
+struct usage lease_usage_now(struct lease *lease);
+/* What the monitor found last. It costs one read. */
+struct usage lease_last_usage(const struct lease *lease);
+/* The bytes that the lease has booked on the least of its devices, and that device's bookable memory. */
+uint64_t lease_booked_memory(const struct lease *lease, const struct usage *usage);
+uint64_t lease_device_memory(const struct lease *lease);
+
+struct company {
+	bool was_there; /* another lease has shared one of its devices */
+	bool overran;   /* and one that is there now has just outgrown what was guessed for it */
+};
+
+struct company lease_company(struct lease *lease);

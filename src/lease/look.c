@@ -47,7 +47,7 @@ static void post_readings(const struct look *look, const struct bitset *earlier_
 			reading_forget(look->ledger, d);
 		return;
 	}
-	refresh_publish(look->context);
+	refresh_publish(look->context, 0);
 	/* Inside a lease, the enclosing lease's own processes would be taken for outside use. */
 	for (int d = 0; lease->record.parent == 0 && d < (int)look->ledger->header.device_count; d++)
 		if (is_for_others(look, d, earlier_candidates))

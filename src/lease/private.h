@@ -24,7 +24,9 @@ struct lease {
 	struct bitset candidates;
 	struct bitset devices;
 	bool doubts_numbering;
+	bool joined_others; /* one of its devices had a lease already */
 	char leftovers[160];
+	bool was_announced; /* to the monitor */
 
 	int wake_fd;
 	unsigned depth;
@@ -58,6 +60,8 @@ void lease_write_details(const struct lease *lease);
 /* During an update: the best of the candidates that the schedule has free and that are not `refused`. */
 struct bitset lease_choose(const struct lease *lease, const struct schedule *schedule,
 			   const struct bitset *refused);
+/* Locks the lease's part of the device with that place in the ledger. See share_take. */
+bool lease_lock_device(const struct lease *lease, int index, uint32_t *offset);
 /* Locks all of the devices or none. Returns the index of one that could not be had, or -1. */
 int lease_take_locks(struct lease *lease, const struct bitset *devices);
 /* Records that the lease has the devices, and wakes whoever has moved up. */

@@ -1,11 +1,10 @@
 #include "lease/refresh.h"
 
 #include "base/hash.h"
+#include "lease/monitor.h"
 #include "lease/state/readings.h"
 #include "lease/state/views.h"
 
-/* An inventory numbers jobs for this many times as long as it took to make, so checking it costs 1%. */
-#define LIFE_PER_READ_TIME 100
 /* A card that has just gone or come may well do so again. */
 #define DOUBT_AFTER_RENUMBERING MINUTE
 
@@ -157,7 +156,7 @@ int refresh_inventory(struct context *context, struct error *error)
 	struct inventory *reading = &context->readings.partial;
 	const struct inventory *old = &context->inventory;
 
-	if (discover(reading, context, 0, error) < 0)
+	if (discover(reading, context, old->extras & WITH_ACTIVITY, error) < 0)
 		return -1;
 
 	bool has_changed =
@@ -180,7 +179,7 @@ const struct inventory *refresh_latest(const struct context *context)
 	return latest_is_partial(context) ? &context->readings.partial : &context->inventory;
 }
 
-void refresh_publish(struct context *context)
+void refresh_publish(struct context *context, uint64_t monitor)
 {
 	struct refresh_state *state = &context->readings;
 
@@ -190,31 +189,40 @@ void refresh_publish(struct context *context)
 	if (state->changed_at)
 		views_note_change(context->ledger, state->changed_at);
 	if (!latest_is_partial(context))
-		views_update(context->ledger, (struct view){ state->digest, .confirmed_at = state->read_at });
+		views_update(context->ledger,
+			     (struct view){ state->digest, .confirmed_at = state->read_at,
+					    .nodes_stamp = state->nodes_stamp, .monitor = monitor });
 }
 
-static bool was_checked_within(const struct context *context, nanos longest_age, bool claims_count)
+static bool was_checked_within(const struct context *context, nanos longest_age, bool claims_count,
+			       struct view *view)
 {
 	nanos changed_at;
-	struct view view = views_find(context->ledger, context->readings.digest, &changed_at);
-	nanos checked_at = MAX(context->readings.read_at, view.confirmed_at);
+
+	*view = views_find(context->ledger, context->readings.digest, &changed_at);
+
+	nanos checked_at = MAX(context->readings.read_at, view->confirmed_at);
 
 	return checked_at >= changed_at &&
-	       clock_now() - MAX(checked_at, claims_count ? view.claimed_at : 0) < longest_age;
+	       clock_now() - MAX(checked_at, claims_count ? view->claimed_at : 0) < longest_age;
 }
 
 bool refresh_is_older(const struct context *context, nanos longest_age)
 {
-	return !machine_is_recording(&context->machine) && !was_checked_within(context, longest_age, true);
+	return !machine_is_recording(&context->machine) &&
+	       !was_checked_within(context, longest_age, true, &(struct view){ 0 });
 }
 
 int context_refresh_if_older(struct context *context, nanos longest_age, struct error *error)
 {
-	return refresh_is_older(context, longest_age) ? refresh_inventory(context, error) : 0;
+	if (!refresh_is_older(context, longest_age) ||
+	    (monitor_await_reading(context) && refresh_is_current(context)))
+		return 0;
+	return refresh_inventory(context, error);
 }
 
 /* Asks no driver, so it is done before every job. */
-static bool nodes_have_changed(const struct context *context)
+static bool nodes_have_changed(const struct context *context, const struct view *view)
 {
 	const char *checked = "";
 
@@ -227,16 +235,18 @@ static bool nodes_have_changed(const struct context *context)
 			return true;
 		checked = device->node;
 	}
-	return machine_nodes_stamp(&context->machine) != context->readings.nodes_stamp;
+	return machine_nodes_stamp(&context->machine) != (view->confirmed_at > context->readings.read_at
+								  ? view->nodes_stamp
+								  : context->readings.nodes_stamp);
 }
 
-bool refresh_is_current(struct context *context)
+bool refresh_is_current(const struct context *context)
 {
-	struct refresh_state *state = &context->readings;
-	nanos life = MIN(LIFE_PER_READ_TIME * state->read_time, READING_LIFE);
+	struct view view;
 
 	return machine_is_recording(&context->machine) ||
-	       (was_checked_within(context, life, false) && !nodes_have_changed(context));
+	       (was_checked_within(context, READING_LIFE, false, &view) &&
+		!nodes_have_changed(context, &view));
 }
 
 bool refresh_doubts_numbering(const struct context *context)

@@ -10,13 +10,14 @@
 int refresh_inventory(struct context *context, struct error *error);
 /* The latest discovery, which is the inventory unless that was kept. */
 const struct inventory *refresh_latest(const struct context *context);
-/* During an update: tells other processes what the latest discovery found. */
-void refresh_publish(struct context *context);
+/* During an update: tells other processes what the latest discovery found. A monitor gives its name, and
+ * others 0. */
+void refresh_publish(struct context *context, uint64_t monitor);
 
 /* Whether no process has checked the inventory within that time, or somebody has seen the devices change. */
 bool refresh_is_older(const struct context *context, nanos longest_age);
 /* Whether the inventory is recent enough to number a job's devices by. */
-bool refresh_is_current(struct context *context);
+bool refresh_is_current(const struct context *context);
 /* Whether an index may mean another device by the time that a job uses it. */
 bool refresh_doubts_numbering(const struct context *context);
 /*

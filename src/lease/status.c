@@ -2,9 +2,11 @@
 
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
+#include "lease/state/estimates.h"
 #include "lease/state/liveness.h"
 #include "lease/state/processes.h"
 #include "lease/state/queue.h"
+#include "lease/state/samples.h"
 #include "lease/state/use.h"
 
 pid_t local_pid(const struct context *context, pid_t pid)
@@ -22,6 +24,25 @@ static void add_device(struct lease_status *lease, const struct context *context
 	if (added)
 		*added = (struct leased_device){ device ? device->id : record->id,
 						 device ? device->index : -1 };
+}
+
+static void add_usage(struct lease_status *lease, const struct ledger *ledger,
+		      const struct lease_record *record)
+{
+	struct usage usage = lease->is_held ? usage_of(ledger, record) : (struct usage){ 0 };
+	struct estimate estimate;
+
+	lease->is_auto = record->share == WHOLE && estimate_of(&estimate, ledger, record);
+	lease->guess = lease->is_auto ? packing_booking(&estimate, &usage) : UNKNOWN;
+	lease->peak = usage.peak ?: UNKNOWN;
+	lease->idle = usage_idle_time(&usage, clock_now());
+	if (usage_is_recent(&usage, clock_now()))
+		lease->utilization = usage.latest.utilization;
+	/* This process's own reading replaces these, if it lists the job's processes. */
+	if (usage_is_recent(&usage, clock_now()) && usage.latest.has_process) {
+		lease->used = usage.latest.memory;
+		lease->is_over_booking = usage.latest.is_over_booking;
+	}
 }
 
 static struct lease_status *add_lease(struct machine_status *status, const struct ledger *ledger,
@@ -44,7 +65,12 @@ static struct lease_status *add_lease(struct machine_status *status, const struc
 			.memory = record->memory,
 			.booked = first < 0 ? 0 : lease_share_of(record, &ledger->devices[first]),
 			.used = UNKNOWN,
+			.peak = UNKNOWN,
+			.utilization = UNKNOWN,
+			.idle = -1,
 		};
+	if (lease)
+		add_usage(lease, ledger, record);
 	return lease;
 }
 
@@ -101,19 +127,24 @@ static void add_outside_use(struct machine_status *status, const struct ledger *
 		add_outside(status, (struct outside_process){ device, 0, use.unexplained });
 }
 
-static void add_use(struct machine_status *status, const struct ledger *ledger, const struct device *device)
+/* `replaced` has the positions of the leases whose figures are from this reading already. */
+static void add_use(struct machine_status *status, struct bitset *replaced, const struct ledger *ledger,
+		    const struct device *device)
 {
 	SCOPED_DEVICE_USE use = device_use_of(ledger, device);
 
-	for (const struct lease_use *each = use.leases; each < use.leases + use.count; each++) {
-		for (struct lease_status *lease = status->leases;
-		     lease < status->leases + status->lease_count; lease++) {
-			if (lease->id != each->lease->id)
-				continue;
-			lease->used = lease->used == UNKNOWN ? each->memory : MAX(lease->used, each->memory);
-			lease->is_over_booking |=
-				use_over_booking(ledger, ledger_index_of(ledger, device), each) > 0;
-		}
+	for (size_t i = 0; use.count > 0 && i < status->lease_count; i++) {
+		struct lease_status *lease = &status->leases[i];
+		const struct lease_use *own = device_use_find(&use, ledger_find_lease(ledger, lease->id));
+		bool is_first = !bitset_has(replaced, i);
+
+		if (!own || own->memory == UNKNOWN)
+			continue;
+		bitset_add(replaced, i);
+		lease->used = is_first ? own->memory : MAX(lease->used, own->memory);
+		lease->peak = lease->peak == UNKNOWN ? lease->used : MAX(lease->peak, lease->used);
+		lease->is_over_booking = (!is_first && lease->is_over_booking) ||
+					 use_over_booking(ledger, ledger_index_of(ledger, device), own) > 0;
 	}
 }
 
@@ -126,6 +157,7 @@ struct machine_status machine_status_of(struct context *context)
 {
 	struct ledger *ledger = context->ledger;
 	struct machine_status status = { 0 };
+	struct bitset replaced = { 0 };
 
 	ledger_drop_dead(ledger, CHECK_EVERY_LOCK);
 	FOR_EACH_LEASE (record, ledger) {
@@ -146,7 +178,7 @@ struct machine_status machine_status_of(struct context *context)
 	for (size_t i = 0; i < held; i++)
 		add_waiters(&status, context, status.leases[i].id);
 	FOR_EACH_DEVICE (device, &context->inventory) {
-		add_use(&status, ledger, device);
+		add_use(&status, &replaced, ledger, device);
 		add_outside_use(&status, ledger, device);
 	}
 	return status;
@@ -170,7 +202,7 @@ struct device_status device_status_of(const struct context *context, const struc
 	struct process_owners owners;
 	struct device_status status = {
 		.is_busy = devices_outside_use(ledger, device, &owners).busy,
-		.booked = ledger_booked(ledger, index),
+		.booked = MIN(ledger_booked(ledger, index), WHOLE),
 	};
 
 	FOR_EACH_LEASE (record, ledger)

@@ -24,7 +24,13 @@ struct lease_status {
 	uint64_t share;  /* as it was asked for */
 	uint64_t memory; /* or 0 */
 	uint64_t booked; /* the share that this comes to on its first device */
-	uint64_t used;   /* the most memory that it uses on any of its devices, or UNKNOWN */
+	bool is_auto;
+	uint64_t guess; /* if so, the bytes that it books on each device; or UNKNOWN for all of it */
+	/* Of the most used of its devices. Each may be UNKNOWN. */
+	uint64_t used;
+	uint64_t peak;
+	uint64_t utilization;
+	nanos idle; /* or -1 */
 	bool is_over_booking;
 
 	struct leased_device *devices; /* those that it holds, or that idle for it */

@@ -1,5 +1,6 @@
 /* What a waiter does between its looks at the ledger: asking the driver, and telling when to look again. */
 #include "lease/look.h"
+#include "lease/monitor.h"
 #include "lease/refresh.h"
 #include "lease/state/views.h"
 
@@ -42,11 +43,27 @@ static bool heartbeat(void *data)
 	return !lease->was_interrupted;
 }
 
+enum reader {
+	READER_NONE,
+	READER_MONITOR,
+	READER_SELF
+};
+
+/* The monitor's reading will not do once the devices have changed, since this process must then find them
+ * anew. */
+static int read_machine(struct context *context, enum reader reader, struct error *error)
+{
+	if (reader == READER_NONE ||
+	    (reader == READER_MONITOR && monitor_await_reading(context) && refresh_is_current(context)))
+		return 0;
+	return refresh_inventory(context, error);
+}
+
 /* All that may ask a driver. `refusal` gets the reason if the request's filter leaves too few devices. */
-static int read_and_filter(struct lease *lease, bool must_read, struct error *refusal, struct error *error)
+static int read_and_filter(struct lease *lease, enum reader reader, struct error *refusal,
+			   struct error *error)
 {
 	struct machine *machine = &lease->context->machine;
-	int result = 0;
 
 	/* Other threads may be using such a lease's machine, so its heartbeat must not be set. */
 	if (lease->flags & LEASE_FIXED_INVENTORY) {
@@ -54,12 +71,13 @@ static int read_and_filter(struct lease *lease, bool must_read, struct error *re
 		return 0;
 	}
 	lease->turn_kept_at = clock_now();
-	machine->heartbeat = (struct heartbeat){ heartbeat, lease };
+	machine->heartbeat = (struct heartbeat){ .beat = heartbeat, .data = lease };
 	/* With no helper the driver runs in this very thread, which can do nothing else meanwhile. */
-	if (must_read && machine->ask_instead)
+	if (reader != READER_NONE && machine->ask_instead)
 		keep_turn_until(lease, deadline_after(machine->driver_timeout));
-	if (must_read)
-		result = refresh_inventory(lease->context, error);
+
+	int result = read_machine(lease->context, reader, error);
+
 	lease->reading_is_routine = false;
 	if (lease->was_interrupted) {
 		machine->heartbeat.beat = NULL;
@@ -88,6 +106,12 @@ enum lease_progress lease_try(struct lease *lease, struct error *error)
 	lease->reading_is_routine = must_read && !is_called;
 	lease->was_interrupted = false;
 	for (;; must_read = true) {
+		/* The monitor is asked first. It leaves out what only this process can tell, such as a
+		 * failure. */
+		enum reader reader = !must_read                       ? READER_NONE
+				     : readings_left == MOST_READINGS ? READER_MONITOR
+								      : READER_SELF;
+
 		readings_left -= must_read;
 
 		struct look look = { .lease = lease,
@@ -95,7 +119,7 @@ enum lease_progress lease_try(struct lease *lease, struct error *error)
 				     .ledger = lease->context->ledger,
 				     .may_read = readings_left > 0 };
 
-		if (read_and_filter(lease, must_read, &look.refusal, error) < 0)
+		if (read_and_filter(lease, reader, &look.refusal, error) < 0)
 			return LEASE_FAILED;
 
 		enum lease_progress progress = look_once(&look, error);

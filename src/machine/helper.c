@@ -45,17 +45,20 @@ static bool is_complete(const struct text *answer)
 
 static int collect(int socket, nanos deadline, struct heartbeat heartbeat, struct text *answer)
 {
-	struct pollfd helper = { .fd = socket, .events = POLLIN };
+	struct pollfd sources[] = { { .fd = socket, .events = POLLIN },
+				    { .fd = heartbeat.wake_fd ?: -1, .events = POLLIN } };
 
 	while (!is_complete(answer)) {
 		if (heartbeat.beat && !heartbeat.beat(heartbeat.data))
 			return ECANCELED;
 
-		int ready = poll(&helper, 1, poll_timeout(MIN(deadline, deadline_after(HEARTBEAT_PERIOD))));
+		int ready = poll(sources, ARRAY_SIZE(sources),
+				 poll_timeout(MIN(deadline, deadline_after(HEARTBEAT_PERIOD))));
 
 		if (ready == 0 && clock_now() >= deadline)
 			return ETIMEDOUT;
-		if (ready > 0 && (text_read_some(answer, socket) <= 0 || answer->length > LARGEST_ANSWER))
+		if (ready > 0 && sources[0].revents &&
+		    (text_read_some(answer, socket) <= 0 || answer->length > LARGEST_ANSWER))
 			return EPIPE;
 	}
 	return 0;

@@ -1,5 +1,6 @@
 #include "mig/apply.h"
 
+#include "lease/monitor.h"
 #include "mig/holds.h"
 
 static int plan_card(struct mig_change *change, struct error *error)
@@ -199,6 +200,8 @@ int mig_changes_apply(struct mig_changes *changes, const struct context *context
 						     check_unchanged(change, &context->machine, error) < 0))
 			return fail_within(error, "GPU %zu", change->index);
 	}
+	if (holds.first)
+		monitor_await_closed_driver(context);
 	for (size_t i = 0; i < changes->count; i++)
 		if (apply_change(changes, &changes->items[i], &holds, error) < 0)
 			return roll_back(changes, &holds, error);

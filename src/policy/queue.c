@@ -37,14 +37,28 @@ static int64_t within_reach(const struct queue_device *device, const struct queu
 	return (int64_t)device->capacity - out_of_reach(device, waiter);
 }
 
+/* A waiter that is ahead and counts on the card ends the packing, so the card comes free for that one. */
+static bool may_join(const struct queue_device *device, const struct queue_waiter *waiter)
+{
+	return waiter->packing_owner != 0 && device->packed.owner == waiter->packing_owner &&
+	       device->promised + device->barred + device->outside == 0;
+}
+
 static int64_t room_to_spare(const struct queue_device *device, const struct queue_waiter *waiter)
 {
-	return queue_room(device) - out_of_reach(device, waiter) - need(device, waiter);
+	if (!may_join(device, waiter))
+		return queue_room(device) - out_of_reach(device, waiter) - need(device, waiter);
+
+	int64_t spare =
+		(int64_t)device->packed.room - (int64_t)share_of_memory(waiter->guess, device->memory);
+
+	return device->packed.takes_more ? spare : MIN(spare, -1);
 }
 
 /*
- * Positive if the waiter would rather count on a than on b. Of free devices that is the tightest fit. Of the
- * others it is the one nearest to fitting: nobody may join it afterwards, so it only gets nearer.
+ * Positive if the waiter would rather count on a than on b. Of free devices that is the tightest fit, but for
+ * `-m auto` the emptiest. Of the others it is the one nearest to fitting: nobody may join it afterwards, so
+ * it only gets nearer.
  */
 static int prefer(const struct queue_device *a, const struct queue_device *b,
 		  const struct queue_waiter *waiter)
@@ -54,6 +68,8 @@ static int prefer(const struct queue_device *a, const struct queue_device *b,
 
 	if (spare_a < 0 || spare_b < 0)
 		return COMPARE(spare_a, spare_b);
+	if (a->packed.owner || b->packed.owner)
+		return COMPARE(b->packed.owner, a->packed.owner) ?: COMPARE(spare_a, spare_b);
 	return COMPARE(b->integrated, a->integrated) ?: COMPARE(spare_b, spare_a);
 }
 

@@ -22,6 +22,13 @@ struct queue_device {
 	uint16_t runtime_index; /* where its vendor has groups */
 	bool integrated;
 	bool indivisible;
+
+	/* Jobs of `-m auto` each count as a whole device above. Only their owner's next one sees further. */
+	struct {
+		uint64_t owner; /* or 0 if the device has no such jobs */
+		uint64_t room;
+		bool takes_more;
+	} packed;
 };
 
 struct queue_waiter {
@@ -30,6 +37,8 @@ struct queue_waiter {
 	uint64_t share;
 	uint64_t memory;
 	bool ignore_busy;
+	uint64_t packing_owner; /* for `-m auto`; else 0 */
+	uint64_t guess;         /* the bytes that it would book beside its like */
 };
 
 enum verdict {

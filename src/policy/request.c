@@ -16,6 +16,15 @@ uint64_t device_bookable_memory(const struct device *device)
 									    : memory->total;
 }
 
+const char *device_packing_obstacle(const struct device *device)
+{
+	if (!device->lists_processes || device->memory.total == UNKNOWN)
+		return "the use of its memory cannot be measured";
+	if (device->indivisible)
+		return "it serves one process at a time";
+	return device->integrated || device->memory.unified ? "its memory is the host's" : NULL;
+}
+
 uint64_t share_of_memory(uint64_t memory, uint64_t total)
 {
 	if (total == UNKNOWN || memory > total || total == 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/keys.h"
+#include "policy/packing.h"
 #include "vendor/cuda/need.h"
 #include "vendor/vendors.h"
 
@@ -21,6 +22,8 @@ struct request {
 	bool all;
 	uint64_t share;  /* of each device; ignored where memory is given */
 	uint64_t memory; /* bytes to book on each device, or 0 */
+	bool is_auto;    /* it books what it is measured to need, and is known to others as whole devices */
+	struct estimate estimate; /* if so */
 	bool ignore_busy;
 	enum packing packing;
 
@@ -39,6 +42,14 @@ struct request {
 
 #define REQUEST_ONE_DEVICE ((struct request){ .count = 1, .share = WHOLE })
 
+/* Whether it may share its cards with the same user's other such jobs. */
+static inline bool request_is_packed(const struct request *request)
+{
+	return request->is_auto && request->estimate.kind != ESTIMATE_ALONE && request->count > 0;
+}
+
+/* Why `-m auto` takes all of the device; or NULL. */
+const char *device_packing_obstacle(const struct device *device);
 /* The device's memory less the driver's reserve, or UNKNOWN. Every share is a part of this. */
 uint64_t device_bookable_memory(const struct device *device);
 /* What some memory is of a device's total. More than WHOLE if it is too much, or the total unknown. */

@@ -102,7 +102,7 @@ static bool fits_unpromised(const struct scratch *scratch, const struct waiter *
 static bool has_room(const struct queue_device *devices, const struct bitset *set)
 {
 	FOR_EACH_BIT (c, set)
-		if (queue_room(&devices[c]) > 0)
+		if (queue_room(&devices[c]) > 0 || (devices[c].packed.takes_more && devices[c].promised == 0))
 			return true;
 	return false;
 }
@@ -119,7 +119,8 @@ static unsigned least_wanted(const unsigned *wanted, const struct bitset *candid
 static bool asks_the_same(const struct queue_waiter *a, const struct queue_waiter *b)
 {
 	return a->count == b->count && a->share == b->share && a->memory == b->memory &&
-	       a->ignore_busy == b->ignore_busy && bitset_equals(a->candidates, b->candidates);
+	       a->ignore_busy == b->ignore_busy && a->packing_owner == b->packing_owner &&
+	       a->guess == b->guess && bitset_equals(a->candidates, b->candidates);
 }
 
 static void keep_for(struct schedule *schedule, struct scratch *scratch, const struct waiter *waiter,

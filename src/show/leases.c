@@ -1,10 +1,14 @@
 #include "show/leases.h"
 
+#include <stdio.h>
+
 #include "base/json.h"
 #include "base/process.h"
 #include "base/user.h"
 #include "lease/status.h"
 #include "show/table.h"
+
+#define IDLENESS_WORTH_SHOWING MINUTE
 
 static void describe_devices(struct text *out, const struct lease_status *lease)
 {
@@ -36,12 +40,26 @@ static void describe_obstacle(struct text *out, const struct lease_status *waite
 		text_add(out, "waits for leases to end");
 }
 
+static struct label format_activity(const struct lease_status *lease)
+{
+	struct label label = { "-" };
+
+	if (lease->idle >= IDLENESS_WORTH_SHOWING)
+		snprintf(label.text, sizeof label.text, "idle %s", format_duration(lease->idle).text);
+	else if (lease->utilization != UNKNOWN)
+		snprintf(label.text, sizeof label.text, "%u%%", (unsigned)lease->utilization);
+	return label;
+}
+
 static void add_lease_row(struct table *table, const struct lease_status *lease)
 {
 	SCOPED_TEXT amount = { 0 };
 	SCOPED_TEXT where = { 0 };
 
-	describe_amount(&amount, lease->count, lease->share, lease->memory);
+	describe_amount(&amount, lease->count, lease->share,
+			lease->guess == UNKNOWN ? lease->memory : lease->guess);
+	if (lease->is_auto)
+		text_add(&amount, " (auto)");
 	if (lease->parent)
 		text_printf(&amount, " of " LEASE_ID, lease->parent);
 	(lease->is_held ? describe_devices : describe_obstacle)(&where, lease);
@@ -57,6 +75,7 @@ static void add_lease_row(struct table *table, const struct lease_status *lease)
 	table_add(table, "%s%s", lease->used == UNKNOWN ? "-" : format_size(lease->used).text,
 		  lease->is_over_booking ? " (over)" : "");
 	table->style = STYLE_PLAIN;
+	table_add(table, "%s", format_activity(lease).text);
 	table_add(table, "%s", where.length ? where.data : "-");
 	if (lease->leftovers)
 		table_add(table, "%s, left by %s", lease->leftovers, lease->command);
@@ -90,7 +109,7 @@ void leases_as_tables(struct text *out, const struct screen *screen, struct cont
 	SCOPED_TABLE leases = { .cut_to_fit = true };
 	SCOPED_TABLE outside = { .cut_to_fit = true };
 
-	table_add_headings(&leases, "ID,STATE,USER,PID,FOR,REQUEST,USED,DEVICES,COMMAND");
+	table_add_headings(&leases, "ID,STATE,USER,PID,FOR,REQUEST,USED,UTIL,DEVICES,COMMAND");
 	for (size_t i = 0; i < status.lease_count; i++)
 		add_lease_row(&leases, &status.leases[i]);
 	table_render(&leases, screen, out);
@@ -128,13 +147,17 @@ static void add_lease_json(struct json *json, const struct lease_status *lease)
 	json_real(json, "share", (double)lease->booked / WHOLE);
 	json_string(json, "command", lease->command);
 	json_number(json, "count", lease->count);
-	json_number(json, "memory", lease->memory ?: UNKNOWN);
+	json_number(json, "memory", lease->memory ?: lease->guess);
 	json_index(json, "since", lease->since / SECOND);
 	json_string(json, "parent", lease_id_label(lease->parent).text);
 	add_ids(json, "reserved", lease->devices, lease->is_held ? 0 : lease->device_count);
 	json_string(json, "detail", text_string(&obstacle));
 	json_number(json, "used", lease->used);
 	json_bool(json, "over_booking", lease->is_over_booking);
+	json_number(json, "peak", lease->peak);
+	json_number(json, "utilization", lease->utilization);
+	json_index(json, "idle", lease->idle < 0 ? -1 : lease->idle / SECOND);
+	json_bool(json, "auto", lease->is_auto);
 	json_close(json, '}');
 }
 

@@ -100,7 +100,9 @@ void sweep_folder_record_dropped(struct sweep_folder *folder, struct history *hi
 
 	for (uint32_t task; (task = history_take_unclaimed(history));) {
 		struct past past = history_of(history, task);
-		struct attempt dropped = { task, past.attempts, "-", "", 0, 0, { STATUS_DROPPED, 0 }, "" };
+		struct attempt dropped = {
+			task, past.attempts, "-", "", .status.kind = STATUS_DROPPED, .command = ""
+		};
 
 		if (status_succeeded(past.status) || past.status.kind == STATUS_DROPPED)
 			continue;
@@ -133,6 +135,7 @@ static void add_attempt(struct text *lines, const struct dispatcher *dispatcher,
 					       .start = start,
 					       .end = has_end ? action->end ?: clock_calendar() : 0,
 					       .status = action->status,
+					       .use = action->use,
 					       .command = action->task->line });
 }
 

@@ -230,6 +230,14 @@ int loop_await_agents(struct sweep *sweep, struct error *error)
 		    "no node of the allocation is left");
 }
 
+static void find_profile(struct sweep *sweep, struct task *task)
+{
+	struct job_spec spec = task_spec(task);
+
+	profile_file_load(&sweep->profile_file, &sweep->dispatcher.profiles, &sweep->context->machine);
+	task->keys = profile_file_keys(&sweep->profile_file, &spec);
+}
+
 enum next loop_take_task(struct sweep *sweep, struct error *error)
 {
 	struct task *task;
@@ -238,6 +246,8 @@ enum next loop_take_task(struct sweep *sweep, struct error *error)
 
 	if (warning)
 		perform_log_once(sweep, NULL, warning);
+	if (result == NEXT_READY && task->group->spec.request.is_auto)
+		find_profile(sweep, task);
 	if (result == NEXT_READY)
 		dispatcher_add_task(&sweep->dispatcher, task);
 	if (result == NEXT_END && sweep->intake.total > 0)

@@ -89,10 +89,12 @@ static void send_command(struct sweep *sweep, const struct action *action)
 static void retire(struct summary *summary, struct task *task)
 {
 	summary->succeeded += status_succeeded(task->status);
+	advice_note(&summary->peaks, &task->use);
 	if (status_failed(task->status))
 		summary_add_failure(summary, &(struct attempt){ .task = task->number,
 								.number = task->attempts,
 								.status = task->status,
+								.use = task->use,
 								.command = task->line });
 	task_free(task);
 }
@@ -116,6 +118,9 @@ static void perform(struct sweep *sweep, const struct action *action)
 		break;
 	case ACTION_LOG_ONCE:
 		perform_log_once(sweep, action->node, action->text ?: "");
+		break;
+	case ACTION_LEARN:
+		profile_file_append(&sweep->profile_file, &action->observation);
 		break;
 	case ACTION_CLOSE:
 		pool_start_nothing(&sweep->pool);

@@ -16,7 +16,7 @@ void summary_add_failure(struct summary *summary, const struct attempt *attempt)
 
 	summary->failed++;
 	if (failure)
-		*failure = (struct failure){ attempt->task, attempt->number, attempt->status,
+		*failure = (struct failure){ attempt->task, attempt->number, attempt->status, attempt->use,
 					     strdup(attempt->command) };
 }
 
@@ -29,28 +29,42 @@ static void add_line(struct text *out, const char *prefix, const char *line)
 	text_printf(out, "%s%s\n", prefix, text_string(&printable));
 }
 
-static bool ran_out_of_memory(const char *folder, const struct failure *failure)
+enum shortage failure_shortage(const struct failure *failure, const char *folder)
 {
 	SCOPED_TEXT tail = { 0 };
 
 	/* A task that allot ended may only have been through such an error, and recovered. */
-	if (folder && (failure->status.kind == STATUS_EXITED || failure->status.kind == STATUS_SIGNALLED))
+	if (folder && failure->use.shortage < SHORTAGE_REPORTED &&
+	    (failure->status.kind == STATUS_EXITED || failure->status.kind == STATUS_SIGNALLED))
 		logs_add_tail(&tail, folder, failure->task, SIZE_MAX);
-	return oom_is_reported_in(text_string(&tail));
+	return oom_is_reported_in(text_string(&tail)) ? SHORTAGE_REPORTED : failure->use.shortage;
 }
 
-/* Returns whether the task ran out of device memory. */
+static void describe_shortage(struct text *out, enum shortage shortage, const struct job_use *use)
+{
+	static const char *const causes[] = { [SHORTAGE_LIKELY] = "perhaps out of GPU memory",
+					      [SHORTAGE_REPORTED] = "out of GPU memory",
+					      [SHORTAGE_ENFORCED] = "ended by --enforce" };
+
+	text_printf(out, ", %s", causes[shortage]);
+	if (use->peak > 0)
+		text_printf(out, " at a peak of %s", format_size(use->peak).text);
+	if (use->booking_kind == BOOKING_SHARE && use->booked > 0)
+		text_printf(out, " with %s booked", format_size(use->booked).text);
+}
+
+/* Returns whether a larger booking could have saved the task. */
 static bool write_failure(struct text *out, const struct screen *screen, const char *folder,
 			  const struct failure *failure)
 {
-	bool is_oom = ran_out_of_memory(folder, failure);
+	enum shortage shortage = failure_shortage(failure, folder);
 	SCOPED_TEXT heading = { 0 };
 	SCOPED_TEXT tail = { 0 };
 
 	text_printf(&heading, "task %u failed (", failure->task);
 	status_describe(&heading, failure->status);
-	if (is_oom)
-		text_add(&heading, ", out of GPU memory");
+	if (shortage)
+		describe_shortage(&heading, shortage, &failure->use);
 	if (failure->attempts > 1)
 		text_printf(&heading, ", attempt %u", failure->attempts);
 	text_add_char(&heading, ')');
@@ -60,7 +74,7 @@ static bool write_failure(struct text *out, const struct screen *screen, const c
 		logs_add_tail(&tail, folder, failure->task, TAIL_LINES);
 	for (char *rest = tail.length ? tail.data : NULL; rest;)
 		add_line(out, "  | ", strsep(&rest, "\n"));
-	return is_oom;
+	return shortage && failure->use.booking_kind == BOOKING_SHARE;
 }
 
 static void write_count(struct text *out, const struct screen *screen, enum style style, uint64_t count,
@@ -108,8 +122,7 @@ void summary_write(struct text *out, const struct screen *screen, const struct s
 	if (summary->failed > summary->failure_count)
 		text_printf(out, "and %" PRIu64 " more failures\n", summary->failed - summary->failure_count);
 	if (any_oom)
-		text_add(out, "if the tasks that ran out of GPU memory shared a card, book more with -m, or "
-			      "give them whole cards\n");
+		text_add(out, "for the tasks that lacked GPU memory, book more with -m, or try -m auto\n");
 	summary_write_counts(out, screen, summary);
 	text_add_char(out, '\n');
 	if (!summary->folder)
@@ -120,6 +133,15 @@ void summary_write(struct text *out, const struct screen *screen, const struct s
 		escape_terminal(out, summary->resume_command);
 		text_add_char(out, '\n');
 	}
+}
+
+void summary_write_advice(struct text *out, const struct summary *summary)
+{
+	size_t length = out->length;
+
+	advice_write(out, &summary->peaks);
+	if (out->length > length)
+		text_add_char(out, '\n');
 }
 
 void summary_free(struct summary *summary)

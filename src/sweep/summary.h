@@ -3,6 +3,7 @@
 
 #include "base/screen.h"
 #include "job/journal.h"
+#include "sweep/advice.h"
 
 #define MOST_FAILURES_KEPT 1000
 #define TAIL_LINES 5
@@ -11,6 +12,7 @@ struct failure {
 	uint32_t task;
 	uint32_t attempts;
 	struct status status;
+	struct job_use use;
 	char *command;
 };
 
@@ -25,6 +27,7 @@ struct summary {
 	nanos elapsed;
 	struct failure *failures;
 	size_t failure_count;
+	struct peaks peaks;
 	const char *folder; /* or NULL */
 	const char *resume_command;
 };
@@ -33,6 +36,10 @@ void summary_add_failure(struct summary *summary, const struct attempt *attempt)
 /* Puts the failures in the order of their tasks. */
 void summary_sort(struct summary *summary);
 void summary_write(struct text *out, const struct screen *screen, const struct summary *summary);
+/* A line, if there is any advice. It goes last. */
+void summary_write_advice(struct text *out, const struct summary *summary);
+/* A journal may not say so although the log does. */
+enum shortage failure_shortage(const struct failure *failure, const char *folder);
 /* Just the line of counts, without its end. */
 void summary_write_counts(struct text *out, const struct screen *screen, const struct summary *summary);
 void summary_free(struct summary *summary);

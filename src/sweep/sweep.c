@@ -225,6 +225,7 @@ void sweep_free(struct sweep *sweep)
 	dispatcher_free(&sweep->dispatcher);
 	intake_free(&sweep->intake);
 	sweep_folder_close(&sweep->folder);
+	profile_file_close(&sweep->profile_file);
 	summary_free(&sweep->summary);
 	close_fd(&sweep->signals);
 	names_free(&sweep->logged);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "job/pool.h"
+#include "job/profile_file.h"
 #include "sweep/cluster/cluster.h"
 #include "sweep/folder.h"
 #include "sweep/summary.h"
@@ -18,6 +19,7 @@ struct sweep {
 	struct keeper_pool pool; /* without --slurm */
 	struct cluster cluster;  /* with it */
 	struct sweep_folder folder;
+	struct profile_file profile_file;
 	struct summary summary;
 
 	int signals;          /* -1 until it runs */

@@ -3,6 +3,8 @@
 
 #include "job/protocol.h"
 #include "job/spec.h"
+#include "job/use.h"
+#include "policy/profiles.h"
 #include "sweep/dispatch/failures.h"
 
 #define MAX_TASKS 10000000
@@ -37,6 +39,11 @@ struct task {
 	bool inherited;        /* its running attempt is a killed sweep's */
 	struct bitset devices; /* of its latest attempt that has started */
 	struct attempt_history history;
+	struct job_use use; /* of its latest attempt that has ended */
+	/* With `-m auto`. */
+	struct profile_keys keys;
+	struct estimate estimate; /* as it was last asked for; after a shortage, as it must be */
+	unsigned shortages;
 	size_t arguments_size;
 	char line[]; /* what it is known by; its arguments follow the NUL, unless the line is for the shell */
 };

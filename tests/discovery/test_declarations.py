@@ -49,6 +49,8 @@ COUNTERPARTS = {
     "struct ml_memory": "nvmlMemory_t",
     "struct ml_memory_v2": "nvmlMemory_v2_t",
     "struct ml_process_v1": "nvmlProcessInfo_v1_t",
+    "struct ml_process_sample": "nvmlProcessUtilizationSample_t",
+    "struct nvml_process_sample": "nvmlProcessUtilizationSample_t",
     "struct ml_process_v2": "nvmlProcessInfo_v2_t",
     "bodies": "phGraph_out",
     "cuda_pointer": "CUdeviceptr",

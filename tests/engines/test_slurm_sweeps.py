@@ -351,3 +351,15 @@ def test_node_whose_step_is_slow_to_start_is_waited_for(slurm):
     go(slurm)
     assert job.status() == 0, job.output
     assert counts(slurm) == {"succeeded": 4}
+
+
+def test_auto_packs_the_cards_of_every_node(slurm):
+    submit(
+        slurm, [f"echo {WHERE} >>starts; cuda-task alloc=6000 until=go task{n}" for n in range(12)], "-m auto"
+    )
+    eventually(lambda: len(words_of(slurm, "starts")) == 3 * 12)
+    assert len({(node, device) for _, node, device in lines_of(slurm, "starts")}) == 4
+    eventually(lambda: len(journal(slurm)) == 12)
+    go(slurm)
+    eventually(lambda: counts(slurm) == {"succeeded": 12})
+    assert 6000 << 20 in [each["peak"] for device in report(slurm)["devices"] for each in device["timeline"]]

@@ -67,8 +67,8 @@ static void check_device(const struct inventory *inventory, const struct device 
 	REQUIRE(device_is_usable(device) == ((size_t)position < inventory->usable));
 	REQUIRE(device_is_usable(device) || device->detail[0]);
 	if (device_is_usable(device))
-		vendors_hand_over(&(struct handover){ inventory, &device, 1, IDS_AUTO, 0.5, false }, &changes,
-				  &(struct error){ 0 });
+		vendors_hand_over(&(struct handover){ inventory, &device, 1, .ids = IDS_AUTO, .share = 0.5 },
+				  &changes, &(struct error){ 0 });
 }
 
 void fuzz_context(struct context *context)

@@ -2,6 +2,7 @@
 
 from chaos import CARDS, JOBS, Chaos
 from hardware_chaos import HardwareChaos
+from packing_chaos import PackingChaos
 from support import GIB
 from support.jobs import can_start
 from support.needs import needs_two_users
@@ -39,3 +40,12 @@ def test_every_job_sees_what_it_leased_while_cards_are_lost_restored_and_reparti
     tasks = [victim for victim in chaos.checked if not victim.launcher]
     assert 0 < len(tasks) < len(chaos.checked)
     assert any(device.startswith("MIG-") for task in tasks for device in task.devices)
+
+
+def test_no_guess_meets_another_user_and_no_task_is_lost_while_monitors_are_killed(node):
+    node.add_nvidia(CARDS, memory=40 * GIB)
+    chaos = PackingChaos(node)
+    assert_survives(chaos)
+    assert chaos.finish_sweeps() == [0, 0], chaos.last_remarks()
+    assert chaos.most_packed > 1
+    assert chaos.tally["SIGKILL monitor"] > 0

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import signal
 import subprocess
 import time
@@ -49,10 +50,10 @@ def test_table_has_a_row_for_each(node, me):
     holder = Job(node, "-g", 2).running()
     Job(node, "-m", "10G").waiting()
     _, headings, running, waiting = (" ".join(line.split()) for line in node.allot("ps").stdout.splitlines())
-    assert headings == "ID STATE USER PID FOR REQUEST USED DEVICES COMMAND"
+    assert headings == "ID STATE USER PID FOR REQUEST USED UTIL DEVICES COMMAND"
     assert running.startswith(f"{holder.lease} running {me} {holder.launcher.pid} ")
-    assert "s 2 GPUs - 0,1 sh -c" in running
-    assert "10.0 GiB on a GPU - waits for leases to end sh -c" in waiting
+    assert re.search("s 2 GPUs - (-|0%) 0,1 sh -c", running)
+    assert "10.0 GiB on a GPU - - waits for leases to end sh -c" in waiting
 
 
 def test_lease_on_a_card_that_is_hidden_here_is_shown_by_id(node):

@@ -62,3 +62,13 @@ class IntelDriver:
         self._env["LD_PRELOAD"] = str(self._preload)
         self.cards.append(card)
         return card
+
+    def open(self, card: IntelCard, pid: int, fd: int, client: int, fields: dict[str, object]) -> None:
+        """Gives the process a descriptor of the card, with these fields in its fdinfo."""
+        link = make_folder(self._sysroot.path / f"proc/{pid}/fd") / str(fd)
+        if not link.is_symlink():
+            link.symlink_to(f"/dev/dri/{card.node.name}")
+        fields = {"drm-client-id": client, "drm-pdev": card.pci, **fields}
+        self._sysroot.write(
+            f"proc/{pid}/fdinfo/{fd}", "\n".join(f"{key}:\t{value}" for key, value in fields.items())
+        )

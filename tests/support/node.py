@@ -62,6 +62,7 @@ class Node:
         # Copies, because a checkout in a home folder is closed to other users.
         self.binary = _install(build / "allot", base / "bin")
         _install(build / "standin/cuda-devices", base / "bin")
+        _install(build / "standin/cuda-task", base / "bin")
         _install(build / "standin/libnvidia-ml.so.1", self.libraries)
         _install(build / "standin/libcuda.so.1", self.libraries)
 
@@ -78,13 +79,15 @@ class Node:
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(FOREIGN_VARIABLES)}
         self.env.update(
             ALLOT_STATE_DIR=str(self.state),
+            XDG_STATE_HOME=str(base / "home"),
             STANDIN_MACHINE=str(description),
             LD_LIBRARY_PATH=str(self.libraries),
             PATH=f"{self.binary.parent}:{os.environ.get('PATH', os.defpath)}",
             PWD=str(self.dir),
         )
         preload = _install(build / "standin/libstandin-drm.so.1", self.libraries)
-        self.add_intel = IntelDriver(self.sysroot, preload, self.env).add
+        self.intel = IntelDriver(self.sysroot, preload, self.env)
+        self.add_intel = self.intel.add
         self.add_tpu = functools.partial(add_tpu, self.sysroot)
         self._mark = f"STANDIN_MACHINE={description}"
         self._started: list[subprocess.Popen[Any]] = []

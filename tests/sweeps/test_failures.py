@@ -50,10 +50,10 @@ OUT_OF_MEMORY = [
 def test_summary_names_the_tasks_that_ran_out_of_gpu_memory(node, cards):
     tasks = [f"echo '{message}'; seq 30; exit 1" for message in OUT_OF_MEMORY]
     others = ["echo MemoryError; exit 1", "echo 'CUDA out of memory'"]
-    result = sweep(node, tasks + others)
+    result = sweep(node, tasks + others, "-m", "2G")
     for number in range(1, len(tasks) + 1):
-        assert f"task {number} failed (exit 1, out of GPU memory)" in result.stdout
-    assert result.stdout.count(", out of GPU memory)") == len(tasks)
+        assert f"task {number} failed (exit 1, out of GPU memory with 2.0 GiB booked)" in result.stdout
+    assert result.stdout.count(", out of GPU memory") == len(tasks)
     assert "book more with -m" in result.stdout
     assert "book more" not in sweep(node, others).stdout
 

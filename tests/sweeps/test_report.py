@@ -60,9 +60,18 @@ def test_json_has_the_documented_keys(node, cards):
         "unfinished": 0,
     }
     assert document.items() >= totals.items()
-    assert document.keys() - totals.keys() == {"started", "elapsed", "resume", "failures", "devices"}
+    assert document.keys() - totals.keys() == {
+        "started",
+        "elapsed",
+        "resume",
+        "advice",
+        "failures",
+        "devices",
+    }
     attempt = {"task": 1, "attempt": 1, "status": "3", "command": "echo why; exit 3"}
-    assert document["failures"] == [{**attempt, "log": "logs/1.log", "tail": "why"}]
+    assert document["failures"] == [
+        {**attempt, "log": "logs/1.log", "tail": "why", "peak": None, "out_of_memory": False}
+    ]
     for device, card in zip(document["devices"], cards, strict=True):
         assert (device["id"], device["name"]) == (card.id, card.name)
         (stretch,) = device["timeline"]

@@ -48,7 +48,7 @@ static struct rig rig_new(size_t nodes)
 	FOR_EACH_NODE (node, &rig.dispatcher)
 		for (uint64_t i = 0; i < CARDS; i++)
 			dispatcher_add_device(&rig.dispatcher, node,
-					      &(struct device_summary){ .key = 100 + i });
+					      &(struct device_summary){ .key = 100 + i, .memory = 40 * GIB });
 	for (size_t g = 0; g < ARRAY_SIZE(rig.groups); g++) {
 		rig.groups[g] = task_group_new(&spec);
 		rig.groups[g]->first_candidates.words[0] = (UINT64_C(1) << nodes * CARDS) - 1;
@@ -433,6 +433,44 @@ TEST(each_copy_is_tied_to_the_devices_that_have_had_none)
 	}
 }
 
+static void add_known(struct rig *rig, uint32_t number, uint64_t peak)
+{
+	struct task *task = task_new(rig->groups[0], number, "true", NULL);
+
+	task->keys.command = number;
+	profiles_add(&rig->dispatcher.profiles, &(struct observation){ number, peak, 0 });
+	assert_true(dispatcher_wants_task(&rig->dispatcher));
+	dispatcher_add_task(&rig->dispatcher, task);
+	advance(rig, 0);
+}
+
+TEST(a_large_guess_that_many_have_passed_gets_a_card_kept_for_it)
+{
+	SCOPED_RIG rig = rig_new(1);
+	struct sent first[CARDS];
+	uint32_t number = 0;
+	struct sent run;
+
+	rig.groups[0]->spec.request.is_auto = true;
+	for (unsigned i = 0; i < CARDS; i++) {
+		add_known(&rig, ++number, (20 + i) * GIB);
+		first[i] = expect(&rig, COMMAND_RUN);
+		name_devices(&rig, first[i], EVENT_STARTED, 1U << i);
+	}
+	add_known(&rig, ++number, 30 * GIB);
+	assert_int_equal(rig.sent_count, 0);
+	do {
+		add_known(&rig, ++number, GIB);
+		run = expect(&rig, COMMAND_RUN);
+		name_devices(&rig, run, EVENT_STARTED, 1U << 3);
+		finish(&rig, run, STATUS_EXITED, 0);
+	} while (!run.excluded);
+	assert_int_equal(run.excluded, 1);
+	assert_int_equal(rig.succeeded, LOOK_AHEAD / 2 + 1);
+	finish(&rig, first[0], STATUS_EXITED, 0);
+	assert_int_equal(expect(&rig, COMMAND_RUN).command.task, CARDS + 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -450,6 +488,7 @@ int main(void)
 		cmocka_unit_test(the_wait_runs_out_only_while_none_of_its_tasks_runs),
 		cmocka_unit_test(a_request_moves_to_a_node_with_room_and_a_lost_nodes_task_runs_elsewhere),
 		cmocka_unit_test(each_copy_is_tied_to_the_devices_that_have_had_none),
+		cmocka_unit_test(a_large_guess_that_many_have_passed_gets_a_card_kept_for_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -24,7 +24,7 @@ static struct schedule empty_machine(void)
 static void hold(struct schedule *schedule, size_t device, uint64_t program, nanos asked_at)
 {
 	*APPEND(schedule->holdings, schedule->holding_count) =
-		(struct holding){ { &one[device], 1, WHOLE, 0, false }, program, asked_at };
+		(struct holding){ { &one[device], 1, .share = WHOLE }, program, asked_at };
 }
 
 /* Its slot is its position among those that have been added. */

@@ -43,6 +43,9 @@ static struct job_spec random_spec(void)
 		spec.request.share = (1 + roll(999999)) * (WHOLE / 1000000);
 	else if (!spec.request.all)
 		spec.request.count = roll(9);
+	spec.enforce = one_in(2);
+	if (!spec.request.memory && (spec.request.is_auto = one_in(2)))
+		spec.request.estimate = (struct estimate){ PICK(0, 1, 80 * GIB), roll(101), roll(4) };
 	if (one_in(2))
 		assert_int_equal(needs_parse(&spec.request.needs, "bf16,cuda>=12.6", &(struct error){ 0 }),
 				 0);
@@ -69,6 +72,8 @@ TEST(decoding_gives_back_what_was_encoded)
 		assert_true(a->count == b->count && a->all == b->all && a->share == b->share);
 		assert_true(a->memory == b->memory && a->min_memory == b->min_memory);
 		assert_int_equal(a->packing, b->packing);
+		assert_true(a->is_auto == b->is_auto && sent.enforce == got.enforce);
+		assert_memory_equal(&a->estimate, &b->estimate, sizeof a->estimate);
 		assert_true(a->ignore_busy == b->ignore_busy && a->needs.count == b->needs.count);
 		assert_true(sent.wait == got.wait && sent.timeout == got.timeout && sent.grace == got.grace);
 		assert_true(sent.linger == got.linger && sent.retries == got.retries);

@@ -1,8 +1,12 @@
 #include "lease/state/details.h"
 
 #include "base/hash.h"
+#include "base/lock.h"
 
 #define HEADER_SIZE offsetof(struct details_cell, fields)
+#define FIRST_USAGE_CELL (1 + MAX_LEASES + MAX_DEVICE_RECORDS)
+#define QUEUE_CELL (FIRST_USAGE_CELL + MAX_LEASES)
+#define DRIVER_LOCK ((struct span){ 0, 1 })
 
 _Static_assert(sizeof(struct details_cell) == DETAILS_CELL_SIZE, "the format is fixed");
 
@@ -44,6 +48,16 @@ struct details details_of_lease(const struct ledger *ledger, int slot, uint32_t 
 struct details details_of_device(const struct ledger *ledger, int index)
 {
 	return read_cell(ledger, 2 + 2 * (size_t)index, ledger->devices[index].key);
+}
+
+struct details details_of_usage(const struct ledger *ledger, int slot, uint32_t id)
+{
+	return read_cell(ledger, FIRST_USAGE_CELL + (size_t)slot, id);
+}
+
+struct details details_of_queue(const struct ledger *ledger)
+{
+	return read_cell(ledger, QUEUE_CELL, 0);
 }
 
 /* Returns where the field's header starts. If there is no such field, that is the end of the whole ones. */
@@ -128,4 +142,14 @@ void details_write(struct ledger *ledger, struct details *details)
 	    pwrite(ledger->details_fd, cell, HEADER_SIZE + cell->size,
 		   (off_t)(details->position * sizeof *cell)) < 0)
 		ledger->hit_size_limit |= errno == EFBIG;
+}
+
+void details_set_driver_open(const struct ledger *ledger, bool is_open)
+{
+	lock_set(ledger->details_fd, is_open ? F_RDLCK : F_UNLCK, DRIVER_LOCK);
+}
+
+bool details_driver_is_open(const struct ledger *ledger)
+{
+	return ledger->details_fd >= 0 && lock_find(ledger->details_fd, DRIVER_LOCK, NULL);
 }

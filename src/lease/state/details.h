@@ -3,8 +3,9 @@
  * plus ".details", and older versions of allot do not know of it. So a lease may have no details, and none
  * may be needed to keep a device from being booked twice. Failing to read or write them is no error.
  *
- * The file is a row of cells: one for the machine, and then in turn one for each slot and each device of the
- * ledger. A cell holds a header and a list of fields, each a 16-bit tag, a 16-bit length and that many bytes.
+ * The file is a row of cells: one for the machine; in turn one for each slot and each device of the ledger;
+ * one more for each slot, with what its lease uses; and one for the queue. A cell holds a header and a list
+ * of fields, each a 16-bit tag, a 16-bit length and that many bytes.
  *
  * To grow the format, add a tag or a flag. Never change what a tag means. A cell is read, changed and written
  * back, so every version preserves the fields and flags that it does not know.
@@ -22,12 +23,17 @@ enum details_tag {
 	DETAIL_JOB_PID = 2,   /* int32_t; it is here from the job's start, and reaches the ledger later */
 	DETAIL_OBSTACLE = 3,  /* text with no NUL: why a request can no longer be met */
 	DETAIL_LEFTOVERS = 8, /* text: the processes that hold the lease after its command has ended */
-	/* Of a device, and of the machine. These are written during an update of the ledger. */
+	DETAIL_ESTIMATE = 10, /* struct estimate, in policy/packing.h */
+	/* Of a device, the machine, a lease's use and the queue. These are written during an update of the
+	 * ledger. */
 	DETAIL_FREE_OFFSETS = 4,  /* uint32_t each: where unlocked shares are likely to start */
 	DETAIL_OUTSIDE_USERS = 5, /* struct outside_users, in readings.c */
 	DETAIL_CHANGED_AT = 6,    /* nanos: when somebody last saw the devices change */
 	DETAIL_VIEWS = 7,         /* struct view each, in views.h */
 	DETAIL_EXCESS = 9,        /* struct noted_excess, in use.c */
+	DETAIL_USED_UNTIL = 11,   /* nanos: when a job that had used the device's memory last ended */
+	DETAIL_USAGE = 12,        /* struct usage, in policy/usage.h */
+	DETAIL_PACKED_SLOTS = 13, /* struct bitset: the slots whose leases may have an estimate */
 };
 
 enum details_flags {
@@ -50,6 +56,8 @@ struct details {
 struct details details_of_machine(const struct ledger *ledger);
 struct details details_of_lease(const struct ledger *ledger, int slot, uint32_t id);
 struct details details_of_device(const struct ledger *ledger, int index);
+struct details details_of_usage(const struct ledger *ledger, int slot, uint32_t id);
+struct details details_of_queue(const struct ledger *ledger);
 
 /* Copies up to `size` bytes of the field, fills the rest with zeros, and returns how many it copied. */
 size_t details_get(const struct details *details, enum details_tag tag, void *value, size_t size);
@@ -61,3 +69,7 @@ bool details_have_flag(const struct details *details, enum details_flags flag);
 void details_add_flag(struct details *details, enum details_flags flag);
 
 void details_write(struct ledger *ledger, struct details *details);
+
+/* A monitor has this lock for as long as it has the driver open, so that `allot mig` can wait for it. */
+void details_set_driver_open(const struct ledger *ledger, bool is_open);
+bool details_driver_is_open(const struct ledger *ledger);

@@ -98,6 +98,14 @@ uint64_t devices_foreign_share(const struct ledger *ledger, const struct machine
 	return device->kind == KIND_GPU && sysfs_lock_is_taken(machine, device, true);
 }
 
+bool ledger_is_being_repartitioned(const struct ledger *ledger)
+{
+	FOR_EACH_LEASE (record, ledger)
+		if (record->state == RECORD_HELD && (record->flags & RECORD_RESHAPES))
+			return true;
+	return false;
+}
+
 bool device_is_doubted(const struct device_record *device, nanos now)
 {
 	return device->doubted_at != 0 && device->doubted_at <= now && device->doubted_at > now - DOUBT_TIME;

@@ -18,6 +18,8 @@ uint64_t devices_foreign_share(const struct ledger *ledger, const struct machine
 /* Whether the leases of a lost ledger may yet be put back on the device. */
 bool device_is_doubted(const struct device_record *device, nanos now);
 
+/* Whether `allot mig` is at work on any card. */
+bool ledger_is_being_repartitioned(const struct ledger *ledger);
 uid_t lease_owner(const struct lease_record *record);
 /* The lease that ALLOT_LEASE names, if the ledger's copy has it as held; else NULL. */
 const struct lease_record *ledger_enclosing(const struct ledger *ledger);

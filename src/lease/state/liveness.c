@@ -4,6 +4,8 @@
 #include "base/process.h"
 #include "lease/state/devices.h"
 #include "lease/state/locks.h"
+#include "lease/state/readings.h"
+#include "lease/state/samples.h"
 #include "lease/state/views.h"
 
 /* The kernel walks the list of all locks on the file for each question, so questions are rationed. */
@@ -40,6 +42,8 @@ static void void_readings(struct ledger *ledger, uint64_t card)
 
 static void note_release(struct ledger *ledger, const struct lease_record *record)
 {
+	bool has_used_memory = record->parent == 0 && usage_of(ledger, record).peak > 0;
+
 	FOR_EACH_BIT (d, &record->devices) {
 		struct device_record *device = &ledger->devices[d];
 
@@ -49,6 +53,8 @@ static void note_release(struct ledger *ledger, const struct lease_record *recor
 		/* What made the device look busy may have been this lease's own processes. */
 		if (device->outside > 0)
 			device->read_at = 0;
+		if (has_used_memory && !(device->flags & DEVICE_FAILED))
+			reading_void_after_use(ledger, d);
 		ledger_put_device(ledger, d);
 	}
 }

@@ -4,14 +4,6 @@
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
 
-/* A process and its ancestors, the nearest first. */
-struct ancestry {
-	pid_t pids[DEEPEST_ANCESTRY];
-	struct inner_pid inner[DEEPEST_ANCESTRY]; /* read only once a lease of another namespace turns up */
-	size_t count;
-	bool has_inner;
-};
-
 /* A keeper that was killed in the job's first moments has left the job's pid only in the details. */
 static pid_t job_of(const struct ledger *ledger, const struct lease_record *record)
 {
@@ -25,65 +17,67 @@ static pid_t job_of(const struct ledger *ledger, const struct lease_record *reco
 	return job;
 }
 
+/* A process, and what it is called inside its container. That is read only if a container's lease turns up.
+ */
+struct ancestor {
+	pid_t pid;
+	struct inner_pid inner;
+	bool has_inner;
+};
+
 /* The ancestor's pid in the namespace that the lease was taken in, or 0. */
-static pid_t pid_for_lease(struct ancestry *ancestry, size_t position, const struct lease_record *record,
+static pid_t pid_for_lease(struct ancestor *ancestor, const struct lease_record *record,
 			   uint64_t own_namespace)
 {
 	if (record->pid_namespace == own_namespace)
-		return ancestry->pids[position];
-	for (size_t i = 0; !ancestry->has_inner && i < ancestry->count; i++)
-		ancestry->inner[i] = process_inner_pid(ancestry->pids[i]);
-	ancestry->has_inner = true;
-
-	struct inner_pid inner = ancestry->inner[position];
-
-	/* Another user's namespace cannot be told. That the pid matches on this very device has to do. */
-	return inner.namespace == 0 || inner.namespace == record->pid_namespace ? inner.pid : 0;
+		return ancestor->pid;
+	if (!ancestor->has_inner)
+		*ancestor = (struct ancestor){ ancestor->pid, process_inner_pid(ancestor->pid), true };
+	/* The kernel hides the namespace of another user's process, so a matching pid has to be enough. */
+	return ancestor->inner.namespace == 0 || ancestor->inner.namespace == record->pid_namespace
+		       ? ancestor->inner.pid
+		       : 0;
 }
 
+/* Reading /proc is the dear part, so the search ends at the first ancestor that belongs to a lease. */
 const struct lease_record *lease_of_process(const struct ledger *ledger, pid_t pid, int index)
 {
-	const struct lease_record *innermost = NULL;
 	uint64_t namespace = process_namespace();
-	struct ancestry ancestry = { 0 };
 
-	for (; pid > 0 && ancestry.count < DEEPEST_ANCESTRY; pid = process_parent(pid))
-		ancestry.pids[ancestry.count++] = pid;
-	FOR_EACH_LEASE (record, ledger) {
-		if (record->state != RECORD_HELD ||
-		    (index >= 0 ? !bitset_has(&record->devices, index) : record->pid_namespace != namespace))
-			continue;
+	for (size_t depth = 0; pid > 0 && depth < DEEPEST_ANCESTRY; depth++, pid = process_parent(pid)) {
+		struct ancestor ancestor = { .pid = pid };
 
-		pid_t job = index >= 0 ? job_of(ledger, record) : record->job;
+		FOR_EACH_LEASE (record, ledger) {
+			if (record->state != RECORD_HELD || (index >= 0 ? !bitset_has(&record->devices, index)
+									: record->pid_namespace != namespace))
+				continue;
 
-		/* Only a nearer ancestor can replace the one that was found. */
-		for (size_t i = 0; i < ancestry.count; i++) {
-			pid_t ancestor = pid_for_lease(&ancestry, i, record, namespace);
+			pid_t known_as = pid_for_lease(&ancestor, record, namespace);
 
-			if (ancestor > 0 && (ancestor == record->keeper || ancestor == job)) {
-				innermost = record;
-				ancestry.count = i;
-			}
+			if (known_as > 0 && (known_as == record->keeper ||
+					     known_as == (index >= 0 ? job_of(ledger, record) : record->job)))
+				return record;
 		}
 	}
-	return innermost;
+	return NULL;
 }
 
 bool lease_may_be_mistaken(const struct ledger *ledger, const struct lease_record *lease, pid_t pid,
 			   int index)
 {
-	if (lease->pid_namespace == process_namespace() || process_inner_pid(pid).namespace != 0)
+	uint64_t namespace = process_namespace();
+
+	if (lease->pid_namespace == namespace || process_inner_pid(pid).namespace != 0)
 		return false;
 	FOR_EACH_LEASE (other, ledger)
 		if (other->state == RECORD_HELD && bitset_has(&other->devices, index) &&
-		    other->pid_namespace != lease->pid_namespace &&
-		    other->pid_namespace != process_namespace())
+		    other->pid_namespace != lease->pid_namespace && other->pid_namespace != namespace)
 			return true;
 	return false;
 }
 
 /* In a container, older drivers list the host's pids. gVisor lists all of a sandbox's use under pid 1. */
-static bool cannot_be_traced(pid_t pid)
+bool process_cannot_be_traced(pid_t pid)
 {
 	return pid <= 1 || (getpgid(pid) < 0 && errno == ESRCH);
 }
@@ -104,7 +98,7 @@ struct outside_use devices_outside_use(const struct ledger *ledger, const struct
 
 		if (lease_of_process(ledger, pid, index))
 			bitset_add(&owners->leased, i);
-		else if (memory_tells && cannot_be_traced(pid))
+		else if (memory_tells && process_cannot_be_traced(pid))
 			bitset_add(&owners->untraced, i);
 	}
 	return judge_outside_use(device, owners, MIN(booked, WHOLE));

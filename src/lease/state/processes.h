@@ -12,6 +12,7 @@ const struct lease_record *lease_of_process(const struct ledger *ledger, pid_t p
 /* Another user's containers cannot be told apart, and alike ones have the same pids inside. */
 bool lease_may_be_mistaken(const struct ledger *ledger, const struct lease_record *lease, pid_t pid,
 			   int index);
+bool process_cannot_be_traced(pid_t pid);
 /* Also fills in whose the device's processes are. */
 struct outside_use devices_outside_use(const struct ledger *ledger, const struct device *device,
 				       struct process_owners *owners);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "lease/state/devices.h"
+#include "lease/state/estimates.h"
 #include "lease/state/liveness.h"
 #include "lease/state/readings.h"
 #include "lease/state/use.h"
@@ -69,7 +70,7 @@ static struct waiter as_waiter(const struct lease_record *record, int slot)
 				.slot = slot };
 }
 
-static bool judge(struct schedule *schedule, const struct ledger *ledger, uint32_t scope, int asking)
+static bool judge(struct schedule *schedule, struct ledger *ledger, uint32_t scope, int asking)
 {
 	nanos now = clock_now();
 
@@ -91,6 +92,7 @@ static bool judge(struct schedule *schedule, const struct ledger *ledger, uint32
 				(struct holding){ as_request(record), program_of(record, record->keeper),
 						  record->arrived_at };
 	}
+	estimates_apply(schedule, ledger, scope, now);
 	return schedule_judge(schedule, asking, now);
 }
 

@@ -88,6 +88,15 @@ static bool predates_release(const struct device_record *record, const struct in
 	return inventory->taken_at < record->released_at && record->released_at <= clock_now();
 }
 
+static bool predates_use(const struct ledger *ledger, int index, const struct inventory *inventory)
+{
+	struct details details = details_of_device(ledger, index);
+	nanos used_until;
+
+	details_get(&details, DETAIL_USED_UNTIL, &used_until, sizeof used_until);
+	return inventory->taken_at < used_until && used_until <= clock_now();
+}
+
 static void post_unusable(struct device_record *record, const struct device *device, nanos read_at)
 {
 	bool is_partition = record->key != hash_mix(record->card, 0);
@@ -146,7 +155,8 @@ void reading_post(struct ledger *ledger, int index, const struct inventory *inve
 
 	/* Somebody else's reading may be the later one. */
 	if ((record->read_at >= read_at && record->read_at <= clock_now()) ||
-	    ((record->flags & DEVICE_RESHAPED) && predates_release(record, inventory)))
+	    ((record->flags & DEVICE_RESHAPED) && predates_release(record, inventory)) ||
+	    (record->read_at == 0 && predates_use(ledger, index, inventory)))
 		return;
 
 	const struct device *device = inventory_find_key(inventory, record->key);
@@ -166,6 +176,16 @@ void reading_forget(struct ledger *ledger, int index)
 	ledger->devices[index].flags &= ~DEVICE_FAILED;
 	ledger->devices[index].read_at = 0;
 	ledger_put_device(ledger, index);
+}
+
+void reading_void_after_use(struct ledger *ledger, int index)
+{
+	struct details details = details_of_device(ledger, index);
+
+	ledger->devices[index].read_at = 0;
+	details_set(&details, DETAIL_USED_UNTIL, &ledger->devices[index].released_at, sizeof(nanos));
+	if (ledger->updating)
+		details_write(ledger, &details);
 }
 
 bool reading_is_fresh(const struct device_record *device)

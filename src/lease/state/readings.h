@@ -13,4 +13,6 @@
 void reading_post(struct ledger *ledger, int index, const struct inventory *inventory, nanos read_at);
 /* Whoever wants the device must read it again. */
 void reading_forget(struct ledger *ledger, int index);
+/* Memory can outlast its process, so after a job that used some, only a reading that begins later counts. */
+void reading_void_after_use(struct ledger *ledger, int index);
 bool reading_is_fresh(const struct device_record *device);

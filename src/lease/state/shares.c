@@ -7,7 +7,12 @@
 
 #define MOST_HINTS 64
 
-_Static_assert(WHOLE < (UINT64_C(1) << DEVICE_SPAN_BITS), "a device's shares overlap the next one's");
+/* An owner is spelt in the bytes after the device's shares, as one locked byte in each of these ranges. */
+#define OWNER_DIGITS 3
+#define OWNER_BASE (INT64_C(1) << 16)
+
+_Static_assert(WHOLE + OWNER_DIGITS * OWNER_BASE < (UINT64_C(1) << DEVICE_SPAN_BITS),
+	       "a device's shares overlap the next one's");
 
 /*
  * Offsets where free bytes are likely to start, the likeliest last. The kernel can only be asked for one lock
@@ -109,6 +114,28 @@ bool share_take(struct ledger *ledger, int fd, const struct lease_record *record
 	*offset = first.start - start;
 	hints_add_and_write(&hints, ledger, last.start + last.length - start);
 	return true;
+}
+
+static bool is_locked(int fd, int64_t start, int64_t end)
+{
+	return start < end && lock_find(fd, (struct span){ start, end - start }, NULL);
+}
+
+/* A shared lock conflicts with every ordinary share, of any version of allot. */
+bool share_take_packed(const struct ledger *ledger, int fd, const struct lease_record *record, int index,
+		       uint64_t owner)
+{
+	int64_t start = shares_start(record->parent, ledger->devices[index].key);
+
+	for (int64_t digit = 0; digit < OWNER_DIGITS; digit++, owner /= OWNER_BASE) {
+		int64_t range = start + (int64_t)WHOLE + digit * OWNER_BASE;
+		int64_t own = range + (int64_t)(owner % OWNER_BASE);
+
+		if (lock_share(fd, (struct span){ own, 1 }) < 0 || is_locked(fd, range, own) ||
+		    is_locked(fd, own + 1, range + OWNER_BASE))
+			return false;
+	}
+	return lock_share(fd, (struct span){ start, (int64_t)WHOLE }) == 0;
 }
 
 void share_note_free(struct ledger *ledger, int index, uint32_t offset)

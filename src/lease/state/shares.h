@@ -9,6 +9,9 @@
  */
 bool share_take(struct ledger *ledger, int fd, const struct lease_record *record, int index,
 		uint32_t *offset);
+/* Locks all of the device, together with that owner's other jobs of `-m auto` and with nobody else. */
+bool share_take_packed(const struct ledger *ledger, int fd, const struct lease_record *record, int index,
+		       uint64_t owner);
 /* During an update: tells later takers that a share which started at that offset has been given back. */
 void share_note_free(struct ledger *ledger, int index, uint32_t offset);
 /* How much of the device is locked in the machine's own scope. */

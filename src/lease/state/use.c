@@ -12,33 +12,62 @@ struct noted_excess {
 	uint64_t excess;
 };
 
-static void add_use(struct device_use *use, const struct lease_record *lease, uint64_t memory)
+struct lease_use *device_use_find(const struct device_use *use, const struct lease_record *lease)
 {
-	for (size_t i = 0; i < use->count; i++) {
-		if (use->leases[i].lease == lease) {
-			use->leases[i].memory += memory;
-			return;
-		}
-	}
-	if (APPEND(use->leases, use->count))
-		use->leases[use->count - 1] = (struct lease_use){ lease, memory };
+	for (size_t i = 0; i < use->count; i++)
+		if (use->leases[i].lease == lease)
+			return &use->leases[i];
+	return NULL;
+}
+
+static uint64_t add_up_to(uint64_t limit, uint64_t a, uint64_t b)
+{
+	return a == UNKNOWN || b == UNKNOWN ? UNKNOWN : MIN(a + MIN(b, limit), limit);
+}
+
+static void add_use(struct device_use *use, const struct lease_record *lease, const struct device *device,
+		    const struct device_process *process)
+{
+	struct lease_use *sum = device_use_find(use, lease) ?: APPEND(use->leases, use->count);
+
+	if (sum)
+		*sum = (struct lease_use){ lease,
+					   add_up_to(device->memory.total, sum->memory, process->memory),
+					   add_up_to(100, sum->utilization, process->utilization) };
+}
+
+/* In a container the driver may list no processes at all, and only the memory that is missing shows it. */
+static bool has_unlisted_memory(const struct device *device)
+{
+	const struct memory *memory = &device->memory;
+	uint64_t explained = (memory->reserved == UNKNOWN ? memory->total / 50 : memory->reserved) +
+			     (device->drives_display ? BUSY_THRESHOLD_WITH_DISPLAY : BUSY_THRESHOLD);
+
+	if (memory->total == UNKNOWN || memory->free == UNKNOWN || memory->unified)
+		return false;
+	for (size_t i = 0; i < device->process_count; i++)
+		explained = add_up_to(memory->total, explained, device->processes[i].memory);
+	return explained == UNKNOWN || memory->total - memory->free > explained;
 }
 
 struct device_use device_use_of(const struct ledger *ledger, const struct device *device)
 {
 	int index = ledger_index_of(ledger, device);
-	struct device_use use = { 0 };
+	struct device_use use = { .accounts_for_all =
+					  device->lists_processes && !has_unlisted_memory(device) };
 
 	for (size_t i = 0; index >= 0 && i < device->process_count; i++) {
 		const struct device_process *process = &device->processes[i];
-		const struct lease_record *lease =
-			process->memory == UNKNOWN ? NULL : lease_of_process(ledger, process->pid, index);
+		const struct lease_record *lease = lease_of_process(ledger, process->pid, index);
 
-		if (lease && lease_may_be_mistaken(ledger, lease, process->pid, index))
+		if (lease ? lease_may_be_mistaken(ledger, lease, process->pid, index)
+			  : process_cannot_be_traced(process->pid)) {
+			use.accounts_for_all = false;
 			continue;
+		}
 		/* The count guards against a cycle in damaged records. */
 		for (size_t depth = 0; lease && depth < DEEPEST_ANCESTRY; depth++) {
-			add_use(&use, lease, MIN(process->memory, device->memory.total));
+			add_use(&use, lease, device, process);
 			lease = lease->parent ? ledger_find_lease(ledger, lease->parent) : NULL;
 		}
 	}
@@ -54,8 +83,9 @@ uint64_t use_over_booking(const struct ledger *ledger, int index, const struct l
 {
 	const struct device_record *device = &ledger->devices[index];
 	uint64_t booked = lease_share_of(use->lease, device);
-	uint64_t used =
-		device->memory == UNKNOWN ? 0 : MIN(share_of_memory(use->memory, device->memory), WHOLE);
+	uint64_t used = device->memory == UNKNOWN || use->memory == UNKNOWN
+				? 0
+				: MIN(share_of_memory(use->memory, device->memory), WHOLE);
 
 	return used > booked ? used - booked : 0;
 }
@@ -63,11 +93,12 @@ uint64_t use_over_booking(const struct ledger *ledger, int index, const struct l
 uint64_t excess_measure(const struct ledger *ledger, const struct device *device)
 {
 	SCOPED_DEVICE_USE use = device_use_of(ledger, device);
+	int index = ledger_index_of(ledger, device);
 	uint64_t excess = 0;
 
 	for (size_t i = 0; i < use.count; i++)
 		if (use.leases[i].lease->parent == 0)
-			excess += use_over_booking(ledger, ledger_index_of(ledger, device), &use.leases[i]);
+			excess += use_over_booking(ledger, index, &use.leases[i]);
 	return MIN(excess, WHOLE);
 }
 

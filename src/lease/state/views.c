@@ -25,7 +25,8 @@ static struct view *entry_for(struct view views[MOST_VIEWS], const struct detail
 
 	details_get(details, DETAIL_VIEWS, views, MOST_VIEWS * sizeof *views);
 	for (struct view *view = views; view < views + MOST_VIEWS; view++) {
-		*view = (struct view){ view->digest, if_past(view->confirmed_at), if_past(view->claimed_at) };
+		view->confirmed_at = if_past(view->confirmed_at);
+		view->claimed_at = if_past(view->claimed_at);
 		if (view->digest == digest)
 			return view;
 		oldest = view->confirmed_at < oldest->confirmed_at ? view : oldest;
@@ -52,6 +53,9 @@ void views_update(struct ledger *ledger, struct view view)
 	if (!ledger->updating ||
 	    (view.confirmed_at <= entry->confirmed_at && view.claimed_at <= entry->claimed_at))
 		return;
+	if (view.confirmed_at > entry->confirmed_at)
+		entry->nodes_stamp = view.nodes_stamp;
+	entry->monitor = view.monitor ?: entry->monitor;
 	entry->confirmed_at = MAX(entry->confirmed_at, view.confirmed_at);
 	entry->claimed_at = MAX(entry->claimed_at, view.claimed_at);
 	details_set(&details, DETAIL_VIEWS, views, sizeof views);

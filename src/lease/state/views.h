@@ -9,8 +9,10 @@
 
 struct view {
 	uint64_t digest;
-	nanos confirmed_at; /* when a discovery last found it; or 0 */
-	nanos claimed_at;   /* when a discovery that will check it was last under way; or 0 */
+	nanos confirmed_at;   /* when a discovery last found it; or 0 */
+	nanos claimed_at;     /* when a discovery that will check it was last under way; or 0 */
+	uint64_t nodes_stamp; /* as of `confirmed_at` */
+	uint64_t monitor;     /* the name of the monitor that last confirmed it; or 0 */
 };
 
 /* `changed_at` gets the time at which somebody last saw the devices change, or 0. */

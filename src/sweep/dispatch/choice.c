@@ -1,5 +1,7 @@
 #include "sweep/dispatch/choice.h"
 
+#include "sweep/dispatch/guesses.h"
+
 struct bitset node_part(const struct node *node, const struct bitset *devices)
 {
 	struct bitset part = { 0 };
@@ -81,23 +83,29 @@ enum prospect task_prospect(const struct dispatcher *dispatcher, const struct ta
 										    : PROSPECT_STRANDED;
 }
 
+/* A guess shares a card only with other guesses. */
+static bool fits(const struct sweep_device *device, const struct request *request, uint64_t guess)
+{
+	uint64_t memory = device->summary.memory;
+
+	if (request->is_auto)
+		return device->booked == 0 &&
+		       (device->guessed == 0 || device->guessed + share_of_memory(guess, memory) <= WHOLE);
+	return device->guessed == 0 && device->booked < WHOLE &&
+	       device->booked + share_needed(request->share, request->memory, memory) <= WHOLE;
+}
+
 /* There is no point in queueing for devices that this sweep itself has filled. */
 static bool has_room(const struct dispatcher *dispatcher, const struct node *node,
-		     const struct task_group *group, const struct bitset *devices)
+		     const struct task_group *group, uint64_t guess, const struct bitset *devices)
 {
-	const struct request *request = &group->spec.request;
 	unsigned with_room = 0;
 
 	if (group->count == 0)
 		return dispatcher->most_at_once > 0 || node->running < node->cpus;
-	for (size_t i = 0; i < node->device_count; i++) {
-		const struct sweep_device *device = &dispatcher->devices[node->devices[i]];
-
-		with_room += device->booked < WHOLE && bitset_has(devices, node->devices[i]) &&
-			     device->booked + share_needed(request->share, request->memory,
-							   device->summary.memory) <=
-				     WHOLE;
-	}
+	for (size_t i = 0; i < node->device_count; i++)
+		with_room += bitset_has(devices, node->devices[i]) &&
+			     fits(&dispatcher->devices[node->devices[i]], &group->spec.request, guess);
 	return with_room >= needed_on(node, group);
 }
 
@@ -144,21 +152,24 @@ static bool can_ask(const struct node *node, nanos now)
 
 /* Nodes take turns. A task rather waits for a node than makes do with worse devices on another. */
 bool choose_node(struct choice *choice, const struct dispatcher *dispatcher, const struct task *task,
-		 nanos now)
+		 const struct bitset *reserved, nanos now)
 {
+	uint64_t guess = task_is_auto(task) ? guesses_booking(dispatcher, task) : 0;
 	unsigned fewest = UINT_MAX;
 
 	for (size_t i = 0; i < dispatcher->node_count; i++) {
 		struct node *node = &dispatcher->nodes[(dispatcher->next_node + i) % dispatcher->node_count];
 
 		if (!can_ask(node, now) ||
-		    !has_room(dispatcher, node, task->group, &task->group->candidates) ||
+		    !has_room(dispatcher, node, task->group, guess, &task->group->candidates) ||
 		    !choose_devices(choice, dispatcher, node, task))
 			continue;
 		if (choice->concessions > 0 && fewest == UINT_MAX)
 			fewest = fewest_concessions(dispatcher, task);
+		bitset_subtract(&choice->candidates, reserved);
+		bitset_subtract(&choice->preferred, reserved);
 		if (choice->concessions <= fewest &&
-		    has_room(dispatcher, node, task->group, &choice->preferred))
+		    has_room(dispatcher, node, task->group, guess, &choice->preferred))
 			return true;
 	}
 	return false;

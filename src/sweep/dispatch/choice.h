@@ -13,9 +13,9 @@ struct choice {
 	unsigned concessions; /* a bit for each thing that could not be avoided, the gravest highest */
 };
 
-/* False if no node has room for it. */
+/* False if no node has room for it, outside the devices that are `reserved` for another task. */
 bool choose_node(struct choice *choice, const struct dispatcher *dispatcher, const struct task *task,
-		 nanos now);
+		 const struct bitset *reserved, nanos now);
 
 enum prospect {
 	PROSPECT_POSSIBLE,

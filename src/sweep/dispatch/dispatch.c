@@ -1,7 +1,9 @@
 /* Giving tasks to keepers, and watching the requests that have to wait. */
 #include "sweep/dispatch/actions.h"
 #include "sweep/dispatch/choice.h"
+#include "sweep/dispatch/guesses.h"
 #include "sweep/dispatch/hardware.h"
+#include "sweep/dispatch/order.h"
 #include "sweep/dispatch/state.h"
 
 #define MOST_PARKED 1000
@@ -10,12 +12,8 @@
 
 bool dispatcher_wants_task(const struct dispatcher *dispatcher)
 {
-	const struct task *first = dispatcher->fresh;
-	bool has_enough =
-		first && (!dispatcher->any_order || dispatcher->added_count >= first->position + LOOK_AHEAD);
-
-	return dispatcher->phase == PHASE_DISPATCHING && !has_enough &&
-	       dispatcher->parked_count < MOST_PARKED;
+	return dispatcher->phase == PHASE_DISPATCHING && dispatcher->parked_count < MOST_PARKED &&
+	       order_wants_more(dispatcher);
 }
 
 void dispatcher_add_task(struct dispatcher *dispatcher, struct task *task)
@@ -47,22 +45,6 @@ void dispatcher_give_up_rest(struct dispatcher *dispatcher)
 		actions_retire(dispatcher, unlink_task(&dispatcher->parked));
 }
 
-/* The link that holds the first task to have room: any that has come back, or else a fresh one. */
-static struct task **choose_task(struct choice *choice, struct dispatcher *dispatcher, nanos now)
-{
-	const struct task_group *without_room = NULL; /* fresh tasks of one group are all alike */
-
-	for (struct task **link = &dispatcher->returned; *link; link = &(*link)->next)
-		if (choose_node(choice, dispatcher, *link, now))
-			return link;
-	for (struct task **link = &dispatcher->fresh; *link; link = &(*link)->next) {
-		if ((*link)->group != without_room && choose_node(choice, dispatcher, *link, now))
-			return link;
-		without_room = (*link)->group;
-	}
-	return NULL;
-}
-
 static void hand_over(struct dispatcher *dispatcher, struct task *task, const struct choice *choice,
 		      struct slot *slot)
 {
@@ -70,6 +52,10 @@ static void hand_over(struct dispatcher *dispatcher, struct task *task, const st
 	struct action *action = actions_send(dispatcher, node, slot, COMMAND_RUN);
 
 	action->task = slot->task = task;
+	task->estimate = guesses_estimate(dispatcher, task);
+	slot->guess = packing_booking(&task->estimate, NULL);
+	slot->peak_learnt = 0;
+	slot->is_withdrawn = false;
 	action->timeout = task->group->spec.timeout;
 	action->command.task = task->number;
 	action->command.attempt = task->attempts + 1;
@@ -130,7 +116,7 @@ bool dispatcher_dispatch(struct dispatcher *dispatcher, nanos now)
 	    (dispatcher->most_at_once && under_way >= dispatcher->most_at_once))
 		return false;
 
-	struct task **link = choose_task(&choice, dispatcher, now);
+	struct task **link = order_choose(&choice, dispatcher, now);
 
 	if (!link)
 		return set_aside_impossible(dispatcher, &dispatcher->returned, now) ||
@@ -156,7 +142,8 @@ static nanos move_waiters(struct dispatcher *dispatcher, nanos now)
 	FOR_EACH_NODE (node, dispatcher) {
 		if (now >= node->moves_at) {
 			node->moves_at = now + WAIT_BEFORE_MOVING;
-			if (choose_node(&choice, dispatcher, node->slots[node->asking].task, now))
+			if (choose_node(&choice, dispatcher, node->slots[node->asking].task,
+					&(struct bitset){ 0 }, now))
 				actions_send(dispatcher, node, &node->slots[node->asking], COMMAND_WITHDRAW);
 		}
 		next = MIN(next,

@@ -14,7 +14,9 @@
 /* Devices are numbered in one series over all nodes, in the order in which the sweep hears of them. */
 struct sweep_device {
 	struct device_summary summary;
-	uint64_t booked; /* by this sweep */
+	/* The shares that this sweep has: declared, and by `-m auto`. */
+	uint64_t booked;
+	uint64_t guessed;
 };
 
 enum slot_state {
@@ -36,10 +38,15 @@ struct slot {
 	uint32_t lease;
 	nanos started_at;
 	nanos calendar_start;
+	/* Of a task of `-m auto`. */
+	uint64_t guess; /* the bytes that it books, or UNKNOWN for whole devices */
+	uint64_t peak_learnt;
+	bool is_withdrawn;
 };
 
 #define NO_SLOT SIZE_MAX
-/* With --any-order, only tasks this near to the first unstarted one can pass it, so it is not starved. */
+/* With --any-order or `-m auto`, only tasks this near to the first unstarted one can pass it, so it is not
+ * starved. */
 #define LOOK_AHEAD 64
 
 /* A machine that runs tasks: this one, or each node of an allocation. */
@@ -79,6 +86,7 @@ enum action_kind {
 	ACTION_REFUSE,        /* an attempt that never ran: its log gets `text`, and the journal its status */
 	ACTION_LOG,           /* `text`, which `node` said if that is set */
 	ACTION_LOG_ONCE,
+	ACTION_LEARN,  /* `observation`, for later sweeps */
 	ACTION_CLOSE,  /* keepers must start nothing new, even before their commands arrive */
 	ACTION_RETIRE, /* the task is done with: count its status, and free it */
 };
@@ -103,6 +111,8 @@ struct action {
 	struct status status;
 	nanos start; /* by the calendar; 0 if it is not known */
 	nanos end;   /* 0 for now */
+	struct job_use use;
+	struct observation observation;
 };
 
 struct dispatcher {
@@ -120,10 +130,11 @@ struct dispatcher {
 	struct sweep_device *devices;
 	size_t device_count;
 	struct failures failures;
+	struct profiles profiles;
 	struct bitset served; /* with --each, the devices that have had their copy */
 
 	/* The tasks that are in no slot. */
-	struct task *fresh;     /* the next of the list; with --any-order, the next few */
+	struct task *fresh;     /* the next of the list; or the next few, if they may start in any order */
 	struct task *returned;  /* due for another attempt, or back from a keeper unstarted */
 	struct task *parked;    /* no node can meet their requests at present */
 	struct task *unwatched; /* running with no keeper: their logs' locks show when they have ended */
@@ -137,6 +148,7 @@ struct dispatcher {
 	bool behind_own;  /* tasks of this sweep's were running when the latest request was made */
 	nanos stalled_at; /* since when other people keep all of its requests waiting, or 0 */
 	bool told_of_wait;
+	bool told_of_overuse;
 
 	enum phase phase;
 	enum error_code failure; /* the first thing that went wrong with the sweep itself, or 0 */

@@ -1,5 +1,6 @@
 /* What the dispatcher makes of its keepers' events, and of losing a keeper or a node. */
 #include "sweep/dispatch/actions.h"
+#include "sweep/dispatch/guesses.h"
 #include "sweep/dispatch/hardware.h"
 #include "sweep/dispatch/state.h"
 
@@ -26,6 +27,7 @@ static void record(struct dispatcher *dispatcher, const struct node *node, const
 	action->status = status;
 	action->start = slot->calendar_start;
 	action->end = end;
+	action->use = slot->task->use;
 }
 
 static void log_from(struct dispatcher *dispatcher, const struct node *node, const char *text)
@@ -67,6 +69,7 @@ static void on_started(struct dispatcher *dispatcher, struct node *node, struct 
 	slot->started_at = now;
 	slot->calendar_start = message->event.time;
 	slot->task->attempts++;
+	slot->task->use = (struct job_use){ 0 };
 	slot->task->devices = slot->devices;
 	slot_start(dispatcher, node, slot);
 	bitset_unite(&slot->task->group->candidates, &slot->devices);
@@ -102,6 +105,7 @@ static void on_finished(struct dispatcher *dispatcher, struct node *node, struct
 	struct status status = message->event.status;
 
 	node->failed_forks = 0;
+	slot->task->use = message->event.use;
 	if (status.kind == STATUS_LOST) {
 		on_result_unknown(dispatcher, node, slot);
 		return;
@@ -113,10 +117,27 @@ static void on_finished(struct dispatcher *dispatcher, struct node *node, struct
 		dispatcher_fail(dispatcher, ERROR_SYSTEM);
 		slot->has_keeper = false;
 	}
-	if (node_is_remote(node) && status.kind == STATUS_INTERRUPTED)
+	if (node_is_remote(node) && status.kind == STATUS_INTERRUPTED) {
 		run_elsewhere(dispatcher, slot_vacate(dispatcher, node, slot), status);
-	else
+	} else if (task_is_auto(slot->task) && guesses_conclude(dispatcher, slot, status)) {
+		slot->task->status = status;
+		tasks_append(&dispatcher->returned, slot_vacate(dispatcher, node, slot));
+	} else {
 		task_conclude(dispatcher, slot_vacate(dispatcher, node, slot), status, &slot->devices);
+	}
+}
+
+static void on_use(struct dispatcher *dispatcher, struct node *node, struct slot *slot,
+		   const struct job_use *use)
+{
+	if (task_is_auto(slot->task)) {
+		guesses_update(dispatcher, node, slot, use);
+	} else if (!dispatcher->told_of_overuse) {
+		dispatcher->told_of_overuse = true;
+		actions_log(dispatcher, ACTION_LOG,
+			    "task %u uses %s, but booked %s; book more with -m, or try -m auto",
+			    slot->task->number, format_size(use->peak).text, format_size(use->booked).text);
+	}
 }
 
 static void on_refused(struct dispatcher *dispatcher, struct node *node, const char *why)
@@ -200,6 +221,8 @@ void dispatcher_hear(struct dispatcher *dispatcher, struct node *node, size_t nu
 	} else if (has_started) {
 		if (kind == EVENT_FINISHED)
 			on_finished(dispatcher, node, slot, message);
+		else if (kind == EVENT_USE)
+			on_use(dispatcher, node, slot, &message->event.use);
 	} else if (kind == EVENT_MATCHED || kind == EVENT_IMPOSSIBLE) {
 		on_matched(dispatcher, node, slot, message, now);
 	} else if (kind == EVENT_WITHDRAWN || kind == EVENT_REFUSED) {

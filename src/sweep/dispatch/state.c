@@ -55,6 +55,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
 	free(dispatcher->nodes);
 	free(dispatcher->devices);
 	free(dispatcher->failures.devices);
+	profiles_free(&dispatcher->profiles);
 	free(dispatcher->actions);
 }
 
@@ -85,8 +86,12 @@ static void book(struct dispatcher *dispatcher, struct node *node, const struct 
 	FOR_EACH_BIT (i, &slot->devices) {
 		struct sweep_device *device = &dispatcher->devices[i];
 
-		device->booked +=
-			sign * share_needed(request->share, request->memory, device->summary.memory);
+		if (request->is_auto)
+			device->guessed +=
+				sign * MIN(share_of_memory(slot->guess, device->summary.memory), WHOLE);
+		else
+			device->booked +=
+				sign * share_needed(request->share, request->memory, device->summary.memory);
 	}
 	dispatcher->journal_room += sign * task_journal_room(slot->task);
 	dispatcher->running += sign;
@@ -106,6 +111,13 @@ void slot_start(struct dispatcher *dispatcher, struct node *node, struct slot *s
 	stop_asking(dispatcher, node);
 	book(dispatcher, node, slot, 1);
 	slot->state = SLOT_RUNNING;
+}
+
+void slot_rebook(struct dispatcher *dispatcher, struct node *node, struct slot *slot, uint64_t guess)
+{
+	book(dispatcher, node, slot, -1);
+	slot->guess = guess;
+	book(dispatcher, node, slot, 1);
 }
 
 struct task *slot_vacate(struct dispatcher *dispatcher, struct node *node, struct slot *slot)

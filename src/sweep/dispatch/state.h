@@ -10,6 +10,7 @@
 struct slot *slot_claim(struct node *node, enum slot_state state);
 /* Counts the asking slot's task as running on the slot's devices. */
 void slot_start(struct dispatcher *dispatcher, struct node *node, struct slot *slot);
+void slot_rebook(struct dispatcher *dispatcher, struct node *node, struct slot *slot, uint64_t guess);
 /* Makes the slot idle, and returns its task or NULL. */
 struct task *slot_vacate(struct dispatcher *dispatcher, struct node *node, struct slot *slot);
 

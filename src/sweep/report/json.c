@@ -18,6 +18,8 @@ static void add_failure(struct json *json, const char *folder, const struct fail
 	json_string(json, "command", failure->command);
 	json_string(json, "log", text_string(&log));
 	json_string(json, "tail", text_string(&tail));
+	json_number(json, "peak", failure->use.peak ?: UNKNOWN);
+	json_bool(json, "out_of_memory", failure_shortage(failure, folder) != SHORTAGE_NONE);
 	json_close(json, '}');
 }
 
@@ -39,6 +41,7 @@ static void add_timeline(struct json *json, const struct report *report, const s
 		json_real(json, "end", (double)interval->end / SECOND);
 		json_string(json, "status", status_word(interval->status).text);
 		json_string(json, "command", report_command(report, interval->task));
+		json_number(json, "peak", interval->peak ?: UNKNOWN);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -49,6 +52,9 @@ void report_as_json(struct text *out, const struct report *report)
 {
 	const struct summary *summary = &report->summary;
 	struct json json = { .out = out };
+	SCOPED_TEXT advice = { 0 };
+
+	advice_write(&advice, &summary->peaks);
 
 	json_open(&json, NULL, '{');
 	json_number(&json, "version", 1);
@@ -61,6 +67,7 @@ void report_as_json(struct text *out, const struct report *report)
 	json_real(&json, "started", (double)report->started_at / SECOND);
 	json_real(&json, "elapsed", (double)summary->elapsed / SECOND);
 	json_string(&json, "resume", summary->resume_command);
+	json_string(&json, "advice", text_string(&advice));
 	json_open(&json, "failures", '[');
 	for (size_t i = 0; i < summary->failure_count; i++)
 		add_failure(&json, summary->folder, &summary->failures[i]);

@@ -57,9 +57,10 @@ static void add_interval(struct loader *loader, const struct attempt *attempt, n
 
 	loader->out_of_memory |= !interval;
 	if (interval)
-		*interval = (struct interval){ attempt->start, MAX(end, attempt->start),
-					       attempt->task,  attempt->number,
-					       timeline,       attempt->status };
+		*interval = (struct interval){ attempt->start,   MAX(end, attempt->start),
+					       attempt->task,    attempt->number,
+					       timeline,         attempt->status,
+					       attempt->use.peak };
 }
 
 static void add_intervals(struct loader *loader, const struct attempt *attempt, nanos end)
@@ -135,6 +136,7 @@ static void count_if_final(struct loader *loader, const struct attempt *attempt)
 	    past.status.code != attempt->status.code || past.attempts != MIN(attempt->number, UINT16_MAX))
 		return;
 	loader->history.tasks[attempt->task].status.kind = STATUS_NONE;
+	advice_note(&summary->peaks, &attempt->use);
 	if (status_succeeded(attempt->status)) {
 		summary->succeeded++;
 	} else if (status_failed(attempt->status)) {

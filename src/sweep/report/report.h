@@ -11,6 +11,7 @@ struct interval {
 	uint32_t attempt;
 	uint32_t timeline;
 	struct status status;
+	uint64_t peak; /* or 0 */
 };
 
 /* One device, and the intervals during which it ran tasks. */

@@ -64,7 +64,7 @@ static void draw_timeline(struct text *out, const struct screen *screen, const s
 	}
 }
 
-void report_as_text(struct text *out, const struct screen *screen, const struct report *report)
+static void draw_timelines(struct text *out, const struct screen *screen, const struct report *report)
 {
 	size_t columns = screen->is_terminal ? screen->columns : WIDTH_OFF_A_TERMINAL;
 	int label_width = (int)report_label_width(report);
@@ -72,9 +72,6 @@ void report_as_text(struct text *out, const struct screen *screen, const struct 
 	size_t width = MIN(MAX(columns, taken + NARROWEST_TIMELINE) - taken, WIDEST_TIMELINE);
 	struct sample samples[WIDEST_TIMELINE];
 
-	summary_write(out, screen, &report->summary);
-	if (report->timeline_count == 0)
-		return;
 	text_add_char(out, '\n');
 	for (const struct timeline *timeline = report->timelines;
 	     timeline < report->timelines + report->timeline_count; timeline++) {
@@ -88,4 +85,12 @@ void report_as_text(struct text *out, const struct screen *screen, const struct 
 	}
 	text_printf(out, "%-*s 0%*s\n", label_width, "", (int)width - 1,
 		    format_duration(report->summary.elapsed).text);
+}
+
+void report_as_text(struct text *out, const struct screen *screen, const struct report *report)
+{
+	summary_write(out, screen, &report->summary);
+	if (report->timeline_count > 0)
+		draw_timelines(out, screen, report);
+	summary_write_advice(out, &report->summary);
 }

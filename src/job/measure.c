@@ -1,0 +1,160 @@
+/* What a keeper does about its job's use of memory: telling of it, enforcing a booking, and explaining a
+ * failure. */
+#include "base/log.h"
+#include "job/keeper.h"
+#include "job/oom.h"
+
+/* Memory that no process is listed for may be an earlier job's, which is freed within this. */
+#define BLINDNESS_WORTH_TELLING (10 * SECOND)
+#define ENFORCEMENT_PAUSE (2 * SECOND)
+
+static enum booking_kind booking_kind_of(const struct request *request)
+{
+	if (request->is_auto)
+		return BOOKING_AUTO;
+	return request->memory || request->share < WHOLE ? BOOKING_SHARE : BOOKING_WHOLE;
+}
+
+static bool is_enforced(const struct job_spec *spec)
+{
+	return spec->enforce && booking_kind_of(&spec->request) == BOOKING_SHARE;
+}
+
+static void tell_of_obstacle(const struct job_spec *spec, const char *obstacle)
+{
+	if (spec->request.is_auto)
+		log_message("-m auto gives each job a whole device here, since %s", obstacle);
+	else if (is_enforced(spec))
+		log_message("--enforce has no effect here, since %s", obstacle);
+}
+
+void keeper_check_measurable(const struct keeper *keeper)
+{
+	const struct context *context = keeper->context;
+	int first = bitset_next(lease_devices(keeper->lease), 0);
+	const struct device *device = first < 0 ? NULL : &context->inventory.devices[first];
+
+	if (device && machine_is_recording(&context->machine))
+		tell_of_obstacle(keeper->spec, "nothing runs on a simulated device");
+	else if (device && (keeper->spec->request.is_auto || !device->lists_processes) &&
+		 device_packing_obstacle(device))
+		tell_of_obstacle(keeper->spec, device_packing_obstacle(device));
+}
+
+static void note_usage(struct keeper *keeper, const struct usage *usage)
+{
+	struct job_use *use = &keeper->job->use;
+
+	use->peak = MAX(use->peak, usage->peak);
+	use->booked = lease_booked_memory(keeper->lease, usage);
+	use->load = usage->peak > 0 ? MIN(usage->load, 100) : use->load;
+	use->booking_kind = booking_kind_of(&keeper->spec->request);
+	use->is_settled = usage->is_settled;
+	use->was_over_booking |= usage->latest.is_over_booking && use->booking_kind == BOOKING_SHARE;
+}
+
+static uint64_t memory_of(const struct processes *processes, const struct device *device)
+{
+	uint64_t memory = 0;
+
+	for (size_t i = 0; device && i < device->process_count; i++)
+		for (size_t j = 0; j < processes->count; j++)
+			if (device->processes[i].pid == processes->items[j].pid &&
+			    device->processes[i].memory != UNKNOWN)
+				memory += device->processes[i].memory;
+	return memory;
+}
+
+/* Anyone can write to the state folder, so the keeper asks the driver itself before it ends its job. */
+static void enforce(struct keeper *keeper)
+{
+	const struct request *request = &keeper->spec->request;
+	SCOPED_INVENTORY reading = { 0 };
+
+	if (clock_now() < keeper->enforce_at ||
+	    inventory_discover(&reading, &keeper->context->machine, WITH_ACTIVITY, &(struct error){ 0 }) < 0)
+		return;
+
+	SCOPED_PROCESSES processes = keeper_descendants(keeper);
+
+	keeper->enforce_at = deadline_after(ENFORCEMENT_PAUSE);
+	FOR_EACH_BIT (i, lease_devices(keeper->lease)) {
+		const struct device *device = &keeper->context->inventory.devices[i];
+		uint64_t used = memory_of(&processes, inventory_find_key(&reading, device_key(device)));
+
+		keeper->job->use.peak = MAX(keeper->job->use.peak, used);
+		if (used >
+		    (request->memory ?: memory_of_share(request->share, device_bookable_memory(device))))
+			keeper_end_job(keeper, ENDING_OVER_BOOKING);
+	}
+}
+
+static bool is_blind(const struct usage *usage)
+{
+	return usage->peak == 0 && usage->latest.memory == UNKNOWN &&
+	       usage->started_at < clock_now() - BLINDNESS_WORTH_TELLING;
+}
+
+bool keeper_measure(struct keeper *keeper)
+{
+	const struct job_use before = keeper->job->use;
+	const struct job_use *use = &keeper->job->use;
+	struct usage usage = lease_usage(keeper->lease);
+
+	note_usage(keeper, &usage);
+	if (!keeper->told_of_blindness && is_blind(&usage)) {
+		keeper->told_of_blindness = true;
+		tell_of_obstacle(keeper->spec, "the driver does not say which process uses how much");
+	}
+
+	bool is_newly_over = use->was_over_booking && !before.was_over_booking && !is_enforced(keeper->spec);
+	bool is_rebooked = use->booking_kind == BOOKING_AUTO &&
+			   (use->booked != before.booked || use->is_settled != before.is_settled);
+
+	if (is_enforced(keeper->spec) && usage.latest.is_over_booking && keeper->job->ending == ENDING_NONE)
+		enforce(keeper);
+	else if (is_newly_over && keeper->is_attached)
+		log_message("the job uses %s, but booked %s; book more with -m, so that its neighbours do "
+			    "not run out",
+			    format_size(use->peak).text, format_size(use->booked).text);
+	else if ((is_newly_over || is_rebooked) && !keeper->is_attached)
+		event_send(keeper->client, (struct event){ EVENT_USE, .use = *use }, NULL, 0);
+	return request_is_packed(&keeper->spec->request) && !use->is_settled && !keeper->told_of_blindness;
+}
+
+/* A job that allot ended may only have been through such an error, and recovered. */
+static bool failed_by_itself(const struct job *job)
+{
+	return job->ending != ENDING_TIMEOUT && job->ending != ENDING_CANCEL &&
+	       status_failed(job_status(job));
+}
+
+void keeper_measure_end(struct keeper *keeper, const char *output)
+{
+	struct job_use *use = &keeper->job->use;
+	struct usage usage = lease_last_usage(keeper->lease);
+
+	note_usage(keeper, &usage);
+	if (keeper->job->ending == ENDING_OVER_BOOKING)
+		use->shortage = SHORTAGE_ENFORCED;
+	if (use->shortage || use->booking_kind == BOOKING_WHOLE || !failed_by_itself(keeper->job))
+		return;
+
+	bool is_auto = use->booking_kind == BOOKING_AUTO;
+
+	/* TensorFlow and vLLM fill a card by design, so a full one means something only beside other jobs. */
+	if (oom_is_reported_in(output))
+		use->shortage = SHORTAGE_REPORTED;
+	else if (usage.had_company &&
+		 packing_was_short_of_memory(&usage, lease_device_memory(keeper->lease), *output || !is_auto))
+		use->shortage = SHORTAGE_LIKELY;
+	if (!use->shortage || !request_is_packed(&keeper->spec->request))
+		return;
+	/* The neighbour that took the memory may have done so since the last reading. */
+	lease_usage_now(keeper->lease);
+
+	struct company company = lease_company(keeper->lease);
+
+	use->had_company = company.was_there;
+	use->was_crowded_out = company.overran;
+}

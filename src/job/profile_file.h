@@ -1,0 +1,26 @@
+/*
+ * The profiles of `-m auto` on disk, version 1: a file in the user's own folder, with the version in its
+ * name. Each line is an observation, the oldest first: a key in hexadecimal, the peak in bytes, and the load
+ * in per cent.
+ *
+ * Trouble with the file costs one warning, and never a job.
+ */
+#pragma once
+
+#include "job/spec.h"
+#include "machine/machine.h"
+#include "policy/profiles.h"
+
+struct profile_file {
+	struct text folder;
+	struct text working_folder;
+	bool was_loaded;
+	bool has_failed;
+};
+
+/* Adds the file's observations to the profiles, unless that has been done. */
+void profile_file_load(struct profile_file *file, struct profiles *profiles, const struct machine *machine);
+/* The same command in another folder, or on another number of devices, is another command. */
+struct profile_keys profile_file_keys(const struct profile_file *file, const struct job_spec *spec);
+void profile_file_append(struct profile_file *file, const struct observation *observation);
+void profile_file_close(struct profile_file *file);

@@ -1,0 +1,43 @@
+/* What one run of a job used of its devices, as its keeper tells it and the journal keeps it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What `--enforce` makes of a job's exit status. Schedulers give the same for a job that took too much RAM.
+ */
+#define EXIT_OVER_BOOKING 137
+
+enum booking_kind {
+	BOOKING_WHOLE,
+	BOOKING_SHARE,
+	BOOKING_AUTO,
+};
+
+/* What memory had to do with the job's failure. */
+enum shortage {
+	SHORTAGE_NONE,
+	SHORTAGE_LIKELY,   /* by the readings alone */
+	SHORTAGE_REPORTED, /* by its own output */
+	SHORTAGE_ENFORCED,
+};
+
+/* Bytes are those of one device. */
+struct job_use {
+	uint64_t peak; /* 0 if it was never seen to use any */
+	uint64_t booked;
+	uint8_t load; /* per cent */
+	uint8_t booking_kind;
+	uint8_t shortage;
+	bool is_settled;
+	bool was_over_booking;
+	/* With a shortage. */
+	bool had_company;
+	bool was_crowded_out; /* by a neighbour that outgrew its booking */
+};
+
+/* Whether a wrong guess of allot's may be what made the job fail. */
+static inline bool use_blames_guess(const struct job_use *use)
+{
+	return use->booking_kind == BOOKING_AUTO && use->shortage != SHORTAGE_NONE && use->had_company;
+}

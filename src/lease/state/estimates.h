@@ -1,0 +1,18 @@
+/*
+ * The leases of `-m auto`. Their records ask for whole devices, which is how older versions of allot see
+ * them, and how they are treated if their details are lost. The details have their estimates.
+ */
+#pragma once
+
+#include "lease/state/ledger.h"
+#include "policy/schedule.h"
+
+/* Only leases of one owner share a card. It is never 0. */
+uint64_t estimate_owner(const struct lease_record *record);
+/* False for a lease that is not of `-m auto`. */
+bool estimate_of(struct estimate *estimate, const struct ledger *ledger, const struct lease_record *record);
+/* During an update: notes that the lease in this slot has an estimate, so that a long queue need not be
+ * searched. */
+void estimates_note_slot(struct ledger *ledger, int slot);
+/* Fills in what the schedule's devices and waiters say of packing. */
+void estimates_apply(struct schedule *schedule, struct ledger *ledger, uint32_t scope, nanos now);

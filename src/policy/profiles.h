@@ -1,0 +1,30 @@
+/* What commands and programs have been seen to use, from which `-m auto` estimates the next. Pure. */
+#pragma once
+
+#include "policy/packing.h"
+
+#define MOST_PROFILES 200000
+
+/* Hashes of what makes one job like another. */
+struct profile_keys {
+	uint64_t command;
+	uint64_t program;
+};
+
+struct observation {
+	uint64_t key;
+	uint64_t peak;
+	uint32_t load;
+};
+
+/* A hash table. Empty when zeroed. */
+struct profiles {
+	struct profile *table;
+	size_t capacity;
+	size_t count;
+};
+
+/* Past MOST_PROFILES, or with no memory left, a new key is ignored. */
+void profiles_add(struct profiles *profiles, const struct observation *observation);
+struct estimate profiles_estimate(const struct profiles *profiles, struct profile_keys keys);
+void profiles_free(struct profiles *profiles);

@@ -1,0 +1,67 @@
+#include "policy/usage.h"
+
+#include "base/util.h"
+
+#define SHORTEST_SETTLING SECOND
+#define LONGEST_SETTLING MINUTE
+/* A job that is not seen at work may still be loading its data, so it is given this many times as long. */
+#define IDLE_SETTLING_FACTOR 5
+#define AVERAGING_TIME (3 * SECOND)
+
+/* The times may come from a file that anyone can write. */
+static nanos since(nanos then, nanos now)
+{
+	return then > 0 && then < now ? now - then : 0;
+}
+
+/* A program that took long to allocate may pause as long before it allocates again. */
+static nanos settling_time(const struct usage *usage)
+{
+	nanos time = MIN(MAX(since(usage->started_at, usage->grew_at), SHORTEST_SETTLING), LONGEST_SETTLING);
+
+	return usage->has_worked ? time : IDLE_SETTLING_FACTOR * time;
+}
+
+static void add_memory(struct usage *usage, uint64_t memory, nanos now)
+{
+	usage->peak = MAX(usage->peak, memory);
+	if (usage->peak > usage->grown_peak + usage->grown_peak / 20) {
+		usage->grown_peak = usage->peak;
+		usage->grew_at = now;
+		usage->has_worked = usage->is_settled = false;
+	}
+	usage->is_settled |= usage->peak > 0 && since(usage->grew_at, now) >= settling_time(usage);
+}
+
+/* Until the job has settled, earlier samples are of its start and say nothing of its work. */
+static void add_load(struct usage *usage, uint64_t load, nanos now)
+{
+	nanos weight =
+		usage->is_settled ? MIN(since(usage->measured_at, now), AVERAGING_TIME) : AVERAGING_TIME;
+	nanos sum = (nanos)MIN(load, 100) * weight + (nanos)MIN(usage->load, 100) * (AVERAGING_TIME - weight);
+
+	usage->load = (sum + AVERAGING_TIME / 2) / AVERAGING_TIME;
+	usage->has_worked |= load > 0;
+}
+
+void usage_add(struct usage *usage, const struct usage_sample *sample, nanos now)
+{
+	if (sample->utilization != 0 || !usage_is_recent(usage, now))
+		usage->active_at = now;
+	if (sample->load != UNKNOWN)
+		add_load(usage, sample->load, now);
+	if (sample->memory != UNKNOWN)
+		add_memory(usage, sample->memory, now);
+	usage->had_company |= sample->has_company;
+	if (sample->has_process)
+		usage->free_beside = sample->card_free;
+	usage->latest = *sample;
+	usage->measured_at = now;
+}
+
+nanos usage_idle_time(const struct usage *usage, nanos now)
+{
+	if (!usage_is_recent(usage, now) || usage->latest.utilization == UNKNOWN)
+		return -1;
+	return since(usage->active_at, usage->measured_at);
+}

@@ -1,0 +1,280 @@
+"""-m auto: packing by measured use, what is learnt, running out of memory, and keeping other users out."""
+
+import collections
+import time
+from pathlib import Path
+
+import pytest
+
+from support import GIB, release
+from support.jobs import ALICE, BOB, Job, as_user, can_start, job_variables
+from support.measuring import uses
+from support.needs import needs_two_users
+from sweeping import Sweep, counts, eventually, leases, results, sweep, text_of
+
+AUTO = ("-m", "auto")
+# Longer than a task takes to settle and the next to start.
+QUIET_TIME = 2.5
+
+
+def tasks(count, gibibytes, until="stop"):
+    return [f"{uses(gibibytes, until)} task{n}" for n in range(count)]
+
+
+def await_running(node, count):
+    eventually(lambda: len(leases(node, "running")) == count)
+    return leases(node, "running")
+
+
+def assert_stays_at(node, count):
+    await_running(node, count)
+    time.sleep(QUIET_TIME)
+    assert len(leases(node, "running")) == count
+
+
+def finish(node, running):
+    (node.dir / "stop").touch()
+    assert running.status() == 0, running.output
+
+
+def learn(node, line, log="earlier"):
+    """Runs the task once, and leaves the machine as it was."""
+    running = Sweep(node, [line], *AUTO, log=log)
+    eventually(lambda: [lease for lease in leases(node, "running") if lease["utilization"]])
+    finish(node, running)
+    (node.dir / "stop").unlink()
+
+
+def test_long_tasks_are_packed_once_they_have_settled_and_empty_cards_fill_first(node):
+    node.add_nvidia(2)
+    running = Sweep(node, tasks(10, 9), *AUTO)
+    assert len({lease["devices"][0] for lease in await_running(node, 2)}) == 2
+    packed = await_running(node, 8)
+    assert set(collections.Counter(lease["devices"][0] for lease in packed).values()) == {4}
+    assert all(lease["auto"] and 9 * GIB < lease["memory"] < 10 * GIB for lease in packed)
+    assert "9.6 GiB on a GPU (auto)" in node.allot("ps").stdout
+    assert [device["booked"] for device in node.ls()["devices"]] == [1, 1]
+    finish(node, running)
+    assert set(map(tuple, results(node).values())) == {("0",)}
+
+
+def test_directive_asks_for_it_too_and_declared_shares_stay_apart(node):
+    node.add_nvidia(2)
+    lines = ["#allot -m auto", *tasks(1, 2), "#allot -g 0.1", *tasks(1, 1), "#allot -m auto", *tasks(3, 2)]
+    running = Sweep(node, lines, "-m", "5G", "--enforce")
+    cards = collections.defaultdict(list)
+    for lease in await_running(node, 5):
+        cards[lease["devices"][0]].append(lease["auto"])
+    assert sorted(cards.values()) == [[False], [True] * 4]
+    finish(node, running)
+
+
+def test_only_a_few_start_before_any_has_allocated(node):
+    node.add_nvidia()
+    learn(node, uses(1, "stop"))
+    running = Sweep(node, [f"cuda-task until=go alloc=1024 until=stop task{n}" for n in range(8)], *AUTO)
+    assert_stays_at(node, 3)
+    (node.dir / "go").touch()
+    await_running(node, 8)
+    finish(node, running)
+
+
+def test_card_with_no_compute_to_spare_takes_no_more(node):
+    node.add_nvidia()
+    Sweep(node, [f"cuda-task alloc=1024 work=600000:100 task{n}" for n in range(2)], *AUTO)
+    eventually(lambda: [lease for lease in leases(node, "running") if lease["memory"]])
+    assert_stays_at(node, 1)
+
+
+def fill_ram(node, is_full):
+    node.sysroot.set_host_memory(total=100 * GIB, free=0, available=(5 if is_full else 50) * GIB)
+
+
+def fill_cgroup(node, is_full):
+    node.sysroot.write("proc/self/cgroup", "0::/job_1/step_0")
+    node.sysroot.write("sys/fs/cgroup/job_1/memory.max", 10 * GIB)
+    node.sysroot.write("sys/fs/cgroup/job_1/memory.stat", f"anon {(9 if is_full else 1) * GIB}\nshmem 1000")
+
+
+def fill_cpus(node, is_full):
+    ticks = int(100 * time.monotonic())
+    lines = [f"cpu{n} {ticks * is_full} 0 0 {ticks * (not is_full)} 0 0 0 0 0 0" for n in range(1024)]
+    node.sysroot.write("proc/stat", "\n".join(lines))
+
+
+@pytest.mark.parametrize("fill", [fill_ram, fill_cgroup, fill_cpus])
+def test_no_task_is_added_while_the_host_is_full(node, fill):
+    node.add_nvidia()
+
+    def count_running(is_full):
+        fill(node, is_full)
+        return len(leases(node, "running"))
+
+    fill(node, True)
+    running = Sweep(node, [f"cuda-task sleep=700 alloc=1024 until=stop task{n}" for n in range(2)], *AUTO)
+    deadline = time.monotonic() + 1.5 * QUIET_TIME
+    while time.monotonic() < deadline:
+        assert count_running(True) <= 1
+        time.sleep(0.1)
+    eventually(lambda: count_running(False) == 2)
+    finish(node, running)
+
+
+def test_small_tasks_fill_the_room_that_a_large_one_cannot_use(node):
+    node.add_nvidia()
+    large, small = uses(25, "stop"), f"env {uses(5, 'stop')}"
+    learn(node, large)
+    learn(node, small, "small")
+    running = Sweep(node, [large, large, small, small], *AUTO)
+    assert sorted(lease["command"] for lease in await_running(node, 3)) == [large, small, small]
+    finish(node, running)
+
+
+@pytest.mark.parametrize("output", ["", ">/dev/null 2>&1"], ids=["by-its-log", "by-the-readings"])
+def test_task_that_runs_out_beside_others_runs_again_with_more_and_uses_no_retry(node, output):
+    node.add_nvidia()
+    late = f"cuda-task alloc=12000 until=grow alloc=10000 work=300:5 {output}"
+    running = Sweep(node, [late, *tasks(2, 12)], *AUTO, "--halt")
+    eventually(
+        lambda: (
+            [
+                lease["utilization"] is not None and lease["used"] is not None
+                for lease in leases(node, "running")
+            ]
+            == [True] * 3
+        )
+    )
+    time.sleep(1)
+    (node.dir / "grow").touch()
+    running.says("out of GPU memory beside others, and will run again with")
+    finish(node, running)
+    assert results(node) == {1: ["1", "0"], 2: ["0"], 3: ["0"]}
+    assert counts(node) == {"succeeded": 3}
+
+
+def test_task_that_runs_out_alone_has_really_failed(node):
+    node.add_nvidia()
+    result = sweep(node, ["cuda-task alloc=30000 work=600:5 alloc=30000"], *AUTO)
+    assert (result.returncode, results(node)) == (1, {1: ["1"]})
+    assert "out of GPU memory at a peak of 29.3 GiB" in result.stdout
+
+
+def test_task_that_never_fits_ends_up_alone_and_fails_there(node):
+    node.add_nvidia()
+    learn(node, uses(1, "stop"))
+    running = Sweep(node, [uses(1, "stop"), "cuda-task alloc=50000"], *AUTO)
+    running.says("will run again alone")
+    (node.dir / "stop").touch()
+    assert running.status() == 1
+    assert results(node) == {1: ["0"], 2: ["1"] * 4}
+
+
+def test_other_failures_are_not_run_again(node):
+    node.add_nvidia()
+    learn(node, uses(1, "stop"))
+    running = Sweep(node, [uses(1, "stop"), "cuda-task alloc=1024 work=500:5 exit=3"], *AUTO)
+    running.says("task 2 failed (exit 3)")
+    (node.dir / "stop").touch()
+    assert (running.status(), results(node)) == (1, {1: ["0"], 2: ["3"]})
+
+
+def test_booking_grows_at_once_with_use(node):
+    node.add_nvidia()
+    running = Sweep(node, None, *AUTO)
+    running.feed("cuda-task alloc=2048 until=grow alloc=20480 until=stop")
+    eventually(lambda: [lease for lease in leases(node, "running") if lease["memory"]])
+    (node.dir / "grow").touch()
+    eventually(lambda: (leases(node, "running")[0]["memory"] or 0) > 22 * GIB)
+    running.feed(*tasks(1, 1))
+    assert_stays_at(node, 1)
+    finish(node, running)
+
+
+def test_frameworks_are_told_not_to_preallocate(node):
+    node.add_nvidia()
+    variables = job_variables(node, *AUTO)
+    assert (variables["XLA_PYTHON_CLIENT_PREALLOCATE"], variables["TF_FORCE_GPU_ALLOW_GROWTH"]) == (
+        "false",
+        "true",
+    )
+    assert "XLA_PYTHON_CLIENT_MEM_FRACTION" not in variables
+
+
+def test_run_takes_a_whole_card_the_first_time_and_then_what_it_needed(node):
+    node.add_nvidia()
+    first = Job(node, *AUTO, script=uses(10, "stop")).running()
+    time.sleep(QUIET_TIME)
+    second = Job(node, *AUTO, script=uses(10, "stop")).waiting()
+    assert first.entry()["memory"] is None
+    second.launcher.terminate()
+    (node.dir / "stop").touch()
+    assert first.status() == 0
+    (node.dir / "stop").unlink()
+    again = [Job(node, *AUTO, script=uses(10, "stop")).running() for _ in range(3)]
+    assert all(10 * GIB < job.entry()["memory"] < 11 * GIB for job in again)
+    Job(node, *AUTO, script=uses(10, "stop")).waiting()
+    assert not can_start(node, *AUTO)
+
+
+@needs_two_users
+def test_card_is_one_users_and_takes_no_new_task_once_it_is_anothers_turn(node):
+    node.add_nvidia()
+    running = Sweep(node, None, *AUTO, env={"XDG_STATE_HOME": node.dir / "alice"}, **as_user(ALICE))
+    running.feed(*tasks(2, 1))
+    await_running(node, 2)
+    for request in (["-m", "1G"], ["-g", "0.01"], AUTO):
+        assert not can_start(node, *request, **as_user(BOB))
+    bobs = Job(node, "-m", "1G", **as_user(BOB)).waiting()
+    running.feed(*tasks(1, 1, "later"))
+    assert_stays_at(node, 2)
+    (node.dir / "stop").touch()
+    bobs.running()
+    assert len(leases(node, "running")) == 1
+
+
+@pytest.mark.skipif(bool(release.why_unavailable()), reason=release.why_unavailable() or "")
+def test_release_keeps_off_a_packed_card_and_reads_the_journal(node):
+    node.add_nvidia()
+    released = node.with_allot(release.released_allot())
+    running = Sweep(node, tasks(2, 1), *AUTO)
+    await_running(node, 2)
+    eventually(lambda: all(lease["utilization"] for lease in leases(node, "running")))
+    assert not can_start(released, "-m", "1G")
+    waiter = Job(released, "-m", "1G").waiting()
+    finish(node, running)
+    waiter.running()
+    assert "#use\t" in text_of(node, "logs/journal.tsv")
+    assert counts(released) == {"succeeded": 2}
+    assert released.allot("map", "--resume", "--dry-run", "--log", "logs", "logs.txt").stdout == ""
+
+
+def test_stored_profiles_open_and_damaged_lines_are_skipped(node):
+    node.add_nvidia()
+    command = ("--", "cuda-task", "alloc=1024", "work=500:5")
+    assert node.allot("run", *AUTO, *command, cwd="/").returncode == 0
+    (stored,) = Path(node.env["XDG_STATE_HOME"]).glob("allot/*/simulated-*/profiles-1")
+    assert stored.parent.stat().st_mode & 0o777 == 0o700
+    stored.write_bytes(
+        b"torn 1\n\xff\n" + (Path(__file__).parents[1] / "fixtures/profiles-1").read_bytes() + b"1 2"
+    )
+    node.start("run", *AUTO, *command, cwd="/")
+    assert 7 * GIB < eventually(lambda: leases(node, "running"))[0]["memory"] < 8 * GIB
+
+
+def test_unwritable_home_costs_one_warning(node):
+    node.add_nvidia()
+    result = sweep(
+        node, ["cuda-task alloc=1024 work=400:5"] * 2, *AUTO, env={"XDG_STATE_HOME": "/dev/null/x"}
+    )
+    assert result.returncode == 0
+    assert result.stderr.count("will not remember what jobs needed") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"), [(["-g", "0.5"], "both name a share"), (["--enforce"], "no limit to enforce")]
+)
+def test_what_cannot_go_with_it(node, options, complaint):
+    node.add_nvidia()
+    result = sweep(node, ["true"], *AUTO, *options)
+    assert result.returncode == 2
+    assert complaint in result.stderr
