@@ -18,7 +18,7 @@ from measure import Results, children, cpu_seconds, gpu_node, median_millisecond
 from support import Node, build_dir, wait_until
 
 RUNS = 300
-# Longer than a reading lasts, so that the next waiter has to ask the driver before it starts.
+# Longer than a reading lasts, so that the next waiter depends on a new one.
 LONG_JOB_MS = 1100
 SHORT_JOB_MS = 20
 LONG_JOBS = 12
@@ -84,12 +84,13 @@ def _hand_overs(results: Results, waiter_count: int) -> None:
         jobs = sorted(
             tuple(map(int, line.split())) for line in (node.dir / "stamps").read_text().splitlines()
         )
+    limit = 3 if waiter_count >= 500 else 5
     gaps = [(later[0] - earlier[1]) / 1e6 for earlier, later in itertools.pairwise(jobs)]
     results.target(
-        "exit to next start, after a long job, median", statistics.median(gaps[:LONG_JOBS]), "ms", 5
+        "exit to next start, after a long job, median", statistics.median(gaps[:LONG_JOBS]), "ms", limit
     )
     results.target(
-        "exit to next start, after a short job, median", statistics.median(gaps[LONG_JOBS:]), "ms", 5
+        "exit to next start, after a short job, median", statistics.median(gaps[LONG_JOBS:]), "ms", limit
     )
 
 

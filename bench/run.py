@@ -9,6 +9,7 @@ import sys
 
 import clusters
 import leases
+import packing
 import partitions
 import sweeps
 from measure import Results
@@ -23,6 +24,8 @@ PARTS = {
         sweeps.against_peers,
         sweeps.scaling,
         sweeps.a_million,
+        packing.measuring,
+        packing.packing,
         clusters.binding,
         clusters.dispatching,
         partitions.planning,
