@@ -11,6 +11,7 @@ import clusters
 import leases
 import packing
 import partitions
+import submitting
 import sweeps
 from measure import Results
 
@@ -21,6 +22,7 @@ PARTS = {
         leases.launching,
         leases.waiting,
         leases.crowding,
+        submitting.submitting,
         sweeps.against_peers,
         sweeps.scaling,
         sweeps.a_million,

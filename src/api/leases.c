@@ -43,7 +43,7 @@ static int read_options(struct lease_options *options, const char *const *words,
 	struct names *copies = &options->copies;
 
 	options->spec = job_spec_default();
-	options->spec.name = program_invocation_name;
+	options->spec.command = program_invocation_name;
 	for (; words && *words; words++) {
 		if (names_add(copies, *words, SIZE_MAX) < 0)
 			return fail_memory(error);
@@ -78,7 +78,7 @@ static int prepare(allot_lease *lease, const char *const *words, struct error *e
 		return -1;
 	context_close_state(context);
 	lease->lease =
-		lease_new(context, &spec->request, spec->name, LEASE_MAY_PASS | LEASE_NO_KEEPER, error);
+		lease_new(context, &spec->request, spec->command, LEASE_MAY_PASS | LEASE_NO_KEEPER, error);
 	return lease->lease ? 0 : -1;
 }
 

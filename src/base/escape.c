@@ -1,5 +1,7 @@
 #include "base/escape.h"
 
+#include "base/scan.h"
+
 int32_t utf8_next(const char **cursor)
 {
 	static const int32_t smallest[] = { 0, 0x80, 0x800, 0x10000 };
@@ -114,4 +116,38 @@ void escape_command(struct text *out, char *const *words)
 			text_add_char(out, ' ');
 		escape_shell(out, words[i]);
 	}
+}
+
+/* As for a terminal, so that cat is safe; doubling the backslashes first makes that reversible. */
+void escape_field(struct text *out, const char *string, char after)
+{
+	SCOPED_TEXT doubled = { 0 };
+
+	for (const char *at = strchr(string, '\\') ? string : ""; *at; at++)
+		text_append(&doubled, *at == '\\' ? "\\\\" : at, *at == '\\' ? 2 : 1);
+	escape_terminal(out, doubled.length ? doubled.data : string);
+	text_add_char(out, after);
+}
+
+char *unescape_field(char *string)
+{
+	char *to = strchr(string, '\\');
+
+	if (!to)
+		return string;
+	for (const char *from = to; *from; from++) {
+		char digits[3] = "";
+
+		if (*from != '\\' || !from[1]) {
+			*to++ = *from;
+		} else if (*++from == 'x' && from[1] && from[2]) {
+			memcpy(digits, from + 1, 2);
+			*to++ = (char)scan_hex(digits);
+			from += 2;
+		} else {
+			*to++ = (char)(*from == 'n' ? '\n' : *from == 't' ? '\t' : *from);
+		}
+	}
+	*to = '\0';
+	return string;
 }

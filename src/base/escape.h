@@ -17,3 +17,7 @@ void escape_xml(struct text *out, const char *string);
 void escape_shell(struct text *out, const char *word);
 /* A command line that a shell would split back into these words. */
 void escape_command(struct text *out, char *const *words);
+/* A field of a line whose fields are separated by tabs, and then the character `after`. */
+void escape_field(struct text *out, const char *string, char after);
+/* Undoes that, in place. */
+char *unescape_field(char *string);

@@ -71,3 +71,14 @@ int fds_open_input(const char *path, struct error *error)
 	error->code = ERROR_INPUT;
 	return -1;
 }
+
+int fds_copy(int from, int to)
+{
+	SCOPED_TEXT chunk = { 0 };
+	ssize_t size;
+
+	for (; (size = text_read_some(&chunk, from)) > 0; text_truncate(&chunk, 0))
+		if (text_write(&chunk, to) < 0)
+			return -1;
+	return (int)size;
+}

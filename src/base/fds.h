@@ -10,3 +10,5 @@ int fds_open_input(const char *path, struct error *error);
 void fds_drop_stdio(void);
 /* Closes every descriptor above stderr, but for those listed. */
 void fds_close_others(const int *kept, size_t count);
+/* Copies up to the end of the input. */
+int fds_copy(int from, int to);

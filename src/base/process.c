@@ -5,9 +5,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/names.h"
 #include "base/scan.h"
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
 
 #define NAMED_IN_FULL 3
 
@@ -112,6 +117,11 @@ bool process_blocks(pid_t pid, int signal)
 	text_read_file(&status, AT_FDCWD, path, MIB);
 	/* Where the kernel does not say, the mask is UNKNOWN, which has every bit. */
 	return scan_hex(scan_field(text_string(&status), "SigBlk")) >> (signal - 1) & 1;
+}
+
+int process_open(pid_t pid)
+{
+	return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
 uint64_t process_private_memory(pid_t pid)

@@ -39,6 +39,8 @@ bool process_has_open(pid_t pid, dev_t device, ino_t inode);
 bool process_has_variable(pid_t pid, const char *entry);
 /* The bytes of RAM that it has for itself, or 0. */
 uint64_t process_private_memory(pid_t pid);
+/* A descriptor that becomes readable when the process ends; or -1, as before Linux 5.3. */
+int process_open(pid_t pid);
 bool process_blocks(pid_t pid, int signal);
 /* A pid means something only to those for whom this number is the same. */
 uint64_t process_namespace(void);

@@ -64,9 +64,14 @@ bool spelling_offer(struct spelling *spelling, const char *choice)
 	return false;
 }
 
+bool spelling_is_near(const struct spelling *spelling)
+{
+	return spelling->nearest && spelling->distance <= (strlen(without_dashes(spelling->word)) + 2) / 3;
+}
+
 int spelling_fail(const struct spelling *spelling, const char *what, struct error *error)
 {
-	if (spelling->nearest && spelling->distance <= (strlen(without_dashes(spelling->word)) + 2) / 3)
+	if (spelling_is_near(spelling))
 		return fail(error, ERROR_INPUT, NULL, "unknown %s '%.80s'; did you mean '%s'?", what,
 			    spelling->word, spelling->nearest);
 	return fail(error, ERROR_INPUT, NULL, "unknown %s '%.80s'; choose from %s", what, spelling->word,

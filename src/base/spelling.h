@@ -15,5 +15,7 @@ struct spelling {
 
 /* Returns whether the choice equals the word. The choice's string must outlive the struct. */
 bool spelling_offer(struct spelling *spelling, const char *choice);
+/* Whether `nearest` is near enough to be what was meant. */
+bool spelling_is_near(const struct spelling *spelling);
 /* Raises "unknown WHAT 'word'", with the nearest choice if one is near, and otherwise with all of them. */
 int spelling_fail(const struct spelling *spelling, const char *what, struct error *error);

@@ -5,12 +5,17 @@
 #include "base/screen.h"
 #include "cli/settings.h"
 #include "job/launcher.h"
+#include "job/submit/list.h"
 
 #define EXIT_USAGE 2
 
 int command_ls(const struct settings *settings);
 int command_run(const struct settings *settings);
 int command_map(const struct settings *settings);
+int command_submit(const struct settings *settings);
+int command_logs(const struct settings *settings);
+int command_wait(const struct settings *settings);
+int command_bump(const struct settings *settings);
 int command_bind(const struct settings *settings);
 int command_report(const struct settings *settings);
 int command_ps(const struct settings *settings);
@@ -32,6 +37,11 @@ int discover_context(struct context *context, const struct settings *settings, u
 /* The same for starting jobs, which on a simulated machine must be meant. */
 int discover_context_for_launch(struct context *context, const struct settings *settings, unsigned extras,
 				struct error *error);
+/* Opens the machine, and lists its leases and this user's jobs, the ended ones too. */
+int open_job_list(struct job_list *list, struct context *context, const struct settings *settings,
+		  struct error *error);
+/* Warns of a command that would not stay within its lease. */
+void warn_about_escapes(const char *command_line, char *const *arguments);
 /* Says that what follows is simulated, if it is: in `out`, or on stderr if that is NULL. */
 void say_if_simulated(const struct context *context, struct text *out);
 /*

@@ -47,6 +47,15 @@ int discover_context_for_launch(struct context *context, const struct settings *
 	return 0;
 }
 
+int open_job_list(struct job_list *list, struct context *context, const struct settings *settings,
+		  struct error *error)
+{
+	if (open_context(context, settings, error) < 0 || context_read_leases(context, error) < 0)
+		return -1;
+	job_list_load(list, context, true);
+	return 0;
+}
+
 void say_if_simulated(const struct context *context, struct text *out)
 {
 	if (!machine_is_simulated(&context->machine))

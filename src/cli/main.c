@@ -31,6 +31,11 @@ static const struct subcommand {
 	{ "run", IN_RUN, OPERANDS_END_OPTIONS, command_run,
 	  "wait for devices, and run a command on them",
 	  "allot run [OPTION]... -- COMMAND..." },
+	{ "submit", IN_SUBMIT, OPERANDS_END_OPTIONS, command_submit,
+	  "queue a command that outlives the terminal, and print its id",
+	  "allot submit [OPTION]... -- COMMAND...\n"
+	  "       allot submit [OPTION]... --again ID|lost\n\n"
+	  "Wherever an ID goes, the start of one does too, and so does the name of one's own job." },
 	{ "map", IN_MAP, OPERANDS_EITHER, command_map,
 	  "run many tasks, each on whichever devices come free",
 	  "allot map [OPTION]... FILE\n"
@@ -50,8 +55,18 @@ static const struct subcommand {
 	  "show leases, waiters and outside processes",
 	  "allot ps [OPTION]..." },
 	{ "cancel", IN_CANCEL, OPERANDS_AMONG_OPTIONS, command_cancel,
-	  "end one's own job or request, with all of its processes",
-	  "allot cancel [OPTION]... ID..." },
+	  "end one's own jobs and sweeps, with all of their processes",
+	  "allot cancel [OPTION]... ID...|--mine" },
+	{ "logs", IN_LOGS, OPERANDS_AMONG_OPTIONS, command_logs,
+	  "print the output of a submitted job, or of a sweep's task",
+	  "allot logs [OPTION]... ID [TASK]" },
+	{ "wait", IN_WAIT, OPERANDS_AMONG_OPTIONS, command_wait,
+	  "wait until submitted jobs or sweeps have ended",
+	  "allot wait [OPTION]... ID...|--mine\n\n"
+	  "The status is the job's own; or for several, 1 if any of them did not succeed." },
+	{ "bump", IN_BUMP, OPERANDS_AMONG_OPTIONS, command_bump,
+	  "put a waiting job first among one's own",
+	  "allot bump [OPTION]... ID" },
 	{ "can", IN_CAN, OPERANDS_AMONG_OPTIONS, command_can,
 	  "say whether the devices have a feature, and if not, why",
 	  "allot can [OPTION]... [FEATURE]...\n\n"
@@ -113,7 +128,7 @@ static int print_help(const struct subcommand *command)
 	if (command->place == IN_LS) {
 		text_add(&out, "\nColumns:\n");
 		devices_describe_columns(&out);
-	} else if (command->place & (IN_RUN | IN_MAP)) {
+	} else if (command->place & (IN_RUN | IN_SUBMIT | IN_MAP)) {
 		text_add(&out, "\nA SIZE is like 20G or 512M. A TIME is like 90s, 5m, 1h30m or 01:30:00.\n");
 	}
 	return print_result(&out);
@@ -202,10 +217,14 @@ int main(int argc, char **argv)
 
 	SCOPED_MEMORY char **gathered = calloc(argc, sizeof *gathered);
 
-	settings.invocation = argv;
+	/* What is recorded and printed of the invocation is what the user once typed. */
+	if (settings.replacing)
+		argv[2] = argv[0];
+	settings.invocation = argv + (settings.replacing ? 2 : 0);
 	if ((gathered ? parse(command, &settings, gathered, &error) : fail_memory(&error)) < 0) {
 		log_error(&error);
-		return command->operands == OPERANDS_END_OPTIONS ? EXIT_LAUNCH_FAILED : EXIT_USAGE;
+		/* These two exit as their command does, so their own failures need a status of their own. */
+		return command->place & (IN_RUN | IN_BIND) ? EXIT_LAUNCH_FAILED : EXIT_USAGE;
 	}
 	return settings.help ? print_help(command) : command->run(&settings);
 }

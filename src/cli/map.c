@@ -1,6 +1,7 @@
 /* allot map */
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "job/submit/survival.h"
 #include "sweep/cluster/agent.h"
 #include "sweep/cluster/slurm.h"
 #include "sweep/input/combinations.h"
@@ -39,6 +40,9 @@ static struct sweep_options options_of(const struct settings *settings)
 					 .invocation = settings->invocation,
 					 .operands = settings->operands,
 					 .setup = settings->setup,
+					 .name = settings->spec.name,
+					 .on_exit = settings->on_exit,
+					 .replacing = settings->replacing,
 					 .jobs = settings->jobs,
 					 .each = settings->each,
 					 .halt = settings->halt,
@@ -50,6 +54,8 @@ static struct sweep_options options_of(const struct settings *settings)
 					 .resume = settings->resume };
 	struct job_spec *spec = &options.defaults.spec;
 
+	/* The name is the sweep's. Its tasks would all look alike under it. */
+	spec->name = NULL;
 	if (spec->linger == FOREVER)
 		spec->linger = DEFAULT_LINGER;
 	if (spec->bind == BIND_DEFAULT)
@@ -59,26 +65,50 @@ static struct sweep_options options_of(const struct settings *settings)
 	return options;
 }
 
-static int finish(struct sweep *sweep)
+static int status_of(const struct sweep *sweep)
 {
-	struct summary *summary = &sweep->summary;
-	/* Without logs, stdout is the tasks' own. */
-	int fd = summary->folder ? STDOUT_FILENO : STDERR_FILENO;
-	struct screen screen = screen_of(fd);
-	bool complete = summary->unfinished + summary->running == 0 && !summary->cut_short;
+	bool complete = summary_is_complete(&sweep->summary);
 	enum error_code failure = sweep->dispatcher.failure;
-	SCOPED_TEXT out = { 0 };
 
-	summary_write(&out, &screen, summary);
-	summary_write_advice(&out, summary);
-	text_write(&out, fd);
 	if (sweep->stop_signal && !complete)
-		die_by_signal(sweep->stop_signal);
+		return 128 + sweep->stop_signal;
 	if (failure == ERROR_BUSY)
 		return EXIT_GAVE_UP;
 	if (failure == ERROR_INPUT || failure == ERROR_IMPOSSIBLE)
 		return EXIT_USAGE;
-	return failure || summary->failed > 0 || !complete ? EXIT_FAILURE : EXIT_SUCCESS;
+	return failure || sweep->summary.failed > 0 || !complete ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int finish(struct sweep *sweep)
+{
+	/* Without logs, stdout is the tasks' own. */
+	int fd = sweep->summary.folder ? STDOUT_FILENO : STDERR_FILENO;
+	struct screen screen = screen_of(fd);
+	int status = status_of(sweep);
+	SCOPED_TEXT out = { 0 };
+
+	summary_write(&out, &screen, &sweep->summary);
+	summary_write_advice(&out, &sweep->summary);
+	text_write(&out, fd);
+	listing_end(sweep, status);
+	if (status > 128)
+		die_by_signal(sweep->stop_signal);
+	return status;
+}
+
+/* A sweep that is submitted again goes on in the log folder that it had. */
+static int resume_replaced(struct sweep_options *options, struct job_record *replaced,
+			   const struct context *context, struct error *error)
+{
+	SCOPED_JOB_FOLDER folder = NO_JOB_FOLDER;
+
+	if (job_folder_open(&folder, &context->machine, false, error) < 0 ||
+	    job_record_open(replaced, &folder, options->replacing, error) < 0 ||
+	    job_record_read_words(replaced, error) < 0)
+		return -1;
+	options->log = job_record_value(replaced, KEY_LOG_FOLDER, NULL);
+	options->resume = options->log != NULL;
+	return 0;
 }
 
 static int discover_here(struct context *context, const struct settings *settings, struct error *error)
@@ -111,6 +141,7 @@ static int serve_as_agent(const struct settings *settings, const struct sweep_op
 int command_map(const struct settings *settings)
 {
 	struct sweep_options options = options_of(settings);
+	struct detachment detachment;
 	struct error error;
 
 	if (settings->is_agent)
@@ -118,8 +149,13 @@ int command_map(const struct settings *settings)
 
 	SCOPED_CONTEXT context = NO_CONTEXT;
 	SCOPED_SWEEP sweep = sweep_new(&options, &context);
+	SCOPED_JOB_RECORD replaced = NO_JOB_RECORD;
 
-	if (check_usage(settings, &error) < 0 || open_for_sweep(&context, settings, &error) < 0 ||
+	options.detachment = settings->detach && !settings->dry_run ? &detachment : NULL;
+	if (check_usage(settings, &error) < 0 ||
+	    (options.detachment && detach_begin(&detachment, &error) < 0) ||
+	    open_for_sweep(&context, settings, &error) < 0 ||
+	    (options.replacing && resume_replaced(&options, &replaced, &context, &error) < 0) ||
 	    sweep_find_nodes(&sweep, &error) < 0)
 		return report_error(&error);
 	if (sweep_prepare(&sweep, &error) < 0) {
@@ -135,5 +171,7 @@ int command_map(const struct settings *settings)
 		log_message("the list has no tasks");
 		return EXIT_SUCCESS;
 	}
+	if (options.detachment)
+		survival_warn(&context, "map --detach");
 	return sweep_run(&sweep, &error) < 0 ? report_error(&error) : finish(&sweep);
 }

@@ -1,12 +1,15 @@
 #include "cli/options.h"
 
+#include <stdio.h>
+
+#include "job/submit/again.h"
 #include "show/devices.h"
 
 _Static_assert(offsetof(struct settings, spec) == 0, "both tables of options fill the same target");
 
 #define ON_A_MACHINE                                                                                         \
 	(IN_LS | IN_RUN | IN_MAP | IN_PS | IN_CANCEL | IN_TOPO | IN_CHECKUP | IN_CAN | IN_PICK | IN_MIG |    \
-	 IN_EXPORT | IN_BIND | IN_PRELUDE)
+	 IN_EXPORT | IN_BIND | IN_PRELUDE | IN_SUBMIT | IN_LOGS | IN_WAIT | IN_BUMP)
 #define ANY_COMMAND (ON_A_MACHINE | IN_REPORT)
 
 struct settings settings_default(void)
@@ -26,6 +29,27 @@ static int read_ranks(void *field, const char *value, struct error *error)
 	return *(unsigned *)field > 0
 		       ? 0
 		       : fail(error, ERROR_INPUT, "give 1 or more", "0 ranks have nothing to be bound");
+}
+
+/* The option may be given several times. */
+static int read_list(void *field, const char *value, struct error *error)
+{
+	const char **list = field;
+	char *joined;
+
+	if (!*list || !*value)
+		return read_text(field, value, error);
+	if (asprintf(&joined, "%s,%s", *list, value) < 0)
+		return fail_memory(error);
+	*list = joined;
+	return 0;
+}
+
+static int read_id(void *field, const char *value, struct error *error)
+{
+	(void)error;
+	*(uint32_t *)field = scan_hex(value);
+	return 0;
 }
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -56,6 +80,23 @@ const struct option command_options[] = {
 	  "run only what has not succeeded" },
 	{ 0, "--dry-run", NULL, IN_MAP, read_flag, FIELD(dry_run),
 	  "check and print the tasks, and run nothing" },
+	{ 0, "--detach", NULL, IN_MAP, read_flag, FIELD(detach),
+	  "print the sweep's id, and let it run on without the terminal" },
+	{ 0, "--after", "ID,...", IN_SUBMIT, read_list, FIELD(after),
+	  "start once these jobs or sweeps have succeeded; else be skipped" },
+	{ 0, "--after-any", "ID,...", IN_SUBMIT, read_list, FIELD(after_any),
+	  "start once these have ended, however that was" },
+	{ 0, "--on-exit", "COMMANDS", IN_SUBMIT | IN_MAP, read_text, FIELD(on_exit),
+	  "run these at the end, with ALLOT_JOB_ID, _NAME, _STATE and _STATUS" },
+	{ 0, "--again", "ID|lost", IN_SUBMIT, read_text, FIELD(again),
+	  "queue an ended job anew, as it was submitted; or all lost ones" },
+	{ 0, REPLACING_OPTION, "ID", IN_PRELUDE, read_id, FIELD(replacing), NULL },
+	{ 0, "--mine", NULL, IN_CANCEL | IN_WAIT, read_flag, FIELD(mine),
+	  "all of one's own jobs and sweeps" },
+	{ 'f', "--follow", NULL, IN_LOGS, read_flag, FIELD(follow),
+	  "go on printing until it has ended" },
+	{ 'a', "--all", NULL, IN_PS, read_flag, FIELD(all),
+	  "add one's own jobs and sweeps that have ended" },
 	{ 0, "--keep-visible", NULL, IN_BIND, read_flag, FIELD(keep_visible),
 	  "put the rank's device first, instead of hiding the others" },
 	{ 0, "--ranks", "N", IN_BIND, read_ranks, FIELD(ranks),

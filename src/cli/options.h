@@ -16,6 +16,9 @@ enum command_place {
 	IN_PICK = FIRST_OTHER_PLACE << 8,
 	IN_MIG = FIRST_OTHER_PLACE << 9,
 	IN_EXPORT = FIRST_OTHER_PLACE << 10,
+	IN_LOGS = FIRST_OTHER_PLACE << 11,
+	IN_WAIT = FIRST_OTHER_PLACE << 12,
+	IN_BUMP = FIRST_OTHER_PLACE << 13,
 };
 
 extern const struct option command_options[];

@@ -6,11 +6,11 @@ static void draw(struct text *out, const struct screen *screen, struct context *
 		 const struct settings *settings)
 {
 	if (settings->json) {
-		leases_as_json(out, context);
+		leases_as_json(out, context, settings->all);
 		return;
 	}
 	say_if_simulated(context, out);
-	leases_as_tables(out, screen, context);
+	leases_as_tables(out, screen, context, settings->all);
 }
 
 int command_ps(const struct settings *settings)

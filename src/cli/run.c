@@ -14,7 +14,7 @@ static int refuse(struct context *context, const struct error *error, const char
 	return error->code == ERROR_BUSY ? EXIT_GAVE_UP : EXIT_LAUNCH_FAILED;
 }
 
-static void warn_about_escapes(const char *command_line, char *const *arguments)
+void warn_about_escapes(const char *command_line, char *const *arguments)
 {
 	const char *warning = escape_warning(command_line);
 	struct error override;
@@ -39,17 +39,14 @@ int command_run(const struct settings *settings)
 		log_message("run needs a command, as in: allot run -g 2 -- python train.py");
 		return EXIT_LAUNCH_FAILED;
 	}
-	escape_command(&command_line, settings->operands);
-	spec.name = text_string(&command_line);
-	for (char **word = settings->operands; *word; word++)
-		words_add(&spec.arguments, *word);
+	job_spec_set_command(&spec, &command_line, settings->operands);
 	if (discover_context_for_launch(&context, settings, spec.request.count > 1 ? WITH_LINKS : 0, &error) <
 		    0 ||
 	    context_admit(&context, &spec.request, &error) < 0)
-		return refuse(&context, &error, spec.name);
-	warn_about_escapes(spec.name, settings->operands);
+		return refuse(&context, &error, spec.command);
+	warn_about_escapes(spec.command, settings->operands);
 
 	int status = launcher_run(&context, &spec, &inheritance, &error);
 
-	return status < 0 ? refuse(&context, &error, spec.name) : status;
+	return status < 0 ? refuse(&context, &error, spec.command) : status;
 }

@@ -28,6 +28,14 @@ struct settings {
 	bool no_log;
 	const char *log;
 	const char *setup;
+	bool detach;
+	const char *on_exit;
+	const char *after; /* ids and names, by commas */
+	const char *after_any;
+	const char *again;
+	uint32_t replacing; /* the job that this one is submitted again for, or 0 */
+	bool mine;
+	bool follow;
 	bool svg;
 	bool probe;
 

@@ -1,4 +1,5 @@
 /* The keeper's wait for its lease. */
+#include <malloc.h>
 #include <poll.h>
 
 #include "base/log.h"
@@ -34,7 +35,10 @@ static enum acquired take_signal(struct keeper *keeper, int signals)
 		return ACQUIRED;
 	if (keeper->signal.ssi_signo != SIGNAL_CANCEL)
 		return ACQUIRE_SIGNALLED;
-	return signal_cancels(&keeper->signal, lease_id(keeper->lease)) ? ACQUIRE_CANCELLED : ACQUIRED;
+	if (!signal_cancels(&keeper->signal, lease_id(keeper->lease)))
+		return ACQUIRED;
+	keeper->cancelled_by = keeper->signal.ssi_uid;
+	return ACQUIRE_CANCELLED;
 }
 
 /* Returns ACQUIRED when it is time for another look. */
@@ -91,7 +95,7 @@ static void tell_of_wait(const struct keeper *keeper, struct told *told)
 	lease_describe_wait(&wait, keeper->lease);
 	if (keeper->is_attached)
 		log_message("waiting for %s", text_string(&wait));
-	else
+	else if (keeper->task)
 		event_send_text(keeper->client, (struct event){ .kind = EVENT_WAITING }, text_string(&wait));
 }
 
@@ -101,8 +105,20 @@ static void tell_of_updater(const struct keeper *keeper, struct told *told, cons
 		return;
 	told->of_updater = true;
 	log_message("waiting: %s; %s", error->cause, error->remedy);
-	if (!keeper->is_attached)
+	if (keeper->task)
 		event_send_text(keeper->client, (struct event){ .kind = EVENT_WAITING }, error->cause);
+}
+
+static enum lease_progress look(struct keeper *keeper, struct error *error)
+{
+	if (keeper->hooks)
+		keeper->hooks->before_look(keeper);
+
+	enum lease_progress progress = lease_try(keeper->lease, error);
+
+	if (keeper->hooks && progress != LEASE_FAILED)
+		keeper->hooks->after_look(keeper);
+	return progress;
 }
 
 enum acquired keeper_acquire(struct keeper *keeper, struct error *error)
@@ -112,13 +128,17 @@ enum acquired keeper_acquire(struct keeper *keeper, struct error *error)
 	struct told told = { 0 };
 
 	keeper->give_up_at = deadline_after(spec->wait);
-	keeper->lease = lease_new(keeper->context, &spec->request, spec->name,
-				  keeper->is_attached ? LEASE_MAY_PASS : LEASE_FOR_PARENT, error);
+	keeper->lease = lease_new(keeper->context, &spec->request, spec->command,
+				  keeper->is_attached ? LEASE_MAY_PASS
+				  : keeper->task      ? LEASE_FOR_PARENT
+						      : 0,
+				  error);
 	if (!keeper->lease)
 		return ACQUIRE_FAILED;
 	lease_set_interruption(keeper->lease, has_other_business, keeper);
+	lease_set_name(keeper->lease, spec->name);
 	for (; result == ACQUIRED; result = sleep_until_due(keeper, keeper->give_up_at)) {
-		enum lease_progress progress = lease_try(keeper->lease, error);
+		enum lease_progress progress = look(keeper, error);
 		bool too_late = clock_now() >= keeper->give_up_at;
 
 		if (progress == LEASE_GRANTED)
@@ -127,13 +147,15 @@ enum acquired keeper_acquire(struct keeper *keeper, struct error *error)
 			return ACQUIRE_FAILED;
 		if (too_late)
 			return give_up(keeper->lease, error);
-		if (lease_obstacle(keeper->lease) && !keeper->is_attached)
+		if (lease_obstacle(keeper->lease) && keeper->task)
 			return ACQUIRE_IMPOSSIBLE;
 		if (progress == LEASE_STALLED)
 			tell_of_updater(keeper, &told, error);
 		else
 			tell_of_wait(keeper, &told);
 		context_forget_leases(keeper->context);
+		/* A thousand may be waiting, each with the pages in which it last judged them all. */
+		malloc_trim(0);
 	}
 	return result;
 }

@@ -29,7 +29,7 @@ int attempt_record_start(struct attempt_record *record, const struct keeper *kee
 					    .devices = text_string(&record->devices),
 					    .start = clock_calendar(),
 					    .status.kind = STATUS_RUNNING,
-					    .command = keeper->spec->name };
+					    .command = keeper->spec->command };
 	if (logs_are_kept(logs) &&
 	    (logs_reserve(logs, command->journal_room, error) < 0 ||
 	     (record->log_fd = logs_open_attempt(logs, command->task, command->attempt, error)) < 0))

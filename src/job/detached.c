@@ -11,8 +11,6 @@
 #include "job/shell.h"
 #include "lease/monitor.h"
 
-/* Above the lease's own descriptors, and like them clear of those that scripts redirect. */
-#define LOWEST_LOG_FD 60
 #define LONGEST_SPEC (3 * LONGEST_LINE)
 
 struct server {
@@ -76,25 +74,13 @@ static int start_task(const struct server *server, struct keeper *keeper, struct
 		      const struct attempt_record *record, struct error *error)
 {
 	SCOPED_TEXT arguments = { 0 };
-	/* With this the log's lock outlives a killed keeper, wherever the task sends its output. */
-	SCOPED_FD inherited_log __attribute__((unused)) =
-		record->log_fd < 0 ? -1 : fcntl(record->log_fd, F_DUPFD, LOWEST_LOG_FD);
 
-	launch->output_fd = record->log_fd;
+	launch->output_fd = launch->lock_fd = record->log_fd;
 	env_set(&launch->changes, "ALLOT_TASK", "%u", record->attempt.task);
 	env_set(&launch->changes, "ALLOT_ATTEMPT", "%u", record->attempt.number);
-	shell_arguments(&arguments, server->shell, server->config->setup, keeper->spec->name,
+	shell_arguments(&arguments, server->shell, server->config->setup, keeper->spec->command,
 			&keeper->spec->arguments);
-	if (keeper_start(keeper, launch, &arguments, error) < 0)
-		return -1;
-	if (keeper->job->exec_error) {
-		SCOPED_TEXT why = { 0 };
-
-		exec_describe_failure(&why, keeper->job->exec_error, arguments.data);
-		dprintf(record->log_fd < 0 ? STDERR_FILENO : record->log_fd, "allot: %s\n",
-			text_string(&why));
-	}
-	return 0;
+	return keeper_start(keeper, launch, &arguments, error);
 }
 
 static void measure_end(struct keeper *keeper, struct attempt_record *record, struct status status)

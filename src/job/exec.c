@@ -2,36 +2,51 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
-/* execvp blames permission when a folder of PATH is closed, as after su. A shell says "not found". */
-static bool is_on_path(const char *program)
+static int check_file(const char *path)
 {
-	const char *folder = strchr(program, '/') ? NULL : getenv("PATH");
+	struct stat status;
 
-	if (!folder)
-		return true;
+	if (stat(path, &status) < 0)
+		return ENOENT;
+	return S_ISREG(status.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
+}
+
+int exec_check(const char *program)
+{
+	const char *folder = getenv("PATH") ?: "/bin:/usr/bin";
+	int failure = ENOENT;
+
+	if (strchr(program, '/') || !*program)
+		return check_file(program);
 	do {
 		int length = (int)strcspn(folder, ":");
 		char path[PATH_MAX];
 
 		snprintf(path, sizeof path, "%.*s%s%s", length, folder, length ? "/" : "", program);
-		if (access(path, F_OK) == 0)
-			return true;
+
+		int here = check_file(path);
+
+		failure = here == ENOENT ? failure : here;
 		folder += length;
-	} while (*folder++);
-	return false;
+	} while (failure != 0 && *folder++);
+	return failure;
 }
 
+/* execvp blames permission when a folder of PATH is closed, as after su. A shell says "not found". */
 int exec_command(char *const *arguments, char *const *environment)
 {
 	execvpe(arguments[0], arguments, environment);
 
 	int failure = errno;
 
-	return failure == EACCES && !is_on_path(arguments[0]) ? ENOENT : failure;
+	return failure == EACCES && !strchr(arguments[0], '/') && exec_check(arguments[0]) == ENOENT
+		       ? ENOENT
+		       : failure;
 }
 
 int exec_exit_status(int failure)

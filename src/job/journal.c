@@ -40,17 +40,6 @@ const char *journal_host(void)
 	return name;
 }
 
-/* As for a terminal, so that cat is safe; doubling the backslashes first makes that reversible. */
-static void add_escaped(struct text *out, const char *string, char after)
-{
-	SCOPED_TEXT doubled = { 0 };
-
-	for (const char *at = strchr(string, '\\') ? string : ""; *at; at++)
-		text_append(&doubled, *at == '\\' ? "\\\\" : at, *at == '\\' ? 2 : 1);
-	escape_terminal(out, doubled.length ? doubled.data : string);
-	text_add_char(out, after);
-}
-
 static void add_time(struct text *out, nanos time)
 {
 	if (time == 0)
@@ -67,7 +56,7 @@ static uint32_t check_of(const char *before, size_t length, const char *command,
 void journal_add_header(struct text *out, const char *source)
 {
 	text_add(out, MAGIC VERSION "\t");
-	add_escaped(out, source, '\n');
+	escape_field(out, source, '\n');
 	text_add(out, "task\tattempt\thost\tdevices\tstart\tend\tstatus\tcheck\tcommand\n");
 }
 
@@ -80,23 +69,31 @@ void journal_add_sweep(struct text *out, uint64_t unstarted, const char *simulat
 		text_add(out, "-\t");
 	else
 		text_printf(out, "%" PRIu64 "\t", unstarted);
-	add_escaped(out, resume_command, '\n');
+	escape_field(out, resume_command, '\n');
 	if (simulation) {
 		text_add(out, "#machine\tsimulated\t-\t");
-		add_escaped(out, simulation, '\n');
+		escape_field(out, simulation, '\n');
 	}
 }
 
 void journal_add_node(struct text *out, const char *name)
 {
 	text_add(out, "#node\t-\t-\t");
-	add_escaped(out, name, '\n');
+	escape_field(out, name, '\n');
+}
+
+void journal_add_stop(struct text *out, const char *reason)
+{
+	text_add(out, "#stop\t");
+	add_time(out, clock_calendar());
+	text_add(out, "-\t");
+	escape_field(out, reason, '\n');
 }
 
 void journal_add_device(struct text *out, const char *id, size_t index, const char *name)
 {
 	text_printf(out, "#device\t%s\t%zu\t", id, index);
-	add_escaped(out, name, '\n');
+	escape_field(out, name, '\n');
 }
 
 static void add_use(struct text *out, const struct attempt *attempt)
@@ -118,12 +115,12 @@ void journal_add_attempt(struct text *out, const struct attempt *attempt)
 	size_t start = out->length;
 
 	text_printf(out, "%u\t%u\t", attempt->task, attempt->number);
-	add_escaped(out, attempt->host, '\t');
-	add_escaped(out, *attempt->devices ? attempt->devices : "-", '\t');
+	escape_field(out, attempt->host, '\t');
+	escape_field(out, *attempt->devices ? attempt->devices : "-", '\t');
 	add_time(out, attempt->start);
 	add_time(out, attempt->end);
-	add_escaped(out, status_word(attempt->status).text, '\t');
-	add_escaped(&command, attempt->command, '\n');
+	escape_field(out, status_word(attempt->status).text, '\t');
+	escape_field(&command, attempt->command, '\n');
 	if (out->failed || command.failed)
 		out->failed = true;
 	else
@@ -134,29 +131,6 @@ void journal_add_attempt(struct text *out, const struct attempt *attempt)
 }
 
 /* Reading. */
-
-static char *unescape(char *string)
-{
-	char *to = strchr(string, '\\');
-
-	if (!to)
-		return string;
-	for (const char *from = to; *from; from++) {
-		char digits[3] = "";
-
-		if (*from != '\\' || !from[1]) {
-			*to++ = *from;
-		} else if (*++from == 'x' && from[1] && from[2]) {
-			memcpy(digits, from + 1, 2);
-			*to++ = (char)scan_hex(digits);
-			from += 2;
-		} else {
-			*to++ = (char)(*from == 'n' ? '\n' : *from == 't' ? '\t' : *from);
-		}
-	}
-	*to = '\0';
-	return string;
-}
 
 static nanos parse_time(const char *field)
 {
@@ -208,12 +182,12 @@ static bool parse_attempt(char *line, size_t length, bool skips_times, struct at
 	*attempt = (struct attempt){
 		.task = task,
 		.number = MIN(scan_decimal(fields[NUMBER]), INT32_MAX),
-		.host = unescape(fields[HOST]),
-		.devices = equal(fields[DEVICES], "-") ? "" : unescape(fields[DEVICES]),
+		.host = unescape_field(fields[HOST]),
+		.devices = equal(fields[DEVICES], "-") ? "" : unescape_field(fields[DEVICES]),
 		.start = skips_times ? 0 : parse_time(fields[START]),
 		.end = skips_times ? 0 : parse_time(fields[END]),
 		.status = status_parse(fields[STATUS]),
-		.command = unescape(fields[COMMAND]),
+		.command = unescape_field(fields[COMMAND]),
 	};
 	return task > 0 && task <= HIGHEST_TASK_NUMBER && attempt->status.kind != STATUS_NONE;
 }
@@ -251,22 +225,27 @@ static bool parse_note(char *line, size_t length, struct entry *entry)
 		entry->kind = ENTRY_SWEEP;
 		entry->sweep.start = parse_time(fields[1]);
 		entry->sweep.unstarted = scan_decimal(fields[2]);
-		entry->sweep.resume_command = unescape(fields[3]);
+		entry->sweep.resume_command = unescape_field(fields[3]);
 		return true;
 	}
 	if (equal(line, "#machine")) {
 		entry->kind = ENTRY_SIMULATED;
 		return true;
 	}
+	if (equal(line, "#stop")) {
+		entry->kind = ENTRY_STOP;
+		entry->stop_reason = unescape_field(fields[3]);
+		return true;
+	}
 	if (equal(line, "#node")) {
 		entry->kind = ENTRY_NODE;
-		entry->node = unescape(fields[3]);
+		entry->node = unescape_field(fields[3]);
 		return true;
 	}
 	entry->kind = ENTRY_DEVICE;
 	entry->device.id = fields[1];
 	entry->device.index = fields[2];
-	entry->device.name = unescape(fields[3]);
+	entry->device.name = unescape_field(fields[3]);
 	return equal(line, "#device");
 }
 
@@ -339,7 +318,7 @@ int journal_open(struct journal_reader *reader, const char *folder, struct error
 		return fail(error, ERROR_INPUT, "upgrade allot",
 			    "%s has format version %.*s, and this allot knows only version " VERSION, path,
 			    (int)MIN(strcspn(version, "\t"), 16), version);
-	reader->source = strdup(unescape(reader->line + strlen(MAGIC VERSION "\t")));
+	reader->source = strdup(unescape_field(reader->line + strlen(MAGIC VERSION "\t")));
 	return reader->source ? 0 : fail_memory(error);
 }
 

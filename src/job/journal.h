@@ -7,6 +7,7 @@
  *   #machine  simulated  -  NAME                   after it, unless the machine is real
  *   #node  -  -  NAME                              before each node's devices, with --slurm
  *   #device  ID  INDEX  NAME                       each device that this start may use
+ *   #stop  TIME  -  REASON                         when it was stopped with tasks left
  *   #use  TASK  ATTEMPT  PEAK  BOOKED  KIND  LOAD  SHORTAGE    just before a result, if there is any to tell
  *
  * An attempt has two lines: "running", and then its result. Times are seconds since 1970. `check` is a hash
@@ -44,6 +45,7 @@ void journal_add_header(struct text *out, const char *source);
 void journal_add_sweep(struct text *out, uint64_t unstarted, const char *simulation,
 		       const char *resume_command);
 void journal_add_node(struct text *out, const char *name);
+void journal_add_stop(struct text *out, const char *reason);
 void journal_add_device(struct text *out, const char *id, size_t index, const char *name);
 void journal_add_attempt(struct text *out, const struct attempt *attempt);
 
@@ -53,6 +55,7 @@ enum entry_kind {
 	ENTRY_SIMULATED,
 	ENTRY_NODE,
 	ENTRY_DEVICE,
+	ENTRY_STOP,
 };
 
 /* Its strings last until the next entry is read. */
@@ -65,6 +68,7 @@ struct entry {
 		const char *resume_command;
 	} sweep;
 	const char *node;
+	const char *stop_reason;
 	struct {
 		const char *id;
 		const char *index;

@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "job/launcher.h"
+
 struct status job_status(const struct job *job)
 {
 	if (job->ending == ENDING_TIMEOUT)
@@ -18,10 +20,17 @@ struct status job_status(const struct job *job)
 	return (struct status){ STATUS_EXITED, WEXITSTATUS(job->status) };
 }
 
+int job_shell_status(const struct job *job)
+{
+	if (job->ending == ENDING_TIMEOUT || job->ending == ENDING_OVER_BOOKING)
+		return job->ending == ENDING_TIMEOUT ? EXIT_TIMED_OUT : EXIT_OVER_BOOKING;
+	return WIFSIGNALED(job->status) ? 128 + WTERMSIG(job->status) : WEXITSTATUS(job->status);
+}
+
 void keeper_take_charge(struct keeper *keeper)
 {
 	keeper->in_charge = true;
-	lease_take_charge(keeper->lease, keeper->job->pid);
+	lease_take_charge(keeper->lease, keeper->job->pid, keeper->job->timeout_at);
 }
 
 struct command keeper_receive(struct keeper *keeper)

@@ -4,7 +4,8 @@
  * it.
  *
  * A keeper works for a client. `allot run` is an attached client: the job shares its terminal (launcher.c). A
- * sweep is a detached one, and gives each of its keepers task after task (detached.c).
+ * sweep is a detached one, and gives each of its keepers task after task (detached.c). The keeper of a
+ * submitted job has no client (submit/submitted.c).
  */
 #pragma once
 
@@ -48,13 +49,24 @@ struct leftovers {
 	bool logged;
 };
 
+struct keeper;
+
+/* Where a keeper with no client does what a client would. */
+struct keeper_hooks {
+	void (*before_look)(struct keeper *keeper); /* at the queue */
+	void (*after_look)(struct keeper *keeper);  /* unless that failed */
+	void (*use_changed)(struct keeper *keeper);
+};
+
 struct keeper {
 	struct context *context;
 	const struct job_spec *spec;
 	const struct inheritance *inheritance;
 	struct lease *lease;
 	struct job *job;
-	uint32_t task; /* its number in a sweep */
+	uint32_t task;                    /* its number in a sweep; else 0 */
+	const struct keeper_hooks *hooks; /* or NULL */
+	uid_t cancelled_by;
 
 	int client; /* a socket, or -1 */
 	bool is_attached;
@@ -80,6 +92,8 @@ static inline bool job_is_running(const struct job *job)
 }
 
 struct status job_status(const struct job *job);
+/* What a shell would see of `allot run`. */
+int job_shell_status(const struct job *job);
 
 /* Acquiring. */
 
@@ -101,10 +115,11 @@ struct launch {
 	struct env_changes changes;
 	struct bitset cpus; /* empty to inherit them */
 	int output_fd;      /* for stdout and stderr, or -1 to inherit them */
+	int lock_fd;        /* the job gets a copy, so that its lock outlives a killed keeper; or -1 */
 };
 
 #define SCOPED_LAUNCH SCOPED(launch_free) struct launch
-#define NO_LAUNCH ((struct launch){ .output_fd = -1 })
+#define NO_LAUNCH ((struct launch){ .output_fd = -1, .lock_fd = -1 })
 
 static inline void launch_free(struct launch *launch)
 {

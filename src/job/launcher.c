@@ -190,11 +190,7 @@ static int start_and_follow(struct launcher *launcher, struct error *error)
 static struct estimate recall(struct profile_file *file, const struct job_spec *spec,
 			      const struct machine *machine)
 {
-	SCOPED(profiles_free) struct profiles profiles = { 0 };
-
-	profile_file_load(file, &profiles, machine);
-
-	struct estimate estimate = profiles_estimate(&profiles, profile_file_keys(file, spec));
+	struct estimate estimate = profile_file_estimate(file, spec, machine);
 
 	return estimate.kind == ESTIMATE_FIRM ? estimate : (struct estimate){ .kind = ESTIMATE_ALONE };
 }

@@ -4,9 +4,11 @@
  * long.
  */
 #include "base/log.h"
+
 #include "base/process.h"
 #include "job/keeper.h"
 #include "policy/busy.h"
+#include <stdio.h>
 
 /* Helpers such as Python's resource tracker leave by themselves, a moment after the command. */
 #define STRAGGLER_TIME (200 * MILLISECOND)
@@ -69,6 +71,15 @@ static struct processes find_and_note(struct keeper *keeper, struct text *names)
 	return processes;
 }
 
+static struct label title_of(const struct keeper *keeper)
+{
+	struct label title = { "the command" };
+
+	if (keeper->task)
+		snprintf(title.text, sizeof title.text, "task %u", keeper->task);
+	return title;
+}
+
 static nanos end_if_idle(struct keeper *keeper)
 {
 	struct leftovers *leftovers = &keeper->leftovers;
@@ -79,15 +90,16 @@ static nanos end_if_idle(struct keeper *keeper)
 	if (leftovers->use_devices) {
 		leftovers->last_use = clock_now();
 		if (!leftovers->logged)
-			log_message("task %u has ended, but what it left still uses its GPU, and is waited "
-				    "for: %s",
-				    keeper->task, text_string(&names));
+			log_message(
+				"%s has ended, but what it left still uses its GPU, and is waited for: %s",
+				title_of(keeper).text, text_string(&names));
 		leftovers->logged = true;
 	} else if (clock_now() >= leftovers->last_use + keeper->spec->linger) {
 		if (processes.count > 0)
-			log_message("ending what task %u left behind %s ago, which does not use its GPU "
+			log_message("ending what %s left behind %s ago, which does not use its GPU "
 				    "(--linger): %s",
-				    keeper->task, format_duration(clock_now() - leftovers->last_use).text,
+				    title_of(keeper).text,
+				    format_duration(clock_now() - leftovers->last_use).text,
 				    text_string(&names));
 		keeper_end_job(keeper, ENDING_CLEANUP);
 		return FOREVER;

@@ -218,12 +218,11 @@ static void add_as_displayed(struct text *out, const char *at, const char *end)
 	}
 }
 
-void logs_add_tail(struct text *out, const char *folder, uint32_t task, size_t lines)
+void logs_add_tail_of(struct text *out, int fd, off_t from, size_t lines)
 {
-	SCOPED_FD fd = open_log(folder, task);
 	off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
 	char tail[TAIL_SIZE];
-	ssize_t got = size > 0 ? pread(fd, tail, sizeof tail, MAX(size - (off_t)sizeof tail, 0)) : 0;
+	ssize_t got = size > 0 ? pread(fd, tail, sizeof tail, MAX(size - (off_t)sizeof tail, from)) : 0;
 	const char *end = tail + MAX(got, 0);
 
 	while (end > tail && isspace((unsigned char)end[-1]))
@@ -234,4 +233,11 @@ void logs_add_tail(struct text *out, const char *folder, uint32_t task, size_t l
 	while (start > tail && (start[-1] != '\n' || --lines > 0))
 		start--;
 	add_as_displayed(out, start, end);
+}
+
+void logs_add_tail(struct text *out, const char *folder, uint32_t task, size_t lines)
+{
+	SCOPED_FD fd = open_log(folder, task);
+
+	logs_add_tail_of(out, fd, 0, lines);
 }

@@ -42,3 +42,5 @@ void logs_remove_attempt(const struct logs *logs, uint32_t task);
 bool logs_attempt_is_alive(const char *folder, uint32_t task);
 /* The last lines of a task's latest log, as a terminal would have left them. */
 void logs_add_tail(struct text *out, const char *folder, uint32_t task, size_t lines);
+/* The same for what a file has from that offset on. */
+void logs_add_tail_of(struct text *out, int fd, off_t from, size_t lines);

@@ -113,11 +113,13 @@ bool keeper_measure(struct keeper *keeper)
 
 	if (is_enforced(keeper->spec) && usage.latest.is_over_booking && keeper->job->ending == ENDING_NONE)
 		enforce(keeper);
-	else if (is_newly_over && keeper->is_attached)
+	else if (is_newly_over && !keeper->task)
 		log_message("the job uses %s, but booked %s; book more with -m, so that its neighbours do "
 			    "not run out",
 			    format_size(use->peak).text, format_size(use->booked).text);
-	else if ((is_newly_over || is_rebooked) && !keeper->is_attached)
+	else if (is_rebooked && keeper->hooks)
+		keeper->hooks->use_changed(keeper);
+	else if ((is_newly_over || is_rebooked) && keeper->task)
 		event_send(keeper->client, (struct event){ EVENT_USE, .use = *use }, NULL, 0);
 	return request_is_packed(&keeper->spec->request) && !use->is_settled && !keeper->told_of_blindness;
 }

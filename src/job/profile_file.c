@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/log.h"
@@ -67,21 +68,50 @@ static void load(struct profiles *profiles, const char *path)
 		replace(path, lines ?: "");
 }
 
-void profile_file_load(struct profile_file *file, struct profiles *profiles, const struct machine *machine)
+static off_t size_of(const struct profile_file *file)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	snprintf(path, sizeof path, "%s/" NAME, text_string(&file->folder));
+	return stat(path, &status) == 0 ? status.st_size : 0;
+}
+
+bool profile_file_has_changed(const struct profile_file *file)
+{
+	return !file->was_loaded || size_of(file) != file->size;
+}
+
+static void load_anew(struct profile_file *file, struct profiles *profiles, const struct machine *machine)
 {
 	char path[PATH_MAX];
 	struct error error;
 
-	if (file->was_loaded)
-		return;
-	file->was_loaded = true;
-	text_add(&file->working_folder, getcwd(path, sizeof path) ?: "");
-	if (home_find(&file->folder, machine, &error) < 0) {
-		warn(file, &error);
-		return;
+	if (!file->was_loaded) {
+		file->was_loaded = true;
+		text_add(&file->working_folder, getcwd(path, sizeof path) ?: "");
+		if (home_find(&file->folder, machine, &error) < 0)
+			warn(file, &error);
 	}
-	snprintf(path, sizeof path, "%s/" NAME, file->folder.data);
-	load(profiles, path);
+	snprintf(path, sizeof path, "%s/" NAME, text_string(&file->folder));
+	file->size = size_of(file);
+	if (file->folder.length > 0)
+		load(profiles, path);
+}
+
+void profile_file_load(struct profile_file *file, struct profiles *profiles, const struct machine *machine)
+{
+	if (!file->was_loaded)
+		load_anew(file, profiles, machine);
+}
+
+struct estimate profile_file_estimate(struct profile_file *file, const struct job_spec *spec,
+				      const struct machine *machine)
+{
+	SCOPED(profiles_free) struct profiles profiles = { 0 };
+
+	load_anew(file, &profiles, machine);
+	return profiles_estimate(&profiles, profile_file_keys(file, spec));
 }
 
 /* An interpreter says nothing of what it runs. Its script or module does. */
@@ -107,9 +137,12 @@ static int hash_program(char *const *words, void *data)
 struct profile_keys profile_file_keys(const struct profile_file *file, const struct job_spec *spec)
 {
 	uint64_t seed = hash_string(spec->request.count, text_string(&file->working_folder));
-	struct profile_keys keys = { hash_string(seed, spec->name), ~seed };
+	struct profile_keys keys = { hash_string(seed, spec->command), ~seed };
 
-	programs_in_line(spec->name, &(struct program_visitor){ hash_program, &keys.program });
+	if (spec->name)
+		keys.program = hash_string(seed + 1, spec->name);
+	else
+		programs_in_line(spec->command, &(struct program_visitor){ hash_program, &keys.program });
 	return keys;
 }
 

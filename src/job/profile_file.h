@@ -16,10 +16,16 @@ struct profile_file {
 	struct text working_folder;
 	bool was_loaded;
 	bool has_failed;
+	off_t size; /* when it was last loaded */
 };
 
 /* Adds the file's observations to the profiles, unless that has been done. */
 void profile_file_load(struct profile_file *file, struct profiles *profiles, const struct machine *machine);
+/* Since it was last loaded, if it has been. */
+bool profile_file_has_changed(const struct profile_file *file);
+/* For a single job: the estimate by the file as it is now. */
+struct estimate profile_file_estimate(struct profile_file *file, const struct job_spec *spec,
+				      const struct machine *machine);
 /* The same command in another folder, or on another number of devices, is another command. */
 struct profile_keys profile_file_keys(const struct profile_file *file, const struct job_spec *spec);
 void profile_file_append(struct profile_file *file, const struct observation *observation);

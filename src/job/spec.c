@@ -2,8 +2,11 @@
 
 #include <inttypes.h>
 
+#include "base/escape.h"
 #include "base/quantity.h"
+#include "base/words.h"
 #include "lease/cancel.h"
+#include "lease/lease.h"
 
 #define MILLION 1000000
 
@@ -72,6 +75,18 @@ static int refuse_host_memory(void *field, const char *value, struct error *erro
 		    "that is host memory to Slurm");
 }
 
+/* A name goes wherever an id does, in lists and among options. */
+static int read_name(void *field, const char *value, struct error *error)
+{
+	if (strlen(value) > LONGEST_NAME)
+		return fail(error, ERROR_INPUT, "give a shorter one", "a name may have %d bytes",
+			    LONGEST_NAME);
+	if (strchr(value, ',') || *value == '-' || equal(value, "lost"))
+		return fail(error, ERROR_INPUT, "choose another",
+			    "a name cannot have a comma, start with a dash, or be 'lost'");
+	return read_text(field, value, error);
+}
+
 static int read_needs(void *field, const char *value, struct error *error)
 {
 	return needs_parse(field, value, error);
@@ -125,7 +140,7 @@ static int read_keys(void *field, const char *value, struct error *error)
 }
 
 #define FIELD(name) offsetof(struct job_spec, name)
-#define A_COMMAND (IN_RUN | IN_MAP | IN_LIST)
+#define A_COMMAND (IN_RUN | IN_SUBMIT | IN_MAP | IN_LIST)
 #define A_LIMIT (A_COMMAND | IN_ENCODING)
 #define A_REQUEST (A_LIMIT | IN_LIBRARY)
 
@@ -150,9 +165,11 @@ const struct option job_options[] = {
 	{ 0, "--ignore-busy", NULL, A_REQUEST, read_flag, FIELD(request.ignore_busy),
 	  "take a device although an outside process uses it" },
 	{ 0, "--spread", NULL, A_LIMIT, read_spread, FIELD(request.packing),
-	  "put a share on the emptiest card (default for map)" },
+	  "put a share on the emptiest card (default for map and -m auto)" },
 	{ 0, "--pack", NULL, A_LIMIT, read_pack, FIELD(request.packing),
-	  "put a share on the fullest card that has room (default for run)" },
+	  "put a share on the fullest card that has room (default otherwise)" },
+	{ 0, "--name", "TEXT", A_LIMIT, read_name, FIELD(name),
+	  "show this in place of the command; it also serves as an id" },
 	{ 0, "--wait", "TIME", A_LIMIT, read_time, FIELD(wait),
 	  "give up waiting after this long, with status 75; 0 does not wait" },
 	{ 0, "--timeout", "TIME", A_LIMIT, read_limit, FIELD(timeout),
@@ -160,15 +177,15 @@ const struct option job_options[] = {
 	{ 0, "--grace", "TIME", A_LIMIT, read_time, FIELD(grace),
 	  "between TERM and KILL, when allot ends a job (default 10s)" },
 	{ 0, "--bind", "near|none", A_LIMIT | IN_BIND, read_bind, FIELD(bind),
-	  "keep to the CPUs near the devices (default, except for run)" },
+	  "keep to the CPUs near the devices (default for map and bind)" },
 	{ 0, "--ids", "auto|index|uuid", A_REQUEST | IN_BIND, read_ids, FIELD(ids),
 	  "how the job's variable names its devices" },
-	{ 0, "--retries", "N", IN_MAP | IN_LIST | IN_ENCODING, read_count, FIELD(retries),
+	{ 0, "--retries", "N", IN_SUBMIT | IN_MAP | IN_LIST | IN_ENCODING, read_count, FIELD(retries),
 	  "try a failed task N more times, on another device if possible" },
-	{ 0, "--linger", "TIME", IN_MAP | IN_ENCODING, read_time, FIELD(linger),
+	{ 0, "--linger", "TIME", IN_SUBMIT | IN_MAP | IN_ENCODING, read_time, FIELD(linger),
 	  "end a task's leftovers once off the GPU this long (default 30s)" },
 	{ 0, "--mem", "SIZE", A_COMMAND, refuse_host_memory, 0, NULL },
-	{ 0, "--command", "TEXT", IN_LIBRARY | IN_ENCODING, read_text, FIELD(name), NULL },
+	{ 0, "--command", "TEXT", IN_LIBRARY | IN_ENCODING, read_text, FIELD(command), NULL },
 	{ 0, "--outer-model", "TEXT", IN_ENCODING, read_text, FIELD(request.outer_model), NULL },
 	{ 0, "--outer-vendor", "NAME", IN_ENCODING, read_text, FIELD(request.outer_vendor), NULL },
 	{ 0, "--estimate", "NUMBERS", IN_ENCODING, read_estimate, FIELD(request.estimate), NULL },
@@ -192,6 +209,14 @@ void job_spec_free(struct job_spec *spec)
 {
 	request_free(&spec->request);
 	text_free(&spec->arguments);
+}
+
+void job_spec_set_command(struct job_spec *spec, struct text *line, char *const *words)
+{
+	escape_command(line, words);
+	spec->command = text_string(line);
+	for (; *words; words++)
+		words_add(&spec->arguments, *words);
 }
 
 int job_spec_check_share(const struct job_spec *spec, struct error *error)
@@ -315,7 +340,8 @@ void job_spec_encode(struct text *out, const struct job_spec *spec)
 		text_printf(out, "retries=%u%c", spec->retries, '\0');
 	add_text(out, "bind", spec->bind == BIND_DEFAULT ? NULL : spec->bind == BIND_NEAR ? "near" : "none");
 	add_text(out, "ids", spec->ids == IDS_AUTO ? NULL : id_styles[spec->ids]);
-	add_text(out, "command", spec->name);
+	add_text(out, "name", spec->name);
+	add_text(out, "command", spec->command);
 	text_add_char(out, '\0');
 	text_append(out, text_string(&spec->arguments), spec->arguments.length);
 }

@@ -7,6 +7,8 @@
 #include "base/options.h"
 #include "policy/request.h"
 
+#define DEFAULT_LINGER (30 * SECOND) /* for a job that nobody watches */
+
 enum bind {
 	BIND_DEFAULT,
 	BIND_NEAR,
@@ -27,8 +29,9 @@ struct job_spec {
 	enum bind bind;
 	enum id_style ids;
 
-	const char *name;      /* what `allot ps` shows: the command line, where there is a command */
-	struct text arguments; /* each ends with a NUL; with none, `name` is a line for the shell */
+	const char *name;      /* as the user gave it; or NULL */
+	const char *command;   /* the command line */
+	struct text arguments; /* each ends with a NUL; with none, `command` is a line for the shell */
 };
 
 #define SCOPED_JOB_SPEC SCOPED(job_spec_free) struct job_spec
@@ -41,13 +44,16 @@ enum spec_place {
 	IN_BIND = 1 << 3,
 	IN_LIBRARY = 1 << 4,
 	IN_ENCODING = 1 << 5,
-	FIRST_OTHER_PLACE = 1 << 6,
+	IN_SUBMIT = 1 << 6,
+	FIRST_OTHER_PLACE = 1 << 7,
 };
 
 extern const struct option job_options[];
 
 struct job_spec job_spec_default(void);
 void job_spec_free(struct job_spec *spec);
+/* Sets the arguments, and points `command` at their line, which is put into the text. */
+void job_spec_set_command(struct job_spec *spec, struct text *line, char *const *words);
 
 /* -m and a fraction for -g say the same thing, so a spec may have only one. Nor can a guess be enforced. */
 int job_spec_check_share(const struct job_spec *spec, struct error *error);

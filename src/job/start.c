@@ -1,5 +1,6 @@
 /* From a lease and a command to a running process. */
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "base/affinity.h"
 #include "base/log.h"
@@ -9,6 +10,7 @@
 
 /* Clear of the low numbers that scripts redirect at will. */
 #define LOWEST_LEASE_FD 50
+#define LOWEST_LOCK_FD 60
 
 /* The CPUs near the lease's devices, within those inherited. If none is, the job keeps them all. */
 static struct bitset choose_cpus(const struct keeper *keeper)
@@ -26,7 +28,7 @@ static struct bitset choose_cpus(const struct keeper *keeper)
 	bitset_intersect(&near, &inherited);
 	if (!bitset_is_empty(&near) || bitset_is_empty(lease_devices(keeper->lease)) || has_warned)
 		return near;
-	if (keeper->is_attached) {
+	if (!keeper->task) {
 		log_message("none of this process's CPUs is near the job's GPUs, so it keeps them all");
 	} else if (are_known && !machine_is_recording(&context->machine)) {
 		/*
@@ -44,7 +46,7 @@ int keeper_prepare(const struct keeper *keeper, struct launch *launch, struct er
 {
 	if (lease_environment(keeper->lease, keeper->spec->ids, &launch->changes, error) < 0)
 		return -1;
-	lease_assign_port(keeper->lease, &launch->changes, keeper->task != 0);
+	lease_assign_port(keeper->lease, &launch->changes, !keeper->is_attached);
 	keeper_check_measurable(keeper);
 	if (keeper->spec->bind == BIND_NEAR)
 		launch->cpus = choose_cpus(keeper);
@@ -68,6 +70,8 @@ __attribute__((noinline)) static _Noreturn void become_job(const struct keeper *
 {
 	keeper->job->pid = getpid();
 	pass_on_lease(keeper->lease);
+	if (launch->lock_fd >= 0)
+		fcntl(launch->lock_fd, F_DUPFD, LOWEST_LOCK_FD);
 	/* An attached job stays in its launcher's group, so that the terminal is its own. */
 	if (!keeper->is_attached)
 		setpgid(0, 0);
@@ -82,6 +86,14 @@ __attribute__((noinline)) static _Noreturn void become_job(const struct keeper *
 	sigprocmask(SIG_SETMASK, &keeper->inheritance->mask, NULL);
 	keeper->job->exec_error = exec_command(arguments, environment);
 	_exit(exec_exit_status(keeper->job->exec_error));
+}
+
+static void tell_of_exec_error(const struct keeper *keeper, const struct launch *launch, const char *program)
+{
+	SCOPED_TEXT why = { 0 };
+
+	exec_describe_failure(&why, keeper->job->exec_error, program);
+	dprintf(launch->output_fd < 0 ? STDERR_FILENO : launch->output_fd, "allot: %s\n", text_string(&why));
 }
 
 int keeper_start(struct keeper *keeper, const struct launch *launch, const struct text *arguments,
@@ -102,5 +114,7 @@ int keeper_start(struct keeper *keeper, const struct launch *launch, const struc
 	if (pid < 0)
 		return fail_errno(error, FORK_REMEDY, "cannot start a process");
 	keeper_take_charge(keeper);
+	if (keeper->job->exec_error && !keeper->is_attached)
+		tell_of_exec_error(keeper, launch, arguments->data);
 	return 0;
 }

@@ -1,8 +1,7 @@
 /* What one run of a job used of its devices, as its keeper tells it and the journal keeps it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/text.h"
 
 /* What `--enforce` makes of a job's exit status. Schedulers give the same for a job that took too much RAM.
  */
@@ -41,3 +40,6 @@ static inline bool use_blames_guess(const struct job_use *use)
 {
 	return use->booking_kind == BOOKING_AUTO && use->shortage != SHORTAGE_NONE && use->had_company;
 }
+
+/* ", out of GPU memory at a peak of 5.0 GiB", or nothing. */
+void use_describe_shortage(struct text *out, enum shortage shortage, const struct job_use *use);

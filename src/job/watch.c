@@ -122,6 +122,7 @@ enum change keeper_wait(struct keeper *keeper, nanos deadline)
 			continue;
 		if (!keeper->in_charge || !signal_cancels(&keeper->signal, lease_id(keeper->lease)))
 			return CHANGE_SIGNAL;
+		keeper->cancelled_by = keeper->signal.ssi_uid;
 		keeper_end_job(keeper, keeper->job->exited ? ENDING_CLEANUP : ENDING_CANCEL);
 	}
 }

@@ -11,7 +11,6 @@
 #include "lease/state/devices.h"
 #include "lease/state/liveness.h"
 
-#define SHORTEST_PREFIX 4
 #define POLL_PERIOD (20 * MILLISECOND)
 #define REQUEST_PERIOD SECOND
 #define PATIENCE (DEFAULT_GRACE + 5 * SECOND)
@@ -20,26 +19,6 @@ bool signal_cancels(const struct signalfd_siginfo *signal, uint32_t lease_id)
 {
 	return (signal->ssi_signo == SIGNAL_CANCEL || signal->ssi_signo == SIGCONT) &&
 	       signal->ssi_code == SI_QUEUE && (uint32_t)signal->ssi_int == lease_id;
-}
-
-static const struct lease_record *find_by_prefix(const struct ledger *ledger, const char *prefix,
-						 struct error *error)
-{
-	const struct lease_record *match = NULL;
-	size_t matches = 0;
-
-	FOR_EACH_LEASE (record, ledger) {
-		if (strlen(prefix) >= SHORTEST_PREFIX &&
-		    after_prefix(lease_id_label(record->id).text, prefix)) {
-			match = record;
-			matches++;
-		}
-	}
-	if (matches == 1)
-		return match;
-	fail(error, ERROR_SYSTEM, "'allot ps' shows the ids", "%s '%s'",
-	     matches ? "several leases start with" : "no lease or waiter has the id", prefix);
-	return NULL;
 }
 
 static bool has_ledger_open(const struct ledger *ledger, const struct lease_record *record, pid_t pid)
@@ -64,12 +43,16 @@ static bool has_no_keeper(const struct ledger *ledger, const struct lease_record
 }
 
 /* SIGCONT wakes a stopped keeper. It is read first, so it carries the id too, and is not passed on. */
+bool signal_cancel(pid_t pid, uint32_t id)
+{
+	union sigval value = { .sival_int = (int)id };
+
+	return sigqueue(pid, SIGNAL_CANCEL, value) == 0 && sigqueue(pid, SIGCONT, value) == 0;
+}
+
 static bool ask(const struct ledger *ledger, const struct lease_record *record, pid_t pid)
 {
-	union sigval id = { .sival_int = (int)record->id };
-
-	return has_ledger_open(ledger, record, pid) && sigqueue(pid, SIGNAL_CANCEL, id) == 0 &&
-	       sigqueue(pid, SIGCONT, id) == 0;
+	return has_ledger_open(ledger, record, pid) && signal_cancel(pid, record->id);
 }
 
 static bool ask_keeper_or_launcher(const struct ledger *ledger, const struct lease_record *record)
@@ -118,14 +101,20 @@ static int ask_until_gone(struct context *context, uint32_t id, struct error *er
 	return 0;
 }
 
-int lease_cancel(struct context *context, const char *prefix, struct error *error)
+void lease_ask_to_end(const struct context *context, uint32_t id)
 {
-	const struct lease_record *record = context_read_leases(context, error) < 0
-						    ? NULL
-						    : find_by_prefix(context->ledger, prefix, error);
+	const struct lease_record *record = ledger_find_lease(context->ledger, id);
+
+	if (record && !has_no_keeper(context->ledger, record))
+		ask_keeper_or_launcher(context->ledger, record);
+}
+
+int lease_cancel(struct context *context, uint32_t id, struct error *error)
+{
+	const struct lease_record *record = ledger_find_lease(context->ledger, id);
 
 	if (!record)
-		return -1;
+		return 0;
 	if (lease_owner(record) != user_id() && user_id() != 0)
 		return fail(error, ERROR_SYSTEM, "only they or root can cancel it",
 			    "lease " LEASE_ID " belongs to %s", record->id,

@@ -10,7 +10,12 @@
 #define SIGNAL_CANCEL SIGURG
 #define DEFAULT_GRACE (10 * SECOND) /* between TERM and KILL */
 
-/* Ends the job or request whose id starts with the prefix, and returns when its processes have gone. */
-int lease_cancel(struct context *context, const char *prefix, struct error *error);
+/* Asks the keeper to end that job or request, if this process may, and returns at once. */
+void lease_ask_to_end(const struct context *context, uint32_t id);
+/* The same, but it returns when the job's processes have gone. It goes by the context's copy of the ledger.
+ */
+int lease_cancel(struct context *context, uint32_t id, struct error *error);
+/* What `allot cancel` sends to the keeper with that pid. */
+bool signal_cancel(pid_t pid, uint32_t id);
 /* Whether the signal is a request to end that lease. */
 bool signal_cancels(const struct signalfd_siginfo *signal, uint32_t lease_id);

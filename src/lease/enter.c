@@ -8,6 +8,7 @@
 #include "lease/state/estimates.h"
 #include "lease/state/liveness.h"
 #include "lease/state/locks.h"
+#include "lease/state/samples.h"
 
 /* At random, so that an id that leaked from another node or an earlier boot matches nothing. */
 static uint32_t new_id(const struct ledger *ledger)
@@ -68,6 +69,14 @@ void lease_write_details(const struct lease *lease)
 		details_add_flag(&details, DETAILS_NO_KEEPER);
 	if (lease->flags & LEASE_FOR_PARENT)
 		details_add_flag(&details, DETAILS_SHARED_LAUNCHER);
+	if (lease->flags & LEASE_FOR_SWEEP)
+		details_add_flag(&details, DETAILS_SWEEP);
+	details_set(&details, DETAIL_PROGRESS, &lease->progress,
+		    lease->flags & LEASE_FOR_SWEEP ? sizeof lease->progress : 0);
+	details_set(&details, DETAIL_NAME, lease->name, lease->name ? strlen(lease->name) : 0);
+	details_set(&details, DETAIL_PORT, &lease->port, lease->port ? sizeof lease->port : 0);
+	details_set(&details, DETAIL_DEADLINE, &lease->deadline,
+		    lease->deadline ? sizeof lease->deadline : 0);
 	details_set(&details, DETAIL_JOB_PID, &lease->record.job,
 		    lease->record.job ? sizeof lease->record.job : 0);
 	details_set(&details, DETAIL_OBSTACLE, lease->obstacle,
@@ -78,18 +87,27 @@ void lease_write_details(const struct lease *lease)
 	details_write(lease->context->ledger, &details);
 }
 
+static bool has_details(const struct lease *lease)
+{
+	return (lease->flags & (LEASE_NO_KEEPER | LEASE_FOR_SWEEP)) || lease->request->is_auto || lease->name;
+}
+
 int lease_enter(struct lease *lease, const struct bitset *devices, struct error *error)
 {
 	struct context *context = lease->context;
 	struct ledger *ledger = context->ledger;
 	bool was_lost = lease->slot >= 0 && !ledger_find_lease(ledger, lease->record.id);
 	bool new_file = lease->slot < 0 || lease->locked_inode != ledger->inode;
+	/* The slot may still have the details of the same job's last attempt. */
+	bool is_reused = lease->slot < 0 && lease->record.id != 0;
 
 	if (new_file && take_slot(lease, error) < 0)
 		return -1;
+	if (is_reused)
+		usage_forget(ledger, lease->slot, lease->record.id);
 	if (lease->record.id == 0)
 		lease->record.id = new_id(ledger);
-	if (was_lost || (new_file && ((lease->flags & LEASE_NO_KEEPER) || lease->request->is_auto)))
+	if (was_lost || is_reused || (new_file && has_details(lease)))
 		lease_write_details(lease);
 	if ((was_lost || new_file) && request_is_packed(lease->request))
 		estimates_note_slot(ledger, lease->slot);

@@ -9,7 +9,7 @@
 #include "lease/state/samples.h"
 #include "lease/state/shares.h"
 
-struct lease *lease_new(struct context *context, const struct request *request, const char *name,
+struct lease *lease_new(struct context *context, const struct request *request, const char *command,
 			unsigned flags, struct error *error)
 {
 	struct lease *lease = malloc(sizeof *lease);
@@ -33,8 +33,33 @@ struct lease *lease_new(struct context *context, const struct request *request, 
 		.launcher = flags & LEASE_FOR_PARENT ? getppid() : getpid(),
 		.keeper = getpid(),
 	};
-	COPY(lease->record.command, name);
+	COPY(lease->record.command, command);
 	return lease;
+}
+
+void lease_set_name(struct lease *lease, const char *name)
+{
+	lease->name = name;
+}
+
+void lease_set_identity(struct lease *lease, uint32_t id, nanos arrived_at)
+{
+	lease->record.id = id;
+	lease->record.arrived_at = arrived_at;
+}
+
+void lease_note_estimate(const struct lease *lease)
+{
+	if (lease->slot >= 0)
+		lease_write_details(lease);
+}
+
+void lease_note_progress(struct lease *lease, const struct sweep_progress *progress)
+{
+	if (memcmp(progress, &lease->progress, sizeof *progress) == 0)
+		return;
+	lease->progress = *progress;
+	lease_write_details(lease);
 }
 
 uint32_t lease_id(const struct lease *lease)
@@ -54,8 +79,9 @@ size_t lease_lock_fds(const struct lease *lease, const int **fds)
 }
 
 /* The details take no turn at the ledger, so the job's pid is on record even if this process dies at once. */
-void lease_take_charge(struct lease *lease, pid_t job)
+void lease_take_charge(struct lease *lease, pid_t job, nanos deadline)
 {
+	lease->deadline = deadline == FOREVER ? 0 : deadline;
 	lease->record.keeper = getpid();
 	lease->record.job = job;
 	lease_write_details(lease);

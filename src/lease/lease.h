@@ -10,6 +10,7 @@
 
 /* How long a request that can no longer be met is given, since a card is often back soon after a reset. */
 #define IMPOSSIBLE_PATIENCE (30 * SECOND)
+#define LONGEST_NAME 64
 
 struct lease;
 
@@ -20,7 +21,8 @@ enum lease_flags {
 	LEASE_NO_KEEPER = 1 << 1,  /* it is for this process's own use, so `allot cancel` cannot end it */
 	LEASE_FOR_PARENT = 1 << 2, /* the launcher is this process's parent, which has other jobs too */
 	LEASE_FIXED_INVENTORY = 1 << 3, /* the caller points into the inventory, so it is never replaced */
-	LEASE_RESHAPES = 1 << 4, /* for repartitioning all of a fixed inventory, which may be made up */
+	LEASE_RESHAPES = 1 << 4,  /* for repartitioning all of a fixed inventory, which may be made up */
+	LEASE_FOR_SWEEP = 1 << 5, /* of no devices: it shows a sweep in `allot ps`, and gives it an id */
 };
 
 enum lease_progress {
@@ -31,10 +33,15 @@ enum lease_progress {
 };
 
 /*
- * Queues nothing yet. The request must outlive the lease. `name` is what `allot ps` shows. NULL on failure.
+ * Queues nothing yet. The request must outlive the lease. `command` is what `allot ps` shows. NULL on
+ * failure.
  */
-struct lease *lease_new(struct context *context, const struct request *request, const char *name,
+struct lease *lease_new(struct context *context, const struct request *request, const char *command,
 			unsigned flags, struct error *error);
+/* These two come before the first lease_try. The name must outlive the lease. */
+void lease_set_name(struct lease *lease, const char *name);
+/* For a job that has had an id, and a place among its user's requests, since before this lease. */
+void lease_set_identity(struct lease *lease, uint32_t id, nanos arrived_at);
 /* Ends the lease or leaves the queue, for every process that has a copy, and wakes whoever is next. */
 void lease_release(struct lease *lease);
 /* Closes this process's copy. The lease lasts as long as any other copy does. */
@@ -62,6 +69,8 @@ void lease_set_interruption(struct lease *lease, bool (*is_interrupted)(const vo
 bool lease_is_due(struct lease *lease);
 nanos lease_wake_at(const struct lease *lease);
 int lease_wake_fd(const struct lease *lease); /* or -1 */
+/* Tells other waiters that the request's estimate has changed. */
+void lease_note_estimate(const struct lease *lease);
 /* Why the machine, as it is now, cannot meet the request; or NULL. lease_try fails if that lasts. */
 const char *lease_obstacle(const struct lease *lease);
 /* Right after lease_try: what the lease waits for, who has that, and how many are ahead. */
@@ -83,10 +92,10 @@ int lease_environment(const struct lease *lease, enum id_style ids, struct env_c
  * gets it as MASTER_PORT and PET_MASTER_PORT unless the user set those; a multi-node job needs their
  * defaults.
  */
-void lease_assign_port(const struct lease *lease, struct env_changes *env, bool is_task);
+void lease_assign_port(struct lease *lease, struct env_changes *env, bool is_task);
 
-/* Records that this process is the keeper from now on, and which process the job is. */
-void lease_take_charge(struct lease *lease, pid_t job);
+/* Records that this process is the keeper from now on, which process the job is, and when it must end. */
+void lease_take_charge(struct lease *lease, pid_t job, nanos deadline);
 /* Records which processes hold the lease, now that its command has ended. */
 void lease_note_leftovers(struct lease *lease, const char *names);
 /* Records that this process stands in for a launcher that has gone. */
@@ -95,6 +104,16 @@ void lease_replace_launcher(struct lease *lease);
  * Makes sure that the ledger shows the lease, putting it back after damage. A keeper does so twice a second.
  */
 void lease_refresh(struct lease *lease);
+
+/* Counts of tasks. It is stored as it lies in memory. */
+struct sweep_progress {
+	uint64_t total; /* or UNKNOWN */
+	uint64_t succeeded;
+	uint64_t failed;
+	uint64_t running;
+};
+
+void lease_note_progress(struct lease *lease, const struct sweep_progress *progress);
 
 /* Measuring. The figures come from a file that anyone can write, so they never suffice to end a job. */
 

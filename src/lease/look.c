@@ -82,6 +82,11 @@ static int join(struct look *look, struct error *error)
 	struct bitset earlier_candidates = earlier ? earlier->devices : (struct bitset){ 0 };
 
 	record->parent = enclosing ? enclosing->id : 0;
+	/* `allot bump` moves a waiter by changing its record. */
+	if (earlier && earlier->arrived_at < record->arrived_at) {
+		record->arrived_at = earlier->arrived_at;
+		record->turn = earlier->turn;
+	}
 	resolve(look);
 	if (lease_enter(lease, &lease->candidates, error) < 0)
 		return -1;

@@ -80,7 +80,7 @@ static bool has_leases(const struct ledger *ledger)
 	uid_t user = user_id();
 
 	FOR_EACH_LEASE (record, ledger)
-		if (record->uid == user)
+		if (record->uid == user && record->count > 0)
 			return true;
 	return false;
 }

@@ -20,7 +20,7 @@ static bool is_free(uint16_t port)
 	       errno != EADDRINUSE;
 }
 
-void lease_assign_port(const struct lease *lease, struct env_changes *env, bool is_task)
+void lease_assign_port(struct lease *lease, struct env_changes *env, bool is_task)
 {
 	for (uint32_t attempt = 0; attempt < ATTEMPTS; attempt++) {
 		uint16_t port = FIRST_PORT + (lease->record.id % PORT_COUNT + attempt * 47) % PORT_COUNT;
@@ -28,6 +28,7 @@ void lease_assign_port(const struct lease *lease, struct env_changes *env, bool 
 		/* The job may not listen for minutes, so the port is locked along with its devices. */
 		if (!port_take(lease_ledger_fd(lease), port) || !is_free(port))
 			continue;
+		lease->port = port;
 		env_set(env, "ALLOT_PORT", "%u", port);
 		if (is_task) {
 			env_suggest(env, "MASTER_PORT", "%u", port);

@@ -26,6 +26,10 @@ struct lease {
 	bool doubts_numbering;
 	bool joined_others; /* one of its devices had a lease already */
 	char leftovers[160];
+	const char *name; /* or NULL */
+	uint16_t port;
+	nanos deadline; /* or 0 */
+	struct sweep_progress progress;
 	bool was_announced; /* to the monitor */
 
 	int wake_fd;

@@ -45,6 +45,26 @@ static void add_usage(struct lease_status *lease, const struct ledger *ledger,
 	}
 }
 
+static void add_details(struct lease_status *lease, const struct ledger *ledger,
+			const struct lease_record *record)
+{
+	struct details details = details_of_lease(ledger, ledger_slot(ledger, record), record->id);
+	nanos deadline;
+
+	details_get(&details, DETAIL_NAME, lease->name, sizeof lease->name - 1);
+	details_get(&details, DETAIL_PORT, &lease->port, sizeof lease->port);
+	details_get(&details, DETAIL_PROGRESS, &lease->progress, sizeof lease->progress);
+	details_get(&details, DETAIL_DEADLINE, &deadline, sizeof deadline);
+	lease->deadline =
+		deadline > 0 && deadline < FOREVER / 2 ? clock_calendar() + (deadline - clock_now()) : 0;
+	lease->has_keeper = !details_have_flag(&details, DETAILS_NO_KEEPER);
+	lease->is_sweep = details_have_flag(&details, DETAILS_SWEEP);
+	lease->leftovers = lease->is_held ? details_get_text(&details, DETAIL_LEFTOVERS) : NULL;
+	lease->obstacle = lease->is_held || !bitset_is_empty(&record->devices)
+				  ? NULL
+				  : details_get_text(&details, DETAIL_OBSTACLE);
+}
+
 static struct lease_status *add_lease(struct machine_status *status, const struct ledger *ledger,
 				      const struct lease_record *record)
 {
@@ -69,16 +89,11 @@ static struct lease_status *add_lease(struct machine_status *status, const struc
 			.utilization = UNKNOWN,
 			.idle = -1,
 		};
-	if (lease)
+	if (lease) {
+		add_details(lease, ledger, record);
 		add_usage(lease, ledger, record);
+	}
 	return lease;
-}
-
-static char *read_text(const struct ledger *ledger, const struct lease_record *record, enum details_tag tag)
-{
-	struct details details = details_of_lease(ledger, ledger_slot(ledger, record), record->id);
-
-	return details_get_text(&details, tag);
 }
 
 static void add_waiters(struct machine_status *status, struct context *context, uint32_t scope)
@@ -96,8 +111,7 @@ static void add_waiters(struct machine_status *status, struct context *context, 
 		if (!lease)
 			return;
 		lease->verdict = waiter->verdict;
-		if (bitset_is_empty(&record->devices))
-			lease->obstacle = read_text(context->ledger, record, DETAIL_OBSTACLE);
+
 		FOR_EACH_BIT (d, &record->devices)
 			if (schedule.idle_for[d] == waiter->slot)
 				add_device(lease, context, d);
@@ -148,6 +162,23 @@ static void add_use(struct machine_status *status, struct bitset *replaced, cons
 	}
 }
 
+/* A sweep is the launcher of its tasks. */
+static void link_tasks(struct machine_status *status, const struct ledger *ledger,
+		       const struct lease_status *sweep)
+{
+	const struct lease_record *own = ledger_find_lease(ledger, sweep->id);
+
+	for (struct lease_status *task = status->leases; task < status->leases + status->lease_count;
+	     task++) {
+		const struct lease_record *record = !task->is_sweep && task->launcher == sweep->launcher
+							    ? ledger_find_lease(ledger, task->id)
+							    : NULL;
+
+		if (own && record && record->pid_namespace == own->pid_namespace)
+			task->sweep = sweep->id;
+	}
+}
+
 static int by_age(const void *a, const void *b)
 {
 	return COMPARE(((const struct lease_status *)a)->since, ((const struct lease_status *)b)->since);
@@ -166,7 +197,7 @@ struct machine_status machine_status_of(struct context *context)
 
 		if (!lease)
 			continue;
-		lease->leftovers = read_text(ledger, record, DETAIL_LEFTOVERS);
+
 		FOR_EACH_BIT (d, &record->devices)
 			add_device(lease, context, d);
 	}
@@ -177,6 +208,9 @@ struct machine_status machine_status_of(struct context *context)
 	add_waiters(&status, context, 0);
 	for (size_t i = 0; i < held; i++)
 		add_waiters(&status, context, status.leases[i].id);
+	for (size_t i = 0; i < held; i++)
+		if (status.leases[i].is_sweep)
+			link_tasks(&status, ledger, &status.leases[i]);
 	FOR_EACH_DEVICE (device, &context->inventory) {
 		add_use(&status, &replaced, ledger, device);
 		add_outside_use(&status, ledger, device);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lease/context.h"
+#include "lease/lease.h"
 #include "policy/queue.h"
 
 /* A device of a lease. It may be one that this process cannot see. */
@@ -18,7 +19,14 @@ struct lease_status {
 	uid_t user;
 	pid_t launcher;
 	const char *command;
-	nanos since; /* by the calendar: when it was granted, or began to wait */
+	char name[LONGEST_NAME + 1]; /* or empty */
+	bool has_keeper;
+	bool is_sweep; /* if so it has no devices, and this is its progress */
+	struct sweep_progress progress;
+	uint32_t sweep; /* whose task it is, or 0 */
+	uint16_t port;  /* or 0 */
+	nanos deadline; /* by the calendar; or 0 */
+	nanos since;    /* by the calendar: when it was granted, or began to wait */
 
 	unsigned count;
 	uint64_t share;  /* as it was asked for */

@@ -6,7 +6,7 @@
 
 #define NAP_WITHOUT_FIFO (100 * MILLISECOND)
 #define MOST_READINGS 2
-/* With LONGEST_NAP on top, a new device reaches every waiter within ten seconds. */
+/* With a nap on top, a new device reaches the waiters that could take it within ten seconds. */
 #define REFRESH_PERIOD (3500 * MILLISECOND)
 
 /* Tells the others that this waiter is asking the driver, and will look again by then. */
@@ -156,7 +156,7 @@ bool lease_is_due(struct lease *lease)
 nanos lease_wake_at(const struct lease *lease)
 {
 	return MIN(lease->record.due_at,
-		   deadline_after(lease->wake_fd >= 0 ? LONGEST_NAP : NAP_WITHOUT_FIFO));
+		   deadline_after(lease->wake_fd >= 0 ? queue_nap(lease->depth) : NAP_WITHOUT_FIFO));
 }
 
 int lease_wake_fd(const struct lease *lease)

@@ -41,8 +41,8 @@ static void format_resume_command(struct text *out, const struct sweep_options *
 		if (!at_name || !equal(*word, "map"))
 			continue;
 		at_name = false;
-		text_add(out, options->resume ? "" : " --resume");
-		if (!options->log) {
+		text_add(out, options->resume && !options->replacing ? "" : " --resume");
+		if (!options->log || options->replacing) {
 			text_add(out, " --log ");
 			escape_shell(out, text_string(&logs->path));
 		}
@@ -91,6 +91,15 @@ int sweep_folder_begin(struct sweep_folder *folder, const struct sweep_options *
 		return -1;
 	log_message("logs are in %s", logs->path.data);
 	return 0;
+}
+
+void sweep_folder_record_stop(const struct sweep_folder *folder, const char *reason)
+{
+	SCOPED_TEXT line = { 0 };
+
+	journal_add_stop(&line, reason);
+	if (logs_are_kept(&folder->logs))
+		logs_append(&folder->logs, &line, true, &(struct error){ 0 });
 }
 
 /* So that a report does not hold against the sweep a line that has since been corrected. */

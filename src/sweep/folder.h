@@ -30,6 +30,7 @@ int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options 
 int sweep_folder_begin(struct sweep_folder *folder, const struct sweep_options *options,
 		       const struct intake *intake, const struct dispatcher *dispatcher,
 		       const char *simulation, struct error *error);
+void sweep_folder_record_stop(const struct sweep_folder *folder, const char *reason);
 /* Once the source has ended: records which earlier tasks are no longer in it. */
 void sweep_folder_record_dropped(struct sweep_folder *folder, struct history *history);
 /* Carries out one of the dispatcher's actions that write to the folder. */

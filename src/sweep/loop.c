@@ -1,7 +1,11 @@
 #include "sweep/loop.h"
 
+#include <stdio.h>
+
 #include "base/log.h"
+#include "base/user.h"
 #include "job/escapes.h"
+#include "lease/cancel.h"
 #include "sweep/perform.h"
 #include "sweep/progress.h"
 
@@ -13,12 +17,13 @@
 /* A signal that arrived ignored, as under nohup, stays so. */
 static int listen_to_signals(void)
 {
-	static const int heard[] = { SIGINT, SIGHUP, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGCONT };
+	static const int heard[] = { SIGINT,  SIGHUP,  SIGTERM, SIGQUIT,      SIGUSR1,
+				     SIGUSR2, SIGPIPE, SIGCONT, SIGNAL_CANCEL };
 	sigset_t set;
 
 	sigemptyset(&set);
 	for (size_t i = 0; i < ARRAY_SIZE(heard); i++)
-		if (!signal_is_ignored(heard[i]))
+		if (!signal_is_ignored(heard[i]) || heard[i] == SIGNAL_CANCEL)
 			sigaddset(&set, heard[i]);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -32,12 +37,26 @@ static void give_up_node(struct sweep *sweep, size_t n)
 	dispatcher_lose_node(&sweep->dispatcher, &sweep->dispatcher.nodes[n]);
 }
 
+static void note_stop_reason(struct sweep *sweep, int signal)
+{
+	char *reason = sweep->summary.stop_reason;
+	size_t size = sizeof sweep->summary.stop_reason;
+
+	if (sweep->cancelled_by != NO_USER)
+		snprintf(reason, size, "by %s, with allot cancel", user_name(sweep->cancelled_by).text);
+	else if (signal == SIGHUP)
+		snprintf(reason, size, "by a hang-up of its terminal; with --detach, a sweep outlives that");
+	else
+		snprintf(reason, size, "by signal %d (%s)", signal, strsignal(signal));
+}
+
 static void on_stop_signal(struct sweep *sweep, int signal)
 {
 	size_t running = sweep->dispatcher.running;
 	bool gentle = signal == SIGHUP || (signal == SIGINT && !sweep->stop_signal);
 
 	sweep->stop_signal = signal;
+	note_stop_reason(sweep, signal);
 	if (running > 0 && gentle)
 		log_message(
 			"starting nothing new, and waiting for %zu running task%s; Ctrl-C again ends them",
@@ -51,17 +70,29 @@ static void on_stop_signal(struct sweep *sweep, int signal)
 			give_up_node(sweep, n);
 }
 
+/* `allot cancel` repeats its request, which must not cut the grace period short. */
+static void on_cancel(struct sweep *sweep, uid_t sender)
+{
+	if (sweep->cancelled_by != NO_USER)
+		return;
+	sweep->cancelled_by = sender;
+	on_stop_signal(sweep, SIGTERM);
+}
+
 static void hear_signals(struct sweep *sweep)
 {
 	for (struct signalfd_siginfo heard; signals_read(sweep->signals, &heard);) {
 		int signal = (int)heard.ssi_signo;
 
-		if (signal == SIGUSR1 || signal == SIGUSR2)
+		if (signal_cancels(&heard, sweep->listing.record.summary.id))
+			on_cancel(sweep, heard.ssi_uid);
+		else if (signal == SIGUSR1 || signal == SIGUSR2)
 			dispatcher_pass_signal(&sweep->dispatcher, signal);
 		else if (signal == SIGCONT)
 			progress_forget();
 		/* A hang-up often comes twice, from the kernel and the shell, and means no more for that. */
-		else if (signal != SIGPIPE && !(signal == SIGHUP && sweep->stop_signal))
+		else if (signal != SIGPIPE && signal != SIGNAL_CANCEL &&
+			 !(signal == SIGHUP && sweep->stop_signal))
 			on_stop_signal(sweep, signal);
 		perform_actions(sweep);
 	}
@@ -344,7 +375,9 @@ int loop_run(struct sweep *sweep, struct error *error)
 		int input = intake->is_dry && dispatcher_wants_task(dispatcher) ? intake->source->fd : -1;
 		nanos redraw_at = progress_update(&(struct progress){ dispatcher, intake, &sweep->summary });
 
-		result = wait_for_events(sweep, input, MIN(deadline, redraw_at), error);
+		nanos update_at = listing_update(sweep);
+
+		result = wait_for_events(sweep, input, MIN(deadline, MIN(redraw_at, update_at)), error);
 	}
 	progress_end();
 	stop_keepers(sweep);

@@ -3,15 +3,17 @@
 
 #include "sweep/groups.h"
 
-#define DEFAULT_LINGER (30 * SECOND)
-
 struct sweep_options {
 	struct group_defaults defaults;
 	char **invocation; /* the whole command line, as it was typed */
 	char **operands; /* a list's name, or a command; they are part of the invocation if they are a command
 			  */
 	const char *setup;
-	unsigned jobs; /* or 0 for as many as there is room for */
+	const char *name;              /* or NULL */
+	const char *on_exit;           /* or NULL */
+	struct detachment *detachment; /* or NULL */
+	uint32_t replacing;            /* the detached sweep that it resumes, or 0 */
+	unsigned jobs;                 /* or 0 for as many as there is room for */
 	bool each;
 	bool halt;
 	bool any_order;

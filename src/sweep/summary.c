@@ -40,19 +40,6 @@ enum shortage failure_shortage(const struct failure *failure, const char *folder
 	return oom_is_reported_in(text_string(&tail)) ? SHORTAGE_REPORTED : failure->use.shortage;
 }
 
-static void describe_shortage(struct text *out, enum shortage shortage, const struct job_use *use)
-{
-	static const char *const causes[] = { [SHORTAGE_LIKELY] = "perhaps out of GPU memory",
-					      [SHORTAGE_REPORTED] = "out of GPU memory",
-					      [SHORTAGE_ENFORCED] = "ended by --enforce" };
-
-	text_printf(out, ", %s", causes[shortage]);
-	if (use->peak > 0)
-		text_printf(out, " at a peak of %s", format_size(use->peak).text);
-	if (use->booking_kind == BOOKING_SHARE && use->booked > 0)
-		text_printf(out, " with %s booked", format_size(use->booked).text);
-}
-
 /* Returns whether a larger booking could have saved the task. */
 static bool write_failure(struct text *out, const struct screen *screen, const char *folder,
 			  const struct failure *failure)
@@ -63,8 +50,7 @@ static bool write_failure(struct text *out, const struct screen *screen, const c
 
 	text_printf(&heading, "task %u failed (", failure->task);
 	status_describe(&heading, failure->status);
-	if (shortage)
-		describe_shortage(&heading, shortage, &failure->use);
+	use_describe_shortage(&heading, shortage, &failure->use);
 	if (failure->attempts > 1)
 		text_printf(&heading, ", attempt %u", failure->attempts);
 	text_add_char(&heading, ')');
@@ -123,6 +109,8 @@ void summary_write(struct text *out, const struct screen *screen, const struct s
 		text_printf(out, "and %" PRIu64 " more failures\n", summary->failed - summary->failure_count);
 	if (any_oom)
 		text_add(out, "for the tasks that lacked GPU memory, book more with -m, or try -m auto\n");
+	if (summary->stop_reason[0] && !summary_is_complete(summary))
+		add_line(out, "the sweep was stopped ", summary->stop_reason);
 	summary_write_counts(out, screen, summary);
 	text_add_char(out, '\n');
 	if (!summary->folder)

@@ -24,6 +24,7 @@ struct summary {
 	uint64_t unfinished; /* interrupted, or never started */
 	bool cut_short;      /* a pipe was not read to its end, so there may be more */
 	bool simulated;
+	char stop_reason[128]; /* "by a hang-up"; or empty */
 	nanos elapsed;
 	struct failure *failures;
 	size_t failure_count;
@@ -47,4 +48,9 @@ void summary_free(struct summary *summary);
 static inline uint64_t summary_total(const struct summary *summary)
 {
 	return summary->succeeded + summary->failed + summary->running + summary->unfinished;
+}
+
+static inline bool summary_is_complete(const struct summary *summary)
+{
+	return summary->unfinished + summary->running == 0 && !summary->cut_short;
 }

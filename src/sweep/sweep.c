@@ -3,6 +3,7 @@
 
 #include "base/affinity.h"
 #include "base/log.h"
+#include "base/user.h"
 #include "base/words.h"
 #include "sweep/cluster/agent.h"
 #include "sweep/input/combinations.h"
@@ -25,6 +26,8 @@ struct sweep sweep_new(const struct sweep_options *options, struct context *cont
 			  .client_fds = { -1, -1, -1 } },
 		.cluster = NO_CLUSTER,
 		.folder = NO_SWEEP_FOLDER,
+		.listing = NO_LISTING,
+		.cancelled_by = NO_USER,
 		.signals = -1,
 	};
 }
@@ -137,12 +140,22 @@ static struct task_group *read_group(void *data, const struct text *words, struc
 	return MOVE(group);
 }
 
+static struct source *open_list(struct sweep *sweep, struct error *error)
+{
+	const struct text *copy = &sweep->listing.input;
+
+	if (sweep->options->detachment && listing_keep_input(sweep, error) < 0)
+		return NULL;
+	return list_open(copy->length > 0 ? copy->data : sweep->options->operands[0],
+			 (struct group_reader){ read_group, sweep }, error);
+}
+
 static struct source *open_source(struct sweep *sweep, struct error *error)
 {
 	char **operands = sweep->options->operands;
 
 	if (!sweep->options->each && !has_value_lists(operands))
-		return list_open(operands[0], (struct group_reader){ read_group, sweep }, error);
+		return open_list(sweep, error);
 
 	SCOPED(task_group_drop) struct task_group *group = read_group(sweep, &(struct text){ 0 }, error);
 
@@ -208,12 +221,15 @@ int sweep_run(struct sweep *sweep, struct error *error)
 {
 	sweep->pool.config.logs = &sweep->folder.logs;
 	sweep->pool.client_fds[0] = sweep->intake.source->fd;
-	if ((!sweep->options->no_log && begin_logs(sweep, error) < 0) || pool_open(&sweep->pool, error) < 0)
+	if ((!sweep->options->no_log && begin_logs(sweep, error) < 0) || pool_open(&sweep->pool, error) < 0 ||
+	    listing_begin(sweep, error) < 0)
 		return -1;
 
 	int result = loop_run(sweep, error);
 
 	sum_up(sweep);
+	if (sweep->summary.stop_reason[0] && !summary_is_complete(&sweep->summary))
+		sweep_folder_record_stop(&sweep->folder, sweep->summary.stop_reason);
 	cluster_stop(&sweep->cluster);
 	return result;
 }
@@ -226,6 +242,7 @@ void sweep_free(struct sweep *sweep)
 	intake_free(&sweep->intake);
 	sweep_folder_close(&sweep->folder);
 	profile_file_close(&sweep->profile_file);
+	listing_free(&sweep->listing);
 	summary_free(&sweep->summary);
 	close_fd(&sweep->signals);
 	names_free(&sweep->logged);

@@ -8,6 +8,7 @@
 #include "job/profile_file.h"
 #include "sweep/cluster/cluster.h"
 #include "sweep/folder.h"
+#include "sweep/listing.h"
 #include "sweep/summary.h"
 
 struct sweep {
@@ -21,10 +22,12 @@ struct sweep {
 	struct sweep_folder folder;
 	struct profile_file profile_file;
 	struct summary summary;
+	struct listing listing;
 
 	int signals;          /* -1 until it runs */
 	int stop_signal;      /* the one that stopped it, or 0 */
 	unsigned end_signals; /* how many have told it to end its tasks */
+	uid_t cancelled_by;   /* or NO_USER */
 	struct names logged;  /* the messages that are given only once */
 };
 

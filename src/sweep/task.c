@@ -56,7 +56,7 @@ struct job_spec task_spec(const struct task *task)
 {
 	struct job_spec spec = task->group->spec;
 
-	spec.name = task->line;
+	spec.command = task->line;
 	spec.request.estimate = task->estimate;
 	spec.arguments = (struct text){ .data = (char *)task->line + strlen(task->line) + 1,
 					.length = task->arguments_size };

@@ -32,8 +32,8 @@ static void show(struct context *context)
 	SCOPED_TEXT out = { 0 };
 
 	REQUIRE(context_read_leases(context, &(struct error){ 0 }) == 0);
-	leases_as_json(&out, context);
-	leases_as_tables(&out, &(struct screen){ .columns = 80 }, context);
+	leases_as_json(&out, context, false);
+	leases_as_tables(&out, &(struct screen){ .columns = 80 }, context, false);
 	REQUIRE(!strchr(text_string(&out), '\033'));
 }
 

@@ -33,7 +33,7 @@ TEST(unknown_fields_and_flags_are_preserved)
 	details_add_flag(&details, LATER_FLAG);
 	details_write(context->ledger, &details);
 	lease->flags |= LEASE_FOR_PARENT;
-	lease_take_charge(lease, 4321);
+	lease_take_charge(lease, 4321, FOREVER);
 
 	details = details_of_lease(context->ledger, lease->slot, lease_id(lease));
 	assert_int_equal(details_get(&details, LATER_TAG, later, sizeof later), sizeof "later");

@@ -25,7 +25,8 @@ static struct job_spec random_spec(void)
 				 .retries = roll(3),
 				 .bind = roll(3),
 				 .ids = roll(3),
-				 .name = "echo a=b\n" };
+				 .name = one_in(2) ? "a b" : NULL,
+				 .command = "echo a=b\n" };
 
 	spec.request = (struct request){ .count = 1,
 					 .all = one_in(5),
@@ -84,6 +85,7 @@ TEST(decoding_gives_back_what_was_encoded)
 		assert_same_text(a->outer_vendor, b->outer_vendor);
 		assert_same_text(a->devices, b->devices);
 		assert_same_text(sent.name, got.name);
+		assert_same_text(sent.command, got.command);
 		assert_same_keys(&a->only, &b->only);
 		assert_same_keys(&a->excluded, &b->excluded);
 		assert_same_keys(&a->avoided, &b->avoided);

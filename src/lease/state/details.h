@@ -24,6 +24,10 @@ enum details_tag {
 	DETAIL_OBSTACLE = 3,  /* text with no NUL: why a request can no longer be met */
 	DETAIL_LEFTOVERS = 8, /* text: the processes that hold the lease after its command has ended */
 	DETAIL_ESTIMATE = 10, /* struct estimate, in policy/packing.h */
+	DETAIL_NAME = 14,     /* text */
+	DETAIL_PORT = 15,     /* uint16_t */
+	DETAIL_DEADLINE = 16, /* nanos: when its --timeout runs out */
+	DETAIL_PROGRESS = 17, /* struct sweep_progress, in lease.h */
 	/* Of a device, the machine, a lease's use and the queue. These are written during an update of the
 	 * ledger. */
 	DETAIL_FREE_OFFSETS = 4,  /* uint32_t each: where unlocked shares are likely to start */
@@ -39,6 +43,7 @@ enum details_tag {
 enum details_flags {
 	DETAILS_NO_KEEPER = 1 << 0,       /* no process of this lease listens for `allot cancel` */
 	DETAILS_SHARED_LAUNCHER = 1 << 1, /* its launcher is a sweep, which cannot end just this job */
+	DETAILS_SWEEP = 1 << 2,           /* it has no devices, and stands for a sweep */
 };
 
 struct details {

@@ -164,7 +164,7 @@ void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t
 			record->flags |= RECORD_MUST_READ;
 		ledger_put_lease(ledger, each->slot, record);
 		/* Otherwise the waiter finds the new time by itself, at the end of its nap. */
-		if (period <= LONGEST_NAP)
+		if (period <= queue_nap(UINT_MAX))
 			ledger_wake(ledger, each->slot);
 	}
 	if (schedule->waiter_count > 0) {

@@ -4,7 +4,12 @@
 #include "lease/state/ledger.h"
 #include "policy/schedule.h"
 
-#define LONGEST_NAP (5 * SECOND) /* every waiter rereads its own record this often */
+/* Every waiter rereads its own record this often. Far back in a long queue, nothing is urgent. */
+static inline nanos queue_nap(unsigned depth)
+{
+	return (depth < 100 ? 5 : 20) * SECOND;
+}
+
 #define SCOPED_SCHEDULE SCOPED(schedule_free) struct schedule
 
 /*

@@ -40,6 +40,16 @@ struct usage usage_in_slot(const struct ledger *ledger, int slot, uint32_t id)
 	return usage;
 }
 
+void usage_forget(struct ledger *ledger, int slot, uint32_t id)
+{
+	struct details details = details_of_usage(ledger, slot, id);
+
+	if (details.cell.size == 0)
+		return;
+	details_set(&details, DETAIL_USAGE, NULL, 0);
+	details_write(ledger, &details);
+}
+
 static void add_subject(struct subjects *subjects, const struct ledger *ledger,
 			const struct lease_record *record, nanos started_at)
 {

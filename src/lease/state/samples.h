@@ -14,6 +14,8 @@ static inline struct usage usage_of(const struct ledger *ledger, const struct le
 	return usage_in_slot(ledger, ledger_slot(ledger, record), record->id);
 }
 
+void usage_forget(struct ledger *ledger, int slot, uint32_t id);
+
 struct sampling {
 	bool any_packed;
 	bool any_changing; /* a job is new, or others wait for it to settle */

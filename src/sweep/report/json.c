@@ -68,6 +68,7 @@ void report_as_json(struct text *out, const struct report *report)
 	json_real(&json, "elapsed", (double)summary->elapsed / SECOND);
 	json_string(&json, "resume", summary->resume_command);
 	json_string(&json, "advice", text_string(&advice));
+	json_string(&json, "stopped", summary->stop_reason);
 	json_open(&json, "failures", '[');
 	for (size_t i = 0; i < summary->failure_count; i++)
 		add_failure(&json, summary->folder, &summary->failures[i]);

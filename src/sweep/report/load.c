@@ -94,11 +94,13 @@ static void note_entry(struct loader *loader, const struct entry *entry)
 	if (entry->kind == ENTRY_SWEEP && APPEND(loader->sweep_starts, loader->sweep_count)) {
 		loader->sweep_starts[loader->sweep_count - 1] = entry->sweep.start;
 		loader->unstarted = entry->sweep.unstarted > MAX_TASKS ? 0 : entry->sweep.unstarted;
-		loader->node[0] = '\0';
+		loader->node[0] = report->summary.stop_reason[0] = '\0';
 		free(report->resume_command);
 		report->resume_command = strdup(entry->sweep.resume_command);
 	} else if (entry->kind == ENTRY_SIMULATED) {
 		report->summary.simulated = true;
+	} else if (entry->kind == ENTRY_STOP) {
+		COPY(report->summary.stop_reason, entry->stop_reason);
 	} else if (entry->kind == ENTRY_NODE) {
 		COPY(loader->node, entry->node);
 	} else if (entry->kind == ENTRY_DEVICE) {

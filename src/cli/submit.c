@@ -1,0 +1,123 @@
+/* allot submit */
+#include "cli/commands.h"
+#include "job/exec.h"
+#include "job/submit/again.h"
+#include "job/submit/submitted.h"
+#include "job/submit/survival.h"
+
+static int submit_again(const struct settings *settings)
+{
+	const struct job_spec usual = job_spec_default();
+	SCOPED_CONTEXT context = NO_CONTEXT;
+	SCOPED_JOB_LIST list = NO_JOB_LIST;
+	SCOPED_TEXT asked = { 0 };
+	SCOPED_TEXT nothing = { 0 };
+	struct error error;
+
+	job_spec_encode(&asked, &settings->spec);
+	job_spec_encode(&nothing, &usual);
+	if (settings->operands[0] || settings->after || settings->after_any || settings->on_exit ||
+	    asked.length != nothing.length) {
+		log_message("--again repeats a job as it was, and takes no command or request; to change "
+			    "those, submit it anew");
+		return EXIT_USAGE;
+	}
+	if (open_job_list(&list, &context, settings, &error) < 0)
+		return report_error(&error);
+	if (equal(settings->again, "lost"))
+		return again_submit_lost(&list) > 0;
+
+	const struct listed_job *job = job_list_find_recorded(&list, settings->again, &error);
+
+	return job && again_submit(&list.folder, job->summary.id, &error) == 0 ? EXIT_SUCCESS
+									       : report_error(&error);
+}
+
+static int check_command(const char *program, struct error *error)
+{
+	int failure = exec_check(program);
+	SCOPED_TEXT why = { 0 };
+
+	if (failure == 0)
+		return 0;
+	exec_describe_failure(&why, failure, program);
+	return fail(error, ERROR_INPUT, NULL, "%s", text_string(&why));
+}
+
+static int find_dependencies(struct dependencies *dependencies, struct context *context,
+			     const struct job_folder *folder, const struct settings *settings,
+			     struct error *error)
+{
+	SCOPED_JOB_LIST list = NO_JOB_LIST;
+
+	if (settings->replacing)
+		return dependencies_inherit(dependencies, folder, settings->replacing, error);
+	if (!settings->after && !settings->after_any)
+		return 0;
+	if (context_read_leases(context, error) < 0)
+		return -1;
+	job_list_load(&list, context, true);
+	context_forget_leases(context);
+	if (dependencies_add(&dependencies->successes, &list, settings->after, error) == 0 &&
+	    dependencies_add(&dependencies->ends, &list, settings->after_any, error) == 0)
+		return 0;
+	error->code = ERROR_INPUT;
+	return -1;
+}
+
+static int record_and_run(struct submission *submission, const struct settings *settings, struct error *error)
+{
+	SCOPED_JOB_FOLDER folder = NO_JOB_FOLDER;
+	SCOPED_JOB_RECORD record = { &folder, .fd = -1 };
+	SCOPED_DEPENDENCIES dependencies = { 0 };
+
+	if (job_folder_open(&folder, &submission->context->machine, true, error) < 0 ||
+	    find_dependencies(&dependencies, submission->context, &folder, settings, error) < 0)
+		return -1;
+	record.summary.id = job_folder_new_id(&folder);
+	COPY(record.summary.name, submission->spec->name ?: "");
+	COPY(record.summary.command, submission->spec->command);
+	dependencies_record(&dependencies, &record);
+	job_record_add_invocation(&record, settings->invocation + 1);
+	if (detach_record(submission->detachment, &record, error) < 0)
+		return -1;
+
+	submission->record = &record;
+	submission->dependencies = &dependencies;
+	return submitted_run(submission, error);
+}
+
+int command_submit(const struct settings *settings)
+{
+	struct inheritance inheritance = signals_take_over();
+	SCOPED_CONTEXT context = NO_CONTEXT;
+	SCOPED_JOB_SPEC spec = settings->spec;
+	SCOPED_TEXT command_line = { 0 };
+	struct detachment detachment;
+	struct error error;
+
+	if (settings->again)
+		return submit_again(settings);
+	if (!settings->operands[0]) {
+		log_message(
+			"submit needs a command, as in: allot submit -g 2 --name train -- python train.py");
+		return EXIT_USAGE;
+	}
+	job_spec_set_command(&spec, &command_line, settings->operands);
+	spec.linger = spec.linger == FOREVER ? DEFAULT_LINGER : spec.linger;
+	if (check_command(settings->operands[0], &error) < 0 || detach_begin(&detachment, &error) < 0)
+		return report_error(&error);
+	if (discover_context_for_launch(&context, settings, spec.request.count > 1 ? WITH_LINKS : 0, &error) <
+		    0 ||
+	    context_admit(&context, &spec.request, &error) < 0) {
+		explain_refusal(&context, &error, "submit --machine a100x4 -- COMMAND");
+		return error.code == ERROR_SYSTEM ? EXIT_FAILURE : EXIT_USAGE;
+	}
+	warn_about_escapes(spec.command, settings->operands);
+	survival_warn(&context, "submit");
+
+	struct submission submission = { &context, &spec, &inheritance, &detachment,
+					 .on_exit = settings->on_exit };
+
+	return record_and_run(&submission, settings, &error) < 0 ? report_error(&error) : EXIT_SUCCESS;
+}

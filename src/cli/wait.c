@@ -1,0 +1,75 @@
+/* allot wait */
+#include "base/env.h"
+#include "base/keys.h"
+#include "cli/commands.h"
+#include "job/submit/await.h"
+
+/* A script that submits and then waits must hear of a job that failed in between. */
+#define RECENTLY MINUTE
+
+static bool is_among_mine(const struct job_list *list, const struct listed_job *job)
+{
+	SCOPED_JOB_RECORD record = NO_JOB_RECORD;
+
+	/* A job that waited for itself would never end. */
+	if (!job->has_record || equal(env_setting("ALLOT_LEASE") ?: "", lease_id_label(job->summary.id).text))
+		return false;
+	if (!job_has_ended(&job->summary))
+		return true;
+	return (job->summary.flags & JOB_IS_DETACHED) && !job->summary.replaced_by &&
+	       job->summary.ended > clock_calendar() - RECENTLY &&
+	       job_record_open(&record, &list->folder, job->summary.id, &(struct error){ 0 }) == 0 &&
+	       !(record.summary.flags & JOB_WAS_AWAITED);
+}
+
+/* Returns the status to exit with, were it the only job. */
+static int await_and_tell(const struct job_folder *folder, uint32_t id)
+{
+	SCOPED_JOB_RECORD record = NO_JOB_RECORD;
+	struct job_summary *job = &record.summary;
+	SCOPED_TEXT title = { 0 };
+	struct error error;
+
+	if (job_record_open(&record, folder, id, &error) < 0)
+		return report_error(&error);
+	while (!job_has_ended(job)) {
+		job_sleep_on(&record, -1, FOREVER);
+		if (job_record_reread(&record, &error) < 0)
+			return report_error(&error);
+	}
+	job_record_note_awaited(&record);
+	job_add_title(&title, job);
+	if (job->state != JOB_SUCCEEDED)
+		log_message("%s %s%s: %s", text_string(&title), job->state == JOB_FAILED ? "" : "was ",
+			    job_state_name(job->state), job->detail);
+	return job_exit_status(job);
+}
+
+int command_wait(const struct settings *settings)
+{
+	SCOPED_CONTEXT context = NO_CONTEXT;
+	SCOPED_JOB_LIST list = NO_JOB_LIST;
+	SCOPED_KEYS ids = { 0 };
+	struct error error;
+	int status = EXIT_SUCCESS;
+
+	if (!settings->operands[0] == !settings->mine) {
+		log_message("wait needs either ids or names, which 'allot ps --all' shows, or --mine");
+		return EXIT_USAGE;
+	}
+	if (open_job_list(&list, &context, settings, &error) < 0)
+		return report_error(&error);
+	FOR_EACH_JOB (job, &list)
+		if (settings->mine && is_among_mine(&list, job))
+			key_set_add(&ids, job->summary.id);
+	for (char **word = settings->operands; *word; word++) {
+		const struct listed_job *job = job_list_find_recorded(&list, *word, &error);
+
+		if (!job)
+			return report_error(&error);
+		key_set_add(&ids, job->summary.id);
+	}
+	for (size_t i = 0; i < ids.count; i++)
+		status |= await_and_tell(&list.folder, ids.items[i]);
+	return ids.count == 1 && !settings->mine ? status : status != EXIT_SUCCESS;
+}

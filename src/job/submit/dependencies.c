@@ -1,0 +1,129 @@
+#include "job/submit/dependencies.h"
+
+#include <poll.h>
+#include <stdio.h>
+
+#include "job/submit/await.h"
+
+/* With several to wait for, a failure of one that is not being slept on is noticed within this. */
+#define CHECK_PERIOD (2 * SECOND)
+#define MOST_REPLACEMENTS 1000
+
+int dependencies_add(struct key_set *ids, const struct job_list *list, const char *words, struct error *error)
+{
+	for (const char *item = words; item; item = scan_next_item(item)) {
+		char word[2 * LONGEST_NAME];
+
+		item += strspn(item, " ");
+		snprintf(word, sizeof word, "%.*s", (int)strcspn(item, ","), item);
+
+		const struct listed_job *job = job_list_find_recorded(list, word, error);
+
+		if (!job)
+			return -1;
+		if (key_set_add(ids, job->summary.id) < 0)
+			return fail_memory(error);
+	}
+	return 0;
+}
+
+static uint32_t latest_replacement(const struct job_folder *folder, uint32_t id)
+{
+	for (int count = 0; count < MOST_REPLACEMENTS; count++) {
+		SCOPED_JOB_RECORD record = NO_JOB_RECORD;
+
+		if (job_record_open(&record, folder, id, &(struct error){ 0 }) < 0 ||
+		    !record.summary.replaced_by)
+			break;
+		id = record.summary.replaced_by;
+	}
+	return id;
+}
+
+static int inherit(struct key_set *ids, const struct job_record *record, const char *key, struct error *error)
+{
+	for (const char *id = NULL; (id = job_record_value(record, key, id));)
+		if (key_set_add(ids, latest_replacement(record->folder, scan_hex(id))) < 0)
+			return fail_memory(error);
+	return 0;
+}
+
+int dependencies_inherit(struct dependencies *dependencies, const struct job_folder *folder, uint32_t id,
+			 struct error *error)
+{
+	SCOPED_JOB_RECORD record = NO_JOB_RECORD;
+
+	return job_record_open(&record, folder, id, error) ?: job_record_read_words(&record, error)
+		?: inherit(&dependencies->successes, &record, KEY_AFTER, error) ?: inherit(&dependencies->ends, &record, KEY_AFTER_ANY, error);
+}
+
+static void record_each(struct job_record *record, struct text *ids, const char *key,
+			const struct key_set *set)
+{
+	for (size_t i = 0; i < set->count; i++) {
+		job_record_add(record, key, lease_id_label(set->items[i]).text);
+		text_separate(ids, ", ");
+		text_add(ids, lease_id_label(set->items[i]).text);
+	}
+}
+
+void dependencies_record(const struct dependencies *dependencies, struct job_record *record)
+{
+	SCOPED_TEXT ids = { 0 };
+
+	record_each(record, &ids, KEY_AFTER, &dependencies->successes);
+	record_each(record, &ids, KEY_AFTER_ANY, &dependencies->ends);
+	if (ids.length > 0)
+		snprintf(record->summary.detail, sizeof record->summary.detail, "after %s", ids.data);
+}
+
+void dependencies_free(struct dependencies *dependencies)
+{
+	key_set_free(&dependencies->successes);
+	key_set_free(&dependencies->ends);
+}
+
+/*
+ * Drops those that have ended as they should, and leaves one of the rest open in `pending`. False if one has
+ * ended without the success that it needed. A record that cannot be read counts as a lost job's.
+ */
+static bool review(struct key_set *ids, bool needs_success, struct job_record *pending,
+		   struct job_summary *culprit)
+{
+	for (size_t i = ids->count; i-- > 0;) {
+		SCOPED_JOB_RECORD record = NO_JOB_RECORD;
+
+		if (job_record_open(&record, pending->folder, ids->items[i], &(struct error){ 0 }) < 0)
+			record.summary = (struct job_summary){ .id = ids->items[i], .state = JOB_LOST };
+		if (!job_has_ended(&record.summary)) {
+			close_fd(&pending->fd);
+			pending->summary = record.summary;
+			pending->fd = move_fd(&record.fd);
+		} else if (needs_success && record.summary.state != JOB_SUCCEEDED) {
+			*culprit = record.summary;
+			return false;
+		} else {
+			ids->items[i] = ids->items[--ids->count];
+		}
+	}
+	return true;
+}
+
+enum awaited dependencies_await(struct dependencies *dependencies, const struct job_folder *folder, int fd,
+				struct job_summary *culprit)
+{
+	for (;;) {
+		SCOPED_JOB_RECORD pending = { folder, .fd = -1 };
+		bool may_come = review(&dependencies->ends, false, &pending, culprit) &&
+				review(&dependencies->successes, true, &pending, culprit);
+
+		/* Asked last, so that a job which is cancelled along with those before it is not skipped
+		 * instead. */
+		if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0)
+			return AWAITED_INTERRUPTED;
+		if (!may_come || !dependencies_exist(dependencies))
+			return may_come ? AWAITED_ALL : AWAITED_IN_VAIN;
+		job_sleep_on(&pending, fd,
+			     dependencies->successes.count > 1 ? deadline_after(CHECK_PERIOD) : FOREVER);
+	}
+}

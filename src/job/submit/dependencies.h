@@ -1,0 +1,38 @@
+/* --after and --after-any: the jobs that a submitted one waits for, before it joins the queue. */
+#pragma once
+
+#include "base/keys.h"
+#include "job/submit/list.h"
+
+/* By their ids. */
+struct dependencies {
+	struct key_set successes;
+	struct key_set ends;
+};
+
+#define SCOPED_DEPENDENCIES SCOPED(dependencies_free) struct dependencies
+
+/* Adds those that a list of ids and names means. */
+int dependencies_add(struct key_set *ids, const struct job_list *list, const char *words,
+		     struct error *error);
+/* Those of an earlier job, or the jobs that they have been submitted again as. */
+int dependencies_inherit(struct dependencies *dependencies, const struct job_folder *folder, uint32_t id,
+			 struct error *error);
+/* Adds them to the record's words, and to its summary's detail. */
+void dependencies_record(const struct dependencies *dependencies, struct job_record *record);
+void dependencies_free(struct dependencies *dependencies);
+
+static inline bool dependencies_exist(const struct dependencies *dependencies)
+{
+	return dependencies->successes.count + dependencies->ends.count > 0;
+}
+
+enum awaited {
+	AWAITED_ALL,
+	AWAITED_IN_VAIN,     /* `culprit` has not succeeded, and never will */
+	AWAITED_INTERRUPTED, /* the descriptor is readable */
+};
+
+/* Those that are met leave the sets, so it can be called again. */
+enum awaited dependencies_await(struct dependencies *dependencies, const struct job_folder *folder, int fd,
+				struct job_summary *culprit);

@@ -1,0 +1,88 @@
+#include "job/submit/detach.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/fds.h"
+#include "base/log.h"
+#include "job/keeper.h"
+
+static int await_child(int pipe, pid_t child)
+{
+	SCOPED_TEXT out = { 0 };
+	uint32_t id;
+	int status = 0;
+
+	if (read(pipe, &id, sizeof id) == sizeof id) {
+		text_printf(&out, LEASE_ID "\n", id);
+		return print_result(&out);
+	}
+	waitpid(child, &status, 0);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+}
+
+/* The list has the descriptor through which it was read too, whose number is free again. */
+static struct names list_open_fds(void)
+{
+	SCOPED_NAMES listed = { 0 };
+	struct names open = { 0 };
+
+	names_list(&listed, AT_FDCWD, "/proc/self/fd");
+	for (size_t i = 0; i < listed.count; i++) {
+		int fd = (int)scan_decimal(listed.items[i]);
+
+		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) >= 0)
+			names_add(&open, listed.items[i], SIZE_MAX);
+	}
+	return open;
+}
+
+int detach_begin(struct detachment *detachment, struct error *error)
+{
+	int ends[2];
+
+	*detachment = (struct detachment){ .inherited = list_open_fds(), .log_fd = -1 };
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(error, NULL, "cannot start a process");
+
+	pid_t child = fork();
+
+	if (child < 0)
+		return fail_errno(error, FORK_REMEDY, "cannot start a process");
+	close(ends[child > 0]);
+	if (child > 0)
+		_exit(await_child(ends[0], child));
+	detachment->parent = ends[1];
+	return 0;
+}
+
+int detach_record(struct detachment *detachment, struct job_record *record, struct error *error)
+{
+	const struct job_folder *folder = record->folder;
+
+	setsid();
+	record->summary.flags |= JOB_IS_DETACHED;
+	detachment->log_fd = openat(folder->fd, job_file(record->summary.id, ".log").text,
+				    O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+	if (detachment->log_fd < 0)
+		return fail_errno(
+			error, "make room there, or set XDG_STATE_HOME to a folder of your own that has some",
+			"cannot make the job's log in %s", folder->path.data);
+	return job_record_create(record, error);
+}
+
+void detach_accept(struct detachment *detachment, uint32_t id)
+{
+	if (detachment->parent < 0)
+		return;
+	fds_drop_stdio();
+	dup2(detachment->log_fd, STDOUT_FILENO);
+	dup2(detachment->log_fd, STDERR_FILENO);
+	close_fd(&detachment->log_fd);
+	for (size_t i = 0; i < detachment->inherited.count; i++)
+		close((int)scan_decimal(detachment->inherited.items[i]));
+	names_free(&detachment->inherited);
+	send(detachment->parent, &id, sizeof id, MSG_NOSIGNAL);
+	close_fd(&detachment->parent);
+}

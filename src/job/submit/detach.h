@@ -1,0 +1,21 @@
+/*
+ * Leaving the terminal. The process forks at the start, and its child checks the job with the caller's
+ * stderr. So the caller hears of every refusal, and gets an id only for a job that is on record.
+ */
+#pragma once
+
+#include "base/names.h"
+#include "job/submit/record.h"
+
+struct detachment {
+	int parent;             /* a socket, until the job is accepted; then -1 */
+	struct names inherited; /* descriptors, by their numbers */
+	int log_fd;
+};
+
+/* Returns only in the child. The parent prints the job's id, or else exits as the child did. */
+int detach_begin(struct detachment *detachment, struct error *error);
+/* Leaves the caller's session, makes the job's log, and records the job. */
+int detach_record(struct detachment *detachment, struct job_record *record, struct error *error);
+/* Lets the caller go. Stdout and stderr become the log, and nothing else of the caller's stays open. */
+void detach_accept(struct detachment *detachment, uint32_t id);

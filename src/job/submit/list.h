@@ -1,0 +1,36 @@
+/* A user's own jobs and the machine's leases in one list, in which an id or a name is looked up. */
+#pragma once
+
+#include "job/submit/record.h"
+#include "lease/status.h"
+
+struct listed_job {
+	struct job_summary summary;
+	bool has_record;
+	const struct lease_status *lease; /* or NULL */
+};
+
+struct job_list {
+	struct job_folder folder;
+	struct machine_status status;
+	struct listed_job *jobs; /* in the order of their submission */
+	size_t count;
+};
+
+#define SCOPED_JOB_LIST SCOPED(job_list_free) struct job_list
+#define NO_JOB_LIST ((struct job_list){ .folder.fd = -1 })
+#define FOR_EACH_JOB(each, list)                                                                             \
+	for (struct listed_job *each = (list)->jobs; (each) && (each) < (list)->jobs + (list)->count;        \
+	     (each)++)
+
+/* It goes by the context's copy of the ledger, and points into that. A damaged record gets a warning. */
+void job_list_load(struct job_list *list, struct context *context, bool with_ended);
+void job_list_free(struct job_list *list);
+
+bool job_is_own(const struct listed_job *job);
+/* By its id, the start of that, or one's own job's name: the newest with it. A failure gives the candidates.
+ */
+const struct listed_job *job_list_find(const struct job_list *list, const char *word, struct error *error);
+/* The same, for one that has a record. */
+const struct listed_job *job_list_find_recorded(const struct job_list *list, const char *word,
+						struct error *error);

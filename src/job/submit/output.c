@@ -1,0 +1,69 @@
+#include "job/submit/output.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/fds.h"
+#include "job/logs.h"
+
+#define FOLLOW_PERIOD (100 * MILLISECOND)
+
+static bool goes_on(struct job_record *record)
+{
+	return job_record_reread(record, &(struct error){ 0 }) == 0 && !job_has_ended(&record->summary);
+}
+
+/* `logs` is NULL for the job's own output. */
+static int print_file(struct job_record *record, const char *path, const char *logs, uint32_t task,
+		      bool follow, struct error *error)
+{
+	while (follow && access(path, F_OK) < 0 && goes_on(record))
+		clock_sleep(FOLLOW_PERIOD);
+
+	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return fail_errno(error, logs ? "the sweep has not started such a task" : NULL,
+				  "cannot read %s", path);
+	for (bool is_last = false; !is_last;) {
+		/* Asked first, so that the last words are not missed. */
+		is_last = !follow || !(logs ? logs_attempt_is_alive(logs, task) : goes_on(record));
+		if (fds_copy(fd, STDOUT_FILENO) < 0)
+			return fail_errno(error, NULL, "cannot print %s", path);
+		if (!is_last)
+			clock_sleep(FOLLOW_PERIOD);
+	}
+	return 0;
+}
+
+int output_print(const struct job_folder *folder, uint32_t id, uint32_t task, bool follow,
+		 struct error *error)
+{
+	SCOPED_JOB_RECORD record = NO_JOB_RECORD;
+	char path[PATH_MAX];
+
+	if (job_record_open(&record, folder, id, error) < 0)
+		return -1;
+	if (task == 0 && (record.summary.flags & JOB_IS_DETACHED)) {
+		snprintf(path, sizeof path, "%s/%s", folder->path.data, job_file(id, ".log").text);
+		return print_file(&record, path, NULL, 0, follow, error);
+	}
+	if (!(record.summary.flags & JOB_IS_SWEEP))
+		return fail(error, ERROR_INPUT, "leave out the number",
+			    LEASE_ID " is not a sweep, and has no tasks", id);
+	if (job_record_read_words(&record, error) < 0)
+		return -1;
+
+	const char *logs = job_record_value(&record, KEY_LOG_FOLDER, NULL);
+
+	if (!logs)
+		return fail(error, ERROR_SYSTEM, NULL,
+			    "sweep " LEASE_ID " kept no logs of its tasks (--no-log)", id);
+	if (task == 0)
+		return fail(error, ERROR_INPUT, NULL,
+			    "sweep " LEASE_ID
+			    " wrote to its terminal; add a task's number, or see 'allot report %s'",
+			    id, logs);
+	snprintf(path, sizeof path, "%s/%u.log", logs, task);
+	return print_file(&record, path, logs, task, follow, error);
+}

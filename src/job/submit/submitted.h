@@ -1,0 +1,22 @@
+/* The keeper of a submitted job. It has no client: it waits, retries and records by itself. */
+#pragma once
+
+#include "job/keeper.h"
+#include "job/submit/dependencies.h"
+#include "job/submit/detach.h"
+
+struct submission {
+	struct context *context;
+	struct job_spec *spec;
+	const struct inheritance *inheritance;
+	struct detachment *detachment;
+	struct dependencies *dependencies;
+	struct job_record *record; /* it has been created */
+	const char *on_exit;       /* or NULL */
+};
+
+/*
+ * Lets the submitter go once the job has its place in the queue, and returns when the job has ended. Fails,
+ * and removes the record, if the job could not be given that place.
+ */
+int submitted_run(const struct submission *submission, struct error *error);

@@ -1,0 +1,60 @@
+/* What is known of a submitted job or a sweep, apart from how to run it. It is kept as one line of text. */
+#pragma once
+
+#include "base/text.h"
+#include "lease/lease.h"
+
+#define NO_STATUS (-1)
+
+enum job_state {
+	JOB_WAITING,
+	JOB_RUNNING,
+	JOB_SUCCEEDED,
+	JOB_FAILED,
+	JOB_CANCELLED,
+	JOB_SKIPPED,
+	JOB_LOST,
+};
+
+enum job_flags {
+	JOB_IS_SWEEP = 1 << 0,
+	JOB_IS_DETACHED = 1 << 1, /* it has a log, and can be submitted again */
+	JOB_BEHIND_LOST = 1 << 2, /* it was skipped because a job that it needed was lost */
+	JOB_WAS_AWAITED = 1 << 3, /* `allot wait` has reported its end */
+};
+
+struct job_summary {
+	uint32_t id;
+	enum job_state state;
+	int status; /* as a shell would give it, or NO_STATUS */
+	unsigned flags;
+	pid_t keeper;
+	uint32_t replaced_by; /* the job that it was submitted again as, or 0 */
+	/* By the calendar; or 0. */
+	nanos submitted;
+	nanos started;
+	nanos ended;
+	uint64_t check;   /* of the rest of its record */
+	char detail[160]; /* what it waits for, or why it ended as it did */
+	char name[LONGEST_NAME + 1];
+	char command[400];
+};
+
+static inline bool job_has_ended(const struct job_summary *job)
+{
+	return job->state >= JOB_SUCCEEDED;
+}
+
+/* Of a job that has ended. It is 0 only for one that succeeded. */
+static inline int job_exit_status(const struct job_summary *job)
+{
+	return job->state == JOB_SUCCEEDED ? 0 : MAX(job->status, 1);
+}
+
+const char *job_state_name(enum job_state state);
+/* "job 5a7435cc (train)" */
+void job_add_title(struct text *out, const struct job_summary *job);
+
+void job_summary_format(struct text *out, const struct job_summary *job);
+/* The line ends with a NUL, and is changed. False if it is damaged. */
+bool job_summary_parse(struct job_summary *job, char *line);

@@ -1,0 +1,81 @@
+#include "show/jobs.h"
+
+#include "base/quantity.h"
+#include "show/table.h"
+
+static enum style style_of(enum job_state state)
+{
+	if (state == JOB_SUCCEEDED)
+		return STYLE_GOOD;
+	return state == JOB_FAILED || state == JOB_LOST ? STYLE_BAD : STYLE_WARNING;
+}
+
+static void add_row(struct table *table, const struct job_summary *job, nanos now)
+{
+	table_add(table, LEASE_ID, job->id);
+	table->style = style_of(job->state);
+	table_add(table, "%s", job_state_name(job->state));
+	table->style = STYLE_PLAIN;
+	table_add(table, job->status == NO_STATUS ? "-" : "%d", job->status);
+	table_add(table, job->ended ? "%s ago" : "-", format_duration(MAX(now - job->ended, 0)).text);
+	table_add(table, job->ended && job->started ? "%s" : "-",
+		  format_duration(MAX(job->ended - job->started, 0)).text);
+
+	const char *title = job->name[0] ? job->name : job->command;
+
+	if (job->replaced_by)
+		table_add(table, "%s (submitted again as " LEASE_ID ")", title, job->replaced_by);
+	else
+		table_add(table, job->detail[0] ? "%s (%s)" : "%s", title, job->detail);
+}
+
+void jobs_as_table(struct text *out, const struct screen *screen, const struct job_list *list)
+{
+	SCOPED_TABLE table = { .cut_to_fit = true };
+	nanos now = clock_calendar();
+
+	table_add_headings(&table, "ID,STATE,STATUS,ENDED,RAN FOR,COMMAND");
+	FOR_EACH_JOB (job, list)
+		if (job_has_ended(&job->summary))
+			add_row(&table, &job->summary, now);
+	if (table.count == table.columns)
+		return;
+	text_add_char(out, '\n');
+	table_render(&table, screen, out);
+}
+
+static void add_time(struct json *json, const char *key, nanos time)
+{
+	json_index(json, key, time ? time / SECOND : -1);
+}
+
+static void add_job(struct json *json, const struct job_folder *folder, const struct job_summary *job)
+{
+	SCOPED_TEXT log = { 0 };
+
+	if (job->flags & JOB_IS_DETACHED)
+		text_printf(&log, "%s/%s", folder->path.data, job_file(job->id, ".log").text);
+	json_open(json, NULL, '{');
+	json_string(json, "id", lease_id_label(job->id).text);
+	json_string(json, "name", job->name);
+	json_string(json, "command", job->command);
+	json_string(json, "state", job_state_name(job->state));
+	json_index(json, "status", job->status);
+	json_string(json, "detail", job->detail);
+	json_string(json, "log", text_string(&log));
+	json_bool(json, "is_sweep", job->flags & JOB_IS_SWEEP);
+	add_time(json, "submitted", job->submitted);
+	add_time(json, "started", job->started);
+	add_time(json, "ended", job->ended);
+	json_string(json, "again", lease_id_label(job->replaced_by).text);
+	json_close(json, '}');
+}
+
+void jobs_as_json(struct json *json, const struct job_list *list)
+{
+	json_open(json, "jobs", '[');
+	FOR_EACH_JOB (job, list)
+		if (job->has_record)
+			add_job(json, &list->folder, &job->summary);
+	json_close(json, ']');
+}

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def card(node):
+    (only,) = node.add_nvidia()
+    return only

@@ -1,0 +1,140 @@
+"""Lost jobs, submitting again, and what becomes of the records on a bad day."""
+
+import shutil
+import signal
+import os
+from pathlib import Path
+
+import pytest
+
+from support import is_running
+from support.jobs import Job, kill
+from support.needs import needs_namespaces
+from support.submitting import accepted, await_states, job_folder, jobs, keeper_of, submit
+from sweeping import Held, HOLD, eventually, words_of
+
+pytestmark = pytest.mark.usefixtures("card")
+
+FIXTURE = Path(__file__).parents[1] / "fixtures/jobs-1"
+
+
+def test_lost_jobs_are_queued_again_in_their_order_with_their_dependencies(node):
+    Job(node).running()
+    first = submit(node, "echo a $WORD >>order", "--name", "a", env={"WORD": "kept"})
+    lost = [
+        first,
+        submit(node, "echo b >>order", "--after", "a", "-g", "0"),
+        submit(node, "echo c >>order", "--after-any", "a"),
+    ]
+    node.end_processes()
+    await_states(node, dict.fromkeys(lost[:1], "lost"))
+    again = accepted(node, "submit", "--again", "lost", cwd="/")
+    assert node.allot("wait", *again).returncode == 0
+    assert words_of(node, "order")[:2] == ["a", "kept"]
+    assert sorted(words_of(node, "order")[2:]) == ["b", "c"]
+    assert [jobs(node)[job]["again"] for job in lost] == again
+    assert accepted(node, "submit", "--again", "lost") == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_job_behind_a_lost_one_is_skipped_and_comes_back_with_it(node, number):
+    holder = Job(node).running()
+    first = submit(node, "true")
+    second = submit(node, "true", "--after", first)
+    os.kill(keeper_of(node, first), number)
+    await_states(node, {first: "lost", second: "skipped"})
+    holder.finish()
+    await_states(node, dict.fromkeys(accepted(node, "submit", "--again", "lost"), "succeeded"))
+    assert len(jobs(node)) == 4
+
+
+def test_job_whose_keeper_is_killed_is_not_lost_while_it_runs(node):
+    (node.dir / "hold").write_text(HOLD)
+    job = submit(node, "exec sh hold a")
+    held = Held(node, "a")
+    kill(held.keeper)
+    assert accepted(node, "submit", "--again", "lost") == []
+    assert "it is still running" in node.allot("submit", "--again", job).stderr
+    assert node.allot("cancel", job).returncode == 0
+    assert not is_running(held.pid)
+    await_states(node, {job: "lost"})
+
+
+def test_ended_job_is_submitted_again_as_it_was(node):
+    (node.dir / "here").mkdir()
+    job = submit(node, "umask; pwd", "--name", "once", cwd=node.dir / "here", umask=0o077)
+    await_states(node, {job: "succeeded"})
+    for _ in range(2):
+        (again,) = accepted(node, "submit", "--again", "once")
+        assert node.allot("logs", "-f", again).stdout == f"0077\n{node.dir}/here\n"
+    (node.dir / "here").rmdir()
+    assert "cannot enter its folder" in node.allot("submit", "--again", job).stderr
+
+
+def test_damaged_record_costs_that_one_job(node):
+    Job(node).running()
+    ids = [submit(node, "true", "-g", "0") for _ in range(2)]
+    assert node.allot("wait", *ids).returncode == 0
+    ids += [submit(node, "touch ran") for _ in range(3)]
+    node.end_processes()
+    folder = job_folder(node)
+    (folder / "ended").write_bytes((folder / "ended").read_bytes().replace(ids[0].encode(), b"\0\0\xff"))
+    (folder / "active" / ids[2]).write_text("rubbish")
+    with open(folder / "active" / ids[3], "ab") as record:
+        record.write(b"arg=more\0")
+    assert f"record of job {ids[2]}" in node.allot("ps", "--all").stderr
+    assert list(jobs(node)) == [ids[1], ids[3], ids[4]]
+    result = node.allot("submit", "--again", "lost")
+    assert (result.returncode, len(result.stdout.split())) == (1, 1)
+    eventually((node.dir / "ran").exists)
+
+
+def test_home_that_cannot_be_made_refuses_the_submission(node):
+    result = node.allot("submit", "--", "touch", "ran", env={"XDG_STATE_HOME": "/dev/null/x"})
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "set XDG_STATE_HOME" in result.stderr
+
+
+@needs_namespaces
+def test_full_home_refuses_new_jobs_and_keeps_the_result_of_an_accepted_one(node):
+    allot = f"{node.binary} --sysroot {node.root}"
+    script = f"""
+        mkdir -p "$XDG_STATE_HOME" && mount -t tmpfs -o size=256k none "$XDG_STATE_HOME" || exit
+        job=$({allot} submit -- sh -c 'until [ -e go ]; do sleep 0.02; done; exit 6')
+        cat /dev/zero >"$XDG_STATE_HOME/filler"
+        {allot} submit -- touch ran; echo $?
+        touch go; {allot} wait $job; echo $?
+        {allot} ps --all | grep -c failed
+    """
+    result = node.run(["unshare", "--mount", "sh", "-c", script])
+    assert result.stdout.split() == ["1", "6", "1"], result.stderr
+    assert "No space left on device" in result.stderr
+    assert not (node.dir / "ran").exists()
+
+
+def test_the_oldest_ended_jobs_are_pruned_with_their_logs(node):
+    oldest, recent = submit(node, "true"), submit(node, "true")
+    assert node.allot("wait", oldest, recent).returncode == 0
+    folder = job_folder(node)
+    first, second = (folder / "ended").read_text().splitlines(keepends=True)
+    (folder / "ended").write_text(first + second * 10_099)
+    newest = submit(node, "true")
+    eventually(lambda: (folder / f"{newest}.job").exists())
+    assert (folder / "ended").read_text().count("\n") == 10_000
+    assert list(jobs(node)) == [recent, newest]
+    assert not list(folder.glob(f"{oldest}*"))
+
+
+def test_records_of_format_1_open_whole(node):
+    await_states(node, {submit(node, "true"): "succeeded"})
+    folder = job_folder(node)
+    shutil.rmtree(folder)
+    shutil.copytree(FIXTURE, folder)
+    found = {job["name"]: (job["state"], job["status"], job["detail"]) for job in jobs(node).values()}
+    assert found == {
+        "train": ("failed", 3, "exit 3"),
+        "waiting": ("lost", None, "its keeper was killed, or the machine went down"),
+    }
+    assert node.allot("logs", "train").stdout == "loss 0.5\n"
+    result = node.allot("submit", "--again", "waiting")
+    assert "cannot enter its folder /tmp/allot-fixture" in result.stderr
