@@ -6,6 +6,7 @@
 
 #define NAP_WITHOUT_FIFO (100 * MILLISECOND)
 #define MOST_READINGS 2
+#define MOST_MONITOR_READINGS 16
 /* With a nap on top, a new device reaches the waiters that could take it within ten seconds. */
 #define REFRESH_PERIOD (3500 * MILLISECOND)
 
@@ -49,18 +50,19 @@ enum reader {
 	READER_SELF
 };
 
-/* The monitor's reading will not do once the devices have changed, since this process must then find them
- * anew. */
-static int read_machine(struct context *context, enum reader reader, struct error *error)
+/*
+ * The monitor's reading will not do once the devices have changed, since this process must then find them
+ * anew. `reader` is changed to say so.
+ */
+static int read_machine(struct context *context, enum reader *reader, struct error *error)
 {
-	if (reader == READER_NONE ||
-	    (reader == READER_MONITOR && monitor_await_reading(context) && refresh_is_current(context)))
-		return 0;
-	return refresh_inventory(context, error);
+	if (*reader == READER_MONITOR && !(monitor_await_reading(context) && refresh_is_current(context)))
+		*reader = READER_SELF;
+	return *reader == READER_SELF ? refresh_inventory(context, error) : 0;
 }
 
 /* All that may ask a driver. `refusal` gets the reason if the request's filter leaves too few devices. */
-static int read_and_filter(struct lease *lease, enum reader reader, struct error *refusal,
+static int read_and_filter(struct lease *lease, enum reader *reader, struct error *refusal,
 			   struct error *error)
 {
 	struct machine *machine = &lease->context->machine;
@@ -73,7 +75,7 @@ static int read_and_filter(struct lease *lease, enum reader reader, struct error
 	lease->turn_kept_at = clock_now();
 	machine->heartbeat = (struct heartbeat){ .beat = heartbeat, .data = lease };
 	/* With no helper the driver runs in this very thread, which can do nothing else meanwhile. */
-	if (reader != READER_NONE && machine->ask_instead)
+	if (*reader != READER_NONE && machine->ask_instead)
 		keep_turn_until(lease, deadline_after(machine->driver_timeout));
 
 	int result = read_machine(lease->context, reader, error);
@@ -97,35 +99,47 @@ static bool inventory_is_old(const struct lease *lease)
 				REFRESH_PERIOD + (lease->depth > FRONT_DEPTH ? 2 * SECOND : 0));
 }
 
+static bool any_released_since(const struct ledger *ledger, nanos time)
+{
+	for (uint32_t d = 0; d < ledger->header.device_count; d++)
+		if (ledger->devices[d].released_at >= time)
+			return true;
+	return false;
+}
+
 enum lease_progress lease_try(struct lease *lease, struct error *error)
 {
 	int readings_left = lease->flags & LEASE_FIXED_INVENTORY ? 0 : MOST_READINGS;
 	bool is_called = lease->record.flags & RECORD_MUST_READ;
-	bool must_read = readings_left > 0 && (is_called || inventory_is_old(lease));
+	enum reader reader =
+		readings_left > 0 && (is_called || inventory_is_old(lease)) ? READER_MONITOR : READER_NONE;
 
-	lease->reading_is_routine = must_read && !is_called;
+	lease->reading_is_routine = reader != READER_NONE && !is_called;
 	lease->was_interrupted = false;
-	for (;; must_read = true) {
-		/* The monitor is asked first. It leaves out what only this process can tell, such as a
-		 * failure. */
-		enum reader reader = !must_read                       ? READER_NONE
-				     : readings_left == MOST_READINGS ? READER_MONITOR
-								      : READER_SELF;
-
-		readings_left -= must_read;
-
+	for (int round = 0;; round++) {
 		struct look look = { .lease = lease,
 				     .context = lease->context,
-				     .ledger = lease->context->ledger,
-				     .may_read = readings_left > 0 };
+				     .ledger = lease->context->ledger };
+		nanos asked_at = clock_now();
 
-		if (read_and_filter(lease, reader, &look.refusal, error) < 0)
+		if (read_and_filter(lease, &reader, &look.refusal, error) < 0)
 			return LEASE_FAILED;
+		readings_left -= reader == READER_SELF;
+		look.may_read = readings_left > 0;
 
 		enum lease_progress progress = look_once(&look, error);
 
 		if (progress != LEASE_WAITING || !look.wants_reading || lease->was_interrupted)
 			return progress;
+		/*
+		 * The monitor leaves out what only this process can tell, such as a failure. So it is asked
+		 * again only if a job's end has made its last reading too early.
+		 */
+		reader =
+			reader == READER_NONE || (reader == READER_MONITOR && round < MOST_MONITOR_READINGS &&
+						  any_released_since(look.ledger, asked_at))
+				? READER_MONITOR
+				: READER_SELF;
 	}
 }
 
