@@ -74,7 +74,7 @@ static int prepare(allot_lease *lease, const char *const *words, struct error *e
 	struct context *context = &lease->inventory->context;
 
 	if ((!lease->options.machine && context_check_simulation(context, error) < 0) ||
-	    context_admit(context, &spec->request, error) < 0)
+	    context_read_rules(context, error) < 0 || context_admit(context, &spec->request, error) < 0)
 		return -1;
 	context_close_state(context);
 	lease->lease =

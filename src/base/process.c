@@ -247,6 +247,11 @@ struct processes processes_descendants(pid_t ancestor, pid_t except)
 	return processes_find(is_among, &(struct children){ ancestor, except });
 }
 
+bool processes_have(const struct processes *processes, pid_t pid)
+{
+	return has_pid(processes->items, processes->count, pid);
+}
+
 void processes_signal(const struct processes *processes, int signal)
 {
 	for (size_t i = 0; i < processes->count; i++)

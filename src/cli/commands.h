@@ -16,6 +16,8 @@ int command_submit(const struct settings *settings);
 int command_logs(const struct settings *settings);
 int command_wait(const struct settings *settings);
 int command_bump(const struct settings *settings);
+int command_drain(const struct settings *settings);
+int command_undrain(const struct settings *settings);
 int command_bind(const struct settings *settings);
 int command_report(const struct settings *settings);
 int command_ps(const struct settings *settings);
@@ -31,6 +33,8 @@ int command_export(const struct settings *settings);
 
 /* Opens the machine that the settings or ALLOT_MACHINE name. Discovers nothing. */
 int open_context(struct context *context, const struct settings *settings, struct error *error);
+/* Reads the site's rules, and passes on their warnings. */
+int read_rules(struct context *context, struct error *error);
 /* Opens it, discovers, and passes on discovery's warnings. */
 int discover_context(struct context *context, const struct settings *settings, unsigned extras,
 		     struct error *error);

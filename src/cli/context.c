@@ -16,6 +16,18 @@ int open_context(struct context *context, const struct settings *settings, struc
 			      : context_open(context, settings->machine, error))
 		return -1;
 	context->machine.log = log_line;
+	/* A command that only looks goes on without the rules. Those that launch read them again, and refuse.
+	 */
+	context_read_rules(context, &(struct error){ 0 });
+	return 0;
+}
+
+int read_rules(struct context *context, struct error *error)
+{
+	if (context_read_rules(context, error) < 0)
+		return -1;
+	for (size_t i = 0; i < context->rules.warnings.count; i++)
+		log_line(context->rules.warnings.items[i]);
 	return 0;
 }
 
@@ -38,7 +50,7 @@ int discover_context_for_launch(struct context *context, const struct settings *
 {
 	bool by_variable = !settings->machine && !settings->sysroot;
 
-	if (discover_context(context, settings, extras, error) < 0 ||
+	if (discover_context(context, settings, extras, error) < 0 || read_rules(context, error) < 0 ||
 	    (by_variable && context_check_simulation(context, error) < 0))
 		return -1;
 	/* The outer allot has said it. */

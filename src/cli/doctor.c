@@ -163,6 +163,28 @@ static void examine_state(struct report *report, struct context *context)
 	examine_way_through(report, parent);
 }
 
+static void examine_rules(struct report *report, struct context *context)
+{
+	const struct rules *rules = &context->rules;
+	struct error error;
+
+	if (context_read_rules(context, &error) < 0)
+		tell(report, error.remedy ?: "correct it; no job starts until then", "%s", error.cause);
+	else if (rules->path)
+		tell(report, NULL, "the site's rules are in %s", rules->path);
+	for (size_t i = 0; i < rules->warnings.count; i++)
+		tell(report, NULL, "%s", rules->warnings.items[i]);
+	FOR_EACH_DEVICE (device, &context->inventory) {
+		const struct drain *drain = drains_find(&context->drains, device, NO_USER);
+		SCOPED_TEXT how = { 0 };
+
+		if (!drain)
+			continue;
+		drain_describe(&how, drain);
+		tell(report, NULL, "%s is %s", device->id, text_string(&how));
+	}
+}
+
 int command_doctor(const struct settings *settings)
 {
 	struct report report = { .screen = screen_of(STDOUT_FILENO) };
@@ -176,6 +198,7 @@ int command_doctor(const struct settings *settings)
 	say_if_simulated(&context, &report.found);
 	examine_devices(&report, &context);
 	examine_state(&report, &context);
+	examine_rules(&report, &context);
 
 	SCOPED_TEXT out = report.found;
 	SCOPED_TEXT problems = report.problems;

@@ -67,6 +67,14 @@ static const struct subcommand {
 	{ "bump", IN_BUMP, OPERANDS_AMONG_OPTIONS, command_bump,
 	  "put a waiting job first among one's own",
 	  "allot bump [OPTION]... ID" },
+	{ "drain", IN_DRAIN, OPERANDS_AMONG_OPTIONS, command_drain,
+	  "take devices out of service, once their jobs have finished",
+	  "allot drain [OPTION]... LIST --reason TEXT\n"
+	  "       allot drain [OPTION]...\n\n"
+	  "LIST has ids, or indices as 'allot ls' shows them. With none, the drains are listed." },
+	{ "undrain", IN_UNDRAIN, OPERANDS_AMONG_OPTIONS, command_undrain,
+	  "put drained devices back into service",
+	  "allot undrain [OPTION]... LIST" },
 	{ "can", IN_CAN, OPERANDS_AMONG_OPTIONS, command_can,
 	  "say whether the devices have a feature, and if not, why",
 	  "allot can [OPTION]... [FEATURE]...\n\n"

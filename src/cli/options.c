@@ -9,7 +9,7 @@ _Static_assert(offsetof(struct settings, spec) == 0, "both tables of options fil
 
 #define ON_A_MACHINE                                                                                         \
 	(IN_LS | IN_RUN | IN_MAP | IN_PS | IN_CANCEL | IN_TOPO | IN_CHECKUP | IN_CAN | IN_PICK | IN_MIG |    \
-	 IN_EXPORT | IN_BIND | IN_PRELUDE | IN_SUBMIT | IN_LOGS | IN_WAIT | IN_BUMP)
+	 IN_EXPORT | IN_BIND | IN_PRELUDE | IN_SUBMIT | IN_LOGS | IN_WAIT | IN_BUMP | IN_DRAIN | IN_UNDRAIN)
 #define ANY_COMMAND (ON_A_MACHINE | IN_REPORT)
 
 struct settings settings_default(void)
@@ -97,6 +97,12 @@ const struct option command_options[] = {
 	  "go on printing until it has ended" },
 	{ 'a', "--all", NULL, IN_PS, read_flag, FIELD(all),
 	  "add one's own jobs and sweeps that have ended" },
+	{ 0, "--reason", "TEXT", IN_DRAIN, read_text, FIELD(reason),
+	  "why; every user can read it" },
+	{ 0, "--for", "TIME", IN_DRAIN, read_time, FIELD(drain_time),
+	  "put the devices back into service after this long" },
+	{ 0, "--except", "USER", IN_DRAIN, read_text, FIELD(except),
+	  "keep the devices for this user; only root may" },
 	{ 0, "--keep-visible", NULL, IN_BIND, read_flag, FIELD(keep_visible),
 	  "put the rank's device first, instead of hiding the others" },
 	{ 0, "--ranks", "N", IN_BIND, read_ranks, FIELD(ranks),

@@ -19,6 +19,8 @@ enum command_place {
 	IN_LOGS = FIRST_OTHER_PLACE << 11,
 	IN_WAIT = FIRST_OTHER_PLACE << 12,
 	IN_BUMP = FIRST_OTHER_PLACE << 13,
+	IN_DRAIN = FIRST_OTHER_PLACE << 14,
+	IN_UNDRAIN = FIRST_OTHER_PLACE << 15,
 };
 
 extern const struct option command_options[];

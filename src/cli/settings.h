@@ -36,6 +36,9 @@ struct settings {
 	uint32_t replacing; /* the job that this one is submitted again for, or 0 */
 	bool mine;
 	bool follow;
+	const char *reason;
+	nanos drain_time; /* or 0 */
+	const char *except;
 	bool svg;
 	bool probe;
 

@@ -109,6 +109,7 @@ int command_submit(const struct settings *settings)
 		return report_error(&error);
 	if (discover_context_for_launch(&context, settings, spec.request.count > 1 ? WITH_LINKS : 0, &error) <
 		    0 ||
+	    job_spec_apply_rules(&spec, &context.rules, &error) < 0 ||
 	    context_admit(&context, &spec.request, &error) < 0) {
 		explain_refusal(&context, &error, "submit --machine a100x4 -- COMMAND");
 		return error.code == ERROR_SYSTEM ? EXIT_FAILURE : EXIT_USAGE;

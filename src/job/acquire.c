@@ -137,6 +137,7 @@ enum acquired keeper_acquire(struct keeper *keeper, struct error *error)
 		return ACQUIRE_FAILED;
 	lease_set_interruption(keeper->lease, has_other_business, keeper);
 	lease_set_name(keeper->lease, spec->name);
+	lease_set_duration(keeper->lease, spec->timeout == FOREVER ? 0 : spec->timeout + spec->grace);
 	for (; result == ACQUIRED; result = sleep_until_due(keeper, keeper->give_up_at)) {
 		enum lease_progress progress = look(keeper, error);
 		bool too_late = clock_now() >= keeper->give_up_at;

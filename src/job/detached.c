@@ -109,6 +109,8 @@ static void finish_task(struct keeper *keeper, struct attempt_record *record, st
 	}
 	event_send_text(client,
 			(struct event){ EVENT_FINISHED, .status = status, .use = record->attempt.use,
+					.was_preempted = keeper->job->ending == ENDING_PREEMPTED &&
+							 !keeper->job->interrupted,
 					.unrecorded = unrecorded, .time = record->attempt.end },
 			text_string(&why));
 	if (!unrecorded)
@@ -196,7 +198,8 @@ static void serve(struct server *server, const struct command *command, const ch
 				 .signals = server->signals };
 	struct error error;
 
-	if (job_spec_decode(&spec, bytes, size, &error) < 0) {
+	if (job_spec_decode(&spec, bytes, size, &error) < 0 ||
+	    job_spec_apply_rules(&spec, &config->context->rules, &error) < 0) {
 		send_error(EVENT_REFUSED, &error);
 	} else if (command->kind == COMMAND_MATCH) {
 		match(server, &spec);

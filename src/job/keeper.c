@@ -1,6 +1,7 @@
 /* Supervising a job: what the keeper does about its client's commands, and about the job's stops and end. */
 #include "job/keeper.h"
 
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -8,8 +9,10 @@
 
 struct status job_status(const struct job *job)
 {
-	if (job->ending == ENDING_TIMEOUT)
+	if (job->ending == ENDING_TIMEOUT || job->ending == ENDING_IDLE)
 		return (struct status){ STATUS_TIMEOUT, 0 };
+	if (job->ending == ENDING_PREEMPTED)
+		return (struct status){ STATUS_INTERRUPTED, 0 };
 	if (job->ending == ENDING_OVER_BOOKING)
 		return (struct status){ STATUS_EXITED, EXIT_OVER_BOOKING };
 	/* A job that saves its work on TERM and exits with 0 has still not been done. */
@@ -22,9 +25,20 @@ struct status job_status(const struct job *job)
 
 int job_shell_status(const struct job *job)
 {
-	if (job->ending == ENDING_TIMEOUT || job->ending == ENDING_OVER_BOOKING)
-		return job->ending == ENDING_TIMEOUT ? EXIT_TIMED_OUT : EXIT_OVER_BOOKING;
+	if (job->ending == ENDING_TIMEOUT || job->ending == ENDING_IDLE)
+		return EXIT_TIMED_OUT;
+	if (job->ending == ENDING_OVER_BOOKING || job->ending == ENDING_PREEMPTED)
+		return job->ending == ENDING_PREEMPTED ? EXIT_GAVE_UP : EXIT_OVER_BOOKING;
 	return WIFSIGNALED(job->status) ? 128 + WTERMSIG(job->status) : WEXITSTATUS(job->status);
+}
+
+struct label keeper_title(const struct keeper *keeper)
+{
+	struct label title = { "the job" };
+
+	if (keeper->task)
+		snprintf(title.text, sizeof title.text, "task %u", keeper->task);
+	return title;
 }
 
 void keeper_take_charge(struct keeper *keeper)

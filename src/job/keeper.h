@@ -25,6 +25,8 @@ enum ending {
 	ENDING_TIMEOUT,
 	ENDING_CANCEL,
 	ENDING_OVER_BOOKING,
+	ENDING_IDLE,
+	ENDING_PREEMPTED,
 	ENDING_CLEANUP, /* the command is over, and left something behind */
 };
 
@@ -83,6 +85,8 @@ struct keeper {
 	nanos refresh_at;
 	nanos enforce_at; /* it looks for itself no sooner than this */
 	bool told_of_blindness;
+	nanos active_at;             /* when it last saw that the job was not idle */
+	nanos warned_of_idleness_at; /* or 0 */
 	struct leftovers leftovers;
 };
 
@@ -155,6 +159,8 @@ void keeper_end_job(struct keeper *keeper, enum ending ending);
 
 /* All but the monitor. */
 struct processes keeper_descendants(const struct keeper *keeper);
+/* "task 7", or "the job". */
+struct label keeper_title(const struct keeper *keeper);
 /* The client's next command. That the client has gone reads as one too. */
 struct command keeper_receive(struct keeper *keeper);
 /* Only the job's parent signals it, since only the parent knows that the pid is still the job's. */
@@ -170,6 +176,8 @@ void keeper_release(struct keeper *keeper);
 void keeper_check_measurable(const struct keeper *keeper);
 /* Acts on the monitor's latest sample. Returns whether the next one is of pressing interest. */
 bool keeper_measure(struct keeper *keeper);
+/* Warns of idleness, and ends the job for it, as its --idle-timeout says. */
+void keeper_check_idleness(struct keeper *keeper, const struct usage *usage);
 /* Once the job has ended: completes its `use`. `output` is the end of what it wrote, where that is known. */
 void keeper_measure_end(struct keeper *keeper, const char *output);
 

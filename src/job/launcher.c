@@ -216,15 +216,18 @@ static int end_like_job(const struct job *job, const struct job_spec *spec)
 		exec_describe_failure(&why, job->exec_error, spec->arguments.data);
 		log_line(text_string(&why));
 	}
-	if (job->ending == ENDING_TIMEOUT) {
+	if (job->ending == ENDING_TIMEOUT)
 		log_message("the job was ended after %s (--timeout)", format_duration(spec->timeout).text);
-		return EXIT_TIMED_OUT;
-	}
-	if (job->ending == ENDING_OVER_BOOKING) {
+	else if (job->ending == ENDING_IDLE)
+		log_message("the job was ended after %s with idle devices (--idle-timeout)",
+			    format_duration(spec->idle_timeout).text);
+	else if (job->ending == ENDING_PREEMPTED)
+		log_message("the job was ended to give way to another request (--preemptible)");
+	else if (job->ending == ENDING_OVER_BOOKING)
 		log_message("the job was ended for using %s when it had booked %s (--enforce)",
 			    format_size(job->use.peak).text, format_size(job->use.booked).text);
-		return EXIT_OVER_BOOKING;
-	}
+	if (job->ending != ENDING_NONE && job->ending != ENDING_CANCEL && job->ending != ENDING_CLEANUP)
+		return job_shell_status(job);
 	if (job->use.shortage)
 		log_message("the job may have run out of GPU memory: it had %s, and its card was nearly full",
 			    format_size(job->use.peak).text);

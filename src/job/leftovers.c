@@ -8,7 +8,6 @@
 #include "base/process.h"
 #include "job/keeper.h"
 #include "policy/busy.h"
-#include <stdio.h>
 
 /* Helpers such as Python's resource tracker leave by themselves, a moment after the command. */
 #define STRAGGLER_TIME (200 * MILLISECOND)
@@ -30,9 +29,8 @@ nanos leftovers_first_deadline(struct keeper *keeper)
 static bool is_used_by(const struct device *device, const struct processes *processes, bool wholly_leased)
 {
 	for (size_t i = 0; i < device->process_count; i++)
-		for (size_t j = 0; j < processes->count; j++)
-			if (device->processes[i].pid == processes->items[j].pid)
-				return true;
+		if (processes_have(processes, device->processes[i].pid))
+			return true;
 	/* A container hides processes, or their pids are the host's. Any use of a whole card is the job's. */
 	return wholly_leased && judge_outside_use(device, &(struct process_owners){ 0 }, 0).busy;
 }
@@ -71,15 +69,6 @@ static struct processes find_and_note(struct keeper *keeper, struct text *names)
 	return processes;
 }
 
-static struct label title_of(const struct keeper *keeper)
-{
-	struct label title = { "the command" };
-
-	if (keeper->task)
-		snprintf(title.text, sizeof title.text, "task %u", keeper->task);
-	return title;
-}
-
 static nanos end_if_idle(struct keeper *keeper)
 {
 	struct leftovers *leftovers = &keeper->leftovers;
@@ -92,13 +81,13 @@ static nanos end_if_idle(struct keeper *keeper)
 		if (!leftovers->logged)
 			log_message(
 				"%s has ended, but what it left still uses its GPU, and is waited for: %s",
-				title_of(keeper).text, text_string(&names));
+				keeper_title(keeper).text, text_string(&names));
 		leftovers->logged = true;
 	} else if (clock_now() >= leftovers->last_use + keeper->spec->linger) {
 		if (processes.count > 0)
 			log_message("ending what %s left behind %s ago, which does not use its GPU "
 				    "(--linger): %s",
-				    title_of(keeper).text,
+				    keeper_title(keeper).text,
 				    format_duration(clock_now() - leftovers->last_use).text,
 				    text_string(&names));
 		keeper_end_job(keeper, ENDING_CLEANUP);

@@ -58,10 +58,9 @@ static uint64_t memory_of(const struct processes *processes, const struct device
 	uint64_t memory = 0;
 
 	for (size_t i = 0; device && i < device->process_count; i++)
-		for (size_t j = 0; j < processes->count; j++)
-			if (device->processes[i].pid == processes->items[j].pid &&
-			    device->processes[i].memory != UNKNOWN)
-				memory += device->processes[i].memory;
+		if (processes_have(processes, device->processes[i].pid) &&
+		    device->processes[i].memory != UNKNOWN)
+			memory += device->processes[i].memory;
 	return memory;
 }
 
@@ -102,6 +101,7 @@ bool keeper_measure(struct keeper *keeper)
 	struct usage usage = lease_usage(keeper->lease);
 
 	note_usage(keeper, &usage);
+	keeper_check_idleness(keeper, &usage);
 	if (!keeper->told_of_blindness && is_blind(&usage)) {
 		keeper->told_of_blindness = true;
 		tell_of_obstacle(keeper->spec, "the driver does not say which process uses how much");
@@ -127,7 +127,7 @@ bool keeper_measure(struct keeper *keeper)
 /* A job that allot ended may only have been through such an error, and recovered. */
 static bool failed_by_itself(const struct job *job)
 {
-	return job->ending != ENDING_TIMEOUT && job->ending != ENDING_CANCEL &&
+	return (job->ending == ENDING_NONE || job->ending == ENDING_CLEANUP) &&
 	       status_failed(job_status(job));
 }
 

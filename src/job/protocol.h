@@ -68,9 +68,10 @@ struct event {
 	uint32_t lease;       /* of a job that has started */
 	struct status status; /* of one that has finished */
 	struct job_use use;   /* of one that runs or has finished */
-	bool unrecorded;      /* the journal could not take the result; the keeper stays to keep trying */
-	nanos time;           /* of the start or the end, by the calendar */
-	size_t size;          /* of the body */
+	bool was_preempted;
+	bool unrecorded; /* the journal could not take the result; the keeper stays to keep trying */
+	nanos time;      /* of the start or the end, by the calendar */
+	size_t size;     /* of the body */
 };
 
 struct device_summary {

@@ -160,6 +160,8 @@ const struct option job_options[] = {
 	  "only this vendor's devices" },
 	{ 0, "--device", "LIST", A_REQUEST | IN_BIND, read_text, FIELD(request.devices),
 	  "only these: ids, or indices as 'allot ls' shows them" },
+	{ 0, "--exclude", "LIST", A_COMMAND | IN_LIBRARY, read_text, FIELD(request.unwanted),
+	  "any devices but these" },
 	{ 0, "--need", "FEATURE", A_REQUEST, read_needs, FIELD(request.needs),
 	  "only devices that are known to have it; see 'allot can'" },
 	{ 0, "--ignore-busy", NULL, A_REQUEST, read_flag, FIELD(request.ignore_busy),
@@ -174,6 +176,10 @@ const struct option job_options[] = {
 	  "give up waiting after this long, with status 75; 0 does not wait" },
 	{ 0, "--timeout", "TIME", A_LIMIT, read_limit, FIELD(timeout),
 	  "end the job after this long, with status 124" },
+	{ 0, "--idle-timeout", "TIME", A_LIMIT, read_limit, FIELD(idle_timeout),
+	  "end the job, with status 124, once its devices were idle this long" },
+	{ 0, "--preemptible", NULL, A_LIMIT, read_flag, FIELD(request.is_preemptible),
+	  "run on any idle device, and give way to any other request" },
 	{ 0, "--grace", "TIME", A_LIMIT, read_time, FIELD(grace),
 	  "between TERM and KILL, when allot ends a job (default 10s)" },
 	{ 0, "--bind", "near|none", A_LIMIT | IN_BIND, read_bind, FIELD(bind),
@@ -189,6 +195,7 @@ const struct option job_options[] = {
 	{ 0, "--outer-model", "TEXT", IN_ENCODING, read_text, FIELD(request.outer_model), NULL },
 	{ 0, "--outer-vendor", "NAME", IN_ENCODING, read_text, FIELD(request.outer_vendor), NULL },
 	{ 0, "--estimate", "NUMBERS", IN_ENCODING, read_estimate, FIELD(request.estimate), NULL },
+	{ 0, "--has-more", NULL, IN_ENCODING, read_flag, FIELD(request.has_more), NULL },
 	{ 0, "--only", "KEYS", IN_ENCODING, read_keys, FIELD(request.only), NULL },
 	{ 0, "--excluded", "KEYS", IN_ENCODING, read_keys, FIELD(request.excluded), NULL },
 	{ 0, "--avoided", "KEYS", IN_ENCODING, read_keys, FIELD(request.avoided), NULL },
@@ -201,6 +208,7 @@ struct job_spec job_spec_default(void)
 	return (struct job_spec){ .request = REQUEST_ONE_DEVICE,
 				  .wait = FOREVER,
 				  .timeout = FOREVER,
+				  .idle_timeout = FOREVER,
 				  .grace = DEFAULT_GRACE,
 				  .linger = FOREVER };
 }
@@ -260,6 +268,16 @@ int job_spec_refine(struct job_spec *spec, char **words, const struct option *ot
 	return job_spec_check_share(spec, error);
 }
 
+int job_spec_apply_rules(struct job_spec *spec, const struct rules *rules, struct error *error)
+{
+	if (spec->request.count == 0)
+		return 0;
+	return rules_apply_limit(rules, &spec->timeout, spec->request.is_preemptible ? 0 : rules->max_time,
+				 "--timeout", "max-time", error)
+		       ?: rules_apply_limit(rules, &spec->idle_timeout, rules->idle_timeout, "--idle-timeout",
+					    "idle-timeout", error);
+}
+
 /* Encoding. What is left out has its default. */
 
 static void add_text(struct text *out, const char *name, const char *value)
@@ -313,6 +331,8 @@ static void add_request(struct text *out, const struct request *request)
 		text_printf(out, "gpu-mem=auto%cestimate=%" PRIu64 " %u %u%c", '\0', request->estimate.peak,
 			    request->estimate.load, request->estimate.kind, '\0');
 	add_text(out, "ignore-busy", request->ignore_busy ? "1" : NULL);
+	add_text(out, "preemptible", request->is_preemptible ? "1" : NULL);
+	add_text(out, "has-more", request->has_more ? "1" : NULL);
 	if (request->packing != PACKING_DEFAULT)
 		add_text(out, request->packing == PACKING_SPREAD ? "spread" : "pack", "1");
 	add_size(out, "min-gpu-mem", request->min_memory);
@@ -333,6 +353,7 @@ void job_spec_encode(struct text *out, const struct job_spec *spec)
 	add_request(out, &spec->request);
 	add_time(out, "wait", spec->wait, FOREVER);
 	add_time(out, "timeout", spec->timeout, FOREVER);
+	add_time(out, "idle-timeout", spec->idle_timeout, FOREVER);
 	add_time(out, "grace", spec->grace, DEFAULT_GRACE);
 	add_time(out, "linger", spec->linger, FOREVER);
 	add_text(out, "enforce", spec->enforce ? "1" : NULL);

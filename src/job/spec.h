@@ -6,6 +6,7 @@
 
 #include "base/options.h"
 #include "policy/request.h"
+#include "policy/rules.h"
 
 #define DEFAULT_LINGER (30 * SECOND) /* for a job that nobody watches */
 
@@ -21,6 +22,7 @@ struct job_spec {
 
 	nanos wait;
 	nanos timeout;
+	nanos idle_timeout;
 	nanos grace;
 	nanos linger; /* for what the command leaves running; FOREVER never ends that */
 	unsigned retries;
@@ -65,6 +67,9 @@ int job_spec_check_share(const struct job_spec *spec, struct error *error);
  */
 int job_spec_refine(struct job_spec *spec, char **words, const struct option *other_options,
 		    struct error *error);
+
+/* Gives the spec the site's limits of time where it has none, and refuses longer ones. */
+int job_spec_apply_rules(struct job_spec *spec, const struct rules *rules, struct error *error);
 
 /* Adds "NAME=VALUE" for each option, an empty word, and the arguments. Each word ends with a NUL. */
 void job_spec_encode(struct text *out, const struct job_spec *spec);

@@ -8,7 +8,8 @@
 
 #define FIRST_REFRESH (100 * MILLISECOND) /* a job shorter than this never costs one */
 #define REFRESH_PERIOD (500 * MILLISECOND)
-#define SETTLING_PERIOD (100 * MILLISECOND) /* other tasks wait to hear what this one needs */
+#define SHORT_PERIOD (100 * MILLISECOND) /* while others may be waiting for this job to settle or give way   \
+					  */
 #define KILL_PERIOD (50 * MILLISECOND)
 
 struct processes keeper_descendants(const struct keeper *keeper)
@@ -94,8 +95,12 @@ static nanos keep_time(struct keeper *keeper)
 		keeper->refresh_at = now + FIRST_REFRESH;
 	} else if (now >= keeper->refresh_at) {
 		lease_refresh(keeper->lease);
-		keeper->refresh_at =
-			deadline_after(keeper_measure(keeper) ? SETTLING_PERIOD : REFRESH_PERIOD);
+		bool is_preemptible = keeper->spec->request.is_preemptible;
+
+		keeper->refresh_at = deadline_after(
+			keeper_measure(keeper) || is_preemptible ? SHORT_PERIOD : REFRESH_PERIOD);
+		if (is_preemptible && job->ending == ENDING_NONE && lease_must_give_way(keeper->lease))
+			keeper_end_job(keeper, ENDING_PREEMPTED);
 	}
 	return MIN(keeper->refresh_at, job->ending == ENDING_NONE ? job->timeout_at : job->kill_at);
 }

@@ -1,6 +1,7 @@
 #include "lease/bump.h"
 
 #include "lease/state/queue.h"
+#include "lease/state/terms.h"
 
 #define UPDATER_PATIENCE (2 * SECOND)
 
@@ -18,6 +19,21 @@ static struct lease_record *find_waiter(const struct ledger *ledger, uint32_t id
 	return NULL;
 }
 
+/* What has idled for the user's other request now idles for this one. */
+static void take_over_reservation(struct ledger *ledger, const struct lease_record *own,
+				  const struct lease_record *other)
+{
+	struct terms theirs = terms_of(ledger, other);
+	struct terms ours = terms_of(ledger, own);
+
+	if (!theirs.reserved_at || !ours.id)
+		return;
+	ours.reserved_at = MIN(ours.reserved_at ?: FOREVER, theirs.reserved_at);
+	theirs.reserved_at = 0;
+	terms_write(ledger, ledger_slot(ledger, own), &ours);
+	terms_write(ledger, ledger_slot(ledger, other), &theirs);
+}
+
 static void move_to_front(struct ledger *ledger, struct lease_record *own)
 {
 	FOR_EACH_LEASE (other, ledger) {
@@ -25,6 +41,7 @@ static void move_to_front(struct ledger *ledger, struct lease_record *own)
 			continue;
 		own->arrived_at = MIN(own->arrived_at, MAX(other->arrived_at, 1) - 1);
 		own->turn = MIN(own->turn, other->turn);
+		take_over_reservation(ledger, own, other);
 	}
 	ledger_put_lease(ledger, ledger_slot(ledger, own), own);
 	queue_wake_all(ledger, own->parent);

@@ -1,5 +1,6 @@
 #include "lease/context.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "lease/monitor.h"
@@ -7,6 +8,9 @@
 #include "lease/refresh.h"
 #include "lease/state/devices.h"
 #include "lease/state/liveness.h"
+
+#define DEFAULT_CONFIG "/etc/allot.conf"
+#define LARGEST_CONFIG MIB
 
 int context_attach(struct context *context, struct error *error)
 {
@@ -36,6 +40,8 @@ void context_detach(struct context *context)
 		ledger_close(context->ledger);
 	free(MOVE(context->ledger));
 	capabilities_forget(&context->capabilities);
+	drains_free(&context->drains);
+	rules_free(&context->rules);
 }
 
 void context_close(struct context *context)
@@ -44,6 +50,32 @@ void context_close(struct context *context)
 	refresh_free(&context->readings);
 	inventory_free(&context->inventory);
 	machine_close(&context->machine);
+}
+
+int context_read_rules(struct context *context, struct error *error)
+{
+	const char *named = env_setting("ALLOT_CONFIG");
+	const char *path = named ?: DEFAULT_CONFIG;
+	SCOPED_TEXT text = { 0 };
+
+	rules_free(&context->rules);
+	/* A simulated machine has its own file, or none. */
+	if (!named && machine_is_recording(&context->machine))
+		return 0;
+	if (text_read_file(&text, named ? AT_FDCWD : context->machine.root_fd, path + !named,
+			   LARGEST_CONFIG) < 0) {
+		if (errno == EFBIG)
+			return fail(error, ERROR_INPUT, "name the site's configuration",
+				    "%s has more than 1 MiB", path);
+		return !named && (errno == ENOENT || errno == ENOTDIR)
+			       ? 0
+			       : fail_errno(error, "make it readable for everyone",
+					    "cannot read the configuration %s", path);
+	}
+	context->rules.path = strdup(path);
+	if (!context->rules.path)
+		return fail_memory(error);
+	return text.length > 0 ? rules_parse(&context->rules, text.data, text.length, error) : 0;
 }
 
 static bool has_real_devices(const struct machine *like)
@@ -84,6 +116,17 @@ int context_filter(struct context *context, const struct request *request, struc
 					      request->count, error);
 }
 
+static int check_rules(const struct context *context, const struct request *request,
+		       const struct bitset *candidates, unsigned count, struct error *error)
+{
+	uint64_t least = WHOLE;
+
+	FOR_EACH_BIT (i, candidates)
+		least = MIN(least, share_needed(request->share, request->memory,
+						device_bookable_memory(&context->inventory.devices[i])));
+	return request->is_preemptible ? 0 : rules_check_amount(&context->rules, count * least, error);
+}
+
 int context_resolve(const struct context *context, const struct request *request, struct bitset *candidates,
 		    unsigned *count, struct error *error)
 {
@@ -100,7 +143,7 @@ int context_resolve(const struct context *context, const struct request *request
 			bitset_remove(candidates, i);
 	}
 	if (request_resolve(request, &context->inventory, candidates, count, error) == 0)
-		return 0;
+		return enclosing ? 0 : check_rules(context, request, candidates, *count, error);
 	if (!enclosing)
 		return -1;
 	describe_amount(&has, enclosing->count, enclosing->share, enclosing->memory);
@@ -128,6 +171,7 @@ int context_read_leases(struct context *context, struct error *error)
 	if (ledger_read(context->ledger, error) < 0)
 		return -1;
 	ledger_drop_dead(context->ledger, CHECK_WAITERS_TOO);
+	drains_read(&context->drains, context);
 	return 0;
 }
 

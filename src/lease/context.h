@@ -3,7 +3,9 @@
 
 #include "base/quantity.h"
 #include "capability/capabilities.h"
+#include "lease/drains.h"
 #include "policy/request.h"
+#include "policy/rules.h"
 
 #define LEASE_ID "%08x"
 
@@ -42,6 +44,9 @@ struct context {
 	struct capabilities capabilities;
 	struct refresh_state readings;
 	struct monitor_link monitor;
+	struct rules rules;
+	struct drains drains; /* as of the last look at the leases */
+	bool has_opened_account;
 	struct ledger *ledger;
 };
 
@@ -55,6 +60,8 @@ int context_attach(struct context *context, struct error *error);
 /* Undoes context_attach alone. */
 void context_detach(struct context *context);
 void context_close(struct context *context);
+/* Reads the site's rules: ALLOT_CONFIG, else the machine's /etc/allot.conf, if it has one. */
+int context_read_rules(struct context *context, struct error *error);
 /* Refuses to lease on a machine that only ALLOT_MACHINE simulates, where there are real devices. */
 int context_check_simulation(struct context *context, struct error *error);
 
@@ -73,7 +80,7 @@ int context_match(struct context *context, const struct request *request, struct
 /* Pins a new request's devices, and refuses it if it can never be met. The state folder is not touched. */
 int context_admit(struct context *context, struct request *request, struct error *error);
 
-/* Takes a copy of the ledger, without the leases that have ended. */
+/* Takes a copy of the ledger, without the leases that have ended, and reads the drains. */
 int context_read_leases(struct context *context, struct error *error);
 /* Whether ALLOT_LEASE names a lease that is alive here. If it is set, this reads the leases. */
 bool context_is_inside_lease(struct context *context);

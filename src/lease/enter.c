@@ -5,7 +5,7 @@
 #include "lease/private.h"
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
-#include "lease/state/estimates.h"
+#include "lease/state/history.h"
 #include "lease/state/liveness.h"
 #include "lease/state/locks.h"
 #include "lease/state/samples.h"
@@ -87,6 +87,36 @@ void lease_write_details(const struct lease *lease)
 	details_write(lease->context->ledger, &details);
 }
 
+static uint32_t flags_of(const struct lease *lease)
+{
+	const struct request *request = lease->request;
+	bool needs_drained =
+		bitset_count(&lease->candidates) < lease->record.count && !bitset_is_empty(&lease->drained);
+
+	return (request_is_packed(request) ? TERMS_PACKED : 0) |
+	       (request->is_preemptible ? TERMS_PREEMPTIBLE : 0) | (request->has_more ? TERMS_HAS_MORE : 0) |
+	       (needs_drained ? TERMS_DRAINED : 0);
+}
+
+void lease_write_terms(const struct lease *lease, bool is_new)
+{
+	const struct context *context = lease->context;
+	const struct terms before =
+		is_new ? (struct terms){ 0 } : terms_read(context->ledger, lease->slot, lease->record.id);
+	struct terms terms = before;
+	bool is_limited = lease->record.parent == 0 && !lease->request->is_preemptible &&
+			  !(lease->flags & LEASE_FIXED_INVENTORY);
+
+	terms.id = lease->record.id;
+	terms.flags = (before.flags & ~TERMS_DRAINED) | flags_of(lease);
+	/* In its own row, so that all agree on it whichever configuration they have read. */
+	terms.limit = is_limited ? context->rules.max_gpus_per_user * WHOLE : 0;
+	terms.duration = lease->duration;
+	terms.started_at = lease->started_at;
+	if (memcmp(&terms, &before, sizeof terms) != 0)
+		terms_write(context->ledger, lease->slot, &terms);
+}
+
 static bool has_details(const struct lease *lease)
 {
 	return (lease->flags & (LEASE_NO_KEEPER | LEASE_FOR_SWEEP)) || lease->request->is_auto || lease->name;
@@ -109,8 +139,10 @@ int lease_enter(struct lease *lease, const struct bitset *devices, struct error 
 		lease->record.id = new_id(ledger);
 	if (was_lost || is_reused || (new_file && has_details(lease)))
 		lease_write_details(lease);
-	if ((was_lost || new_file) && request_is_packed(lease->request))
-		estimates_note_slot(ledger, lease->slot);
+	lease_write_terms(lease, new_file);
+	if (!context->has_opened_account || was_lost)
+		accounts_open_own(ledger);
+	context->has_opened_account = true;
 	lease->record.devices = (struct bitset){ 0 };
 	FOR_EACH_BIT (i, devices) {
 		int index = devices_enter(ledger, &context->machine, &context->inventory.devices[i]);

@@ -142,6 +142,8 @@ void lease_record_grant(struct lease *lease, const struct schedule *schedule, co
 	record->since = clock_calendar();
 	record->devices = places_in_ledger(lease->context, devices);
 	ledger_put_lease(ledger, lease->slot, record);
+	lease->started_at = lease->recorded_at = clock_now();
+	lease_write_terms(lease, false);
 	close_fd(&lease->wake_fd);
 	if (schedule->waiter_count < 2)
 		return;

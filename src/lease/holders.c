@@ -43,6 +43,8 @@ static void describe_leases(struct text *out, const struct ledger *ledger, int i
 			text_printf(out, " %.3g", (double)share / WHOLE);
 		else if (estimate_of(&(struct estimate){ 0 }, ledger, record))
 			text_add(out, " auto");
+		if (terms_of(ledger, record).flags & TERMS_PREEMPTIBLE)
+			text_add(out, " preemptible");
 		if (in_full)
 			describe_job(out, ledger, record);
 	}
@@ -80,6 +82,23 @@ static void describe_outside_use(struct text *out, const struct context *context
 	}
 }
 
+static void describe_unavailability(struct text *out, const struct context *context,
+				    const struct device *device)
+{
+	const struct drain *drain = drains_find(&context->drains, device, NO_USER);
+	const struct lease_record *waiter = device_idles_for(context, device);
+
+	if (waiter) {
+		text_separate(out, ", ");
+		text_printf(out, "kept for %s (" LEASE_ID ")", user_name(lease_owner(waiter)).text,
+			    waiter->id);
+	}
+	if (drain) {
+		text_separate(out, ", ");
+		drain_describe(out, drain);
+	}
+}
+
 void describe_holders(struct text *out, const struct context *context, const struct device *device,
 		      bool in_full)
 {
@@ -96,6 +115,8 @@ void describe_holders(struct text *out, const struct context *context, const str
 	if (holders.length == 0 && devices_foreign_share(ledger, &context->machine, device))
 		text_add(&holders,
 			 in_full ? "a lease that this state folder has no record of" : "an unrecorded lease");
+	if (!in_full)
+		describe_unavailability(&holders, context, device);
 	text_add(out, text_string(&holders));
 }
 
@@ -120,7 +141,7 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 {
 	const struct context *context = lease->context;
 	const struct lease_record *own = &lease->record;
-	size_t ahead = queue_count_ahead(context->ledger, own);
+
 	size_t named = 0;
 
 	describe_amount(out, own->count, own->share, own->memory);
@@ -139,6 +160,18 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 	}
 	if (named > MOST_DEVICES_NAMED)
 		text_printf(out, "; and %zu more", named - MOST_DEVICES_NAMED);
-	if (ahead > 0)
-		text_printf(out, "; %zu ahead in the queue", ahead);
+	FOR_EACH_BIT (i, &lease->drained) {
+		text_printf(out, "; GPU %d: ", i);
+		drain_describe(out, drains_find(&context->drains, &context->inventory.devices[i], own->uid));
+	}
+	if (lease->ahead > 0)
+		text_printf(out, "; %zu ahead in the queue", lease->ahead);
+	if (lease->verdict == VERDICT_LIMITED)
+		text_printf(out, "; %s has max-gpus-per-user = %u", context->rules.path,
+			    context->rules.max_gpus_per_user);
+	else if (lease->displaces)
+		text_add(out, "; preemptible jobs are giving way");
+	else if (lease->verdict == VERDICT_WAIT && lease->starts_by != FOREVER)
+		text_printf(out, "; by their time-outs it starts within %s",
+			    format_duration(MAX(lease->starts_by - clock_now(), 0)).text);
 }

@@ -4,6 +4,7 @@
 #include "lease/monitor.h"
 #include "lease/private.h"
 #include "lease/state/devices.h"
+#include "lease/state/history.h"
 #include "lease/state/liveness.h"
 #include "lease/state/locks.h"
 #include "lease/state/samples.h"
@@ -40,6 +41,11 @@ struct lease *lease_new(struct context *context, const struct request *request, 
 void lease_set_name(struct lease *lease, const char *name)
 {
 	lease->name = name;
+}
+
+void lease_set_duration(struct lease *lease, nanos duration)
+{
+	lease->duration = duration;
 }
 
 void lease_set_identity(struct lease *lease, uint32_t id, nanos arrived_at)
@@ -116,7 +122,10 @@ void lease_refresh(struct lease *lease)
 	struct ledger *ledger = lease->context->ledger;
 	struct error error; /* there is nobody to tell, and the next call tries again */
 
-	if (is_shown_as_is(lease) || ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
+	bool is_history_due = clock_now() >= lease->recorded_at + HISTORY_PERIOD;
+
+	if ((is_shown_as_is(lease) && !is_history_due) ||
+	    ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
 		return;
 
 	bool new_file = lease->locked_inode != ledger->inode;
@@ -128,7 +137,10 @@ void lease_refresh(struct lease *lease)
 			if (new_file)
 				lease_lock_device(lease, d, &(uint32_t){ 0 });
 		ledger_put_lease(ledger, lease->slot, &lease->record);
+		if (is_history_due && !ledger->write_error)
+			history_checkpoint(ledger, &ledger->leases[lease->slot], HISTORY_PERIOD / 2);
 	}
+	lease->recorded_at = is_history_due ? clock_now() : lease->recorded_at;
 	ledger_end(ledger, &error);
 	ledger_forget(ledger);
 }
@@ -143,7 +155,28 @@ static void drop_own_record(const struct lease *lease, struct ledger *ledger)
 	FOR_EACH_BIT (d, &own->devices)
 		if (position < lease->share_offsets.count && lease_share_of(own, &ledger->devices[d]) < WHOLE)
 			share_note_free(ledger, d, lease->share_offsets.items[position++]);
-	ledger_drop_ended(ledger, own);
+	ledger_drop_ended(ledger, own, clock_now());
+}
+
+/* A limit on the size of files raises a signal, which is harmless only during an update. */
+static void record_history(const struct lease *lease, struct error *error)
+{
+	struct ledger *ledger = lease->context->ledger;
+	const struct lease_record *own = ledger_find_lease(ledger, lease->record.id);
+	SCOPED_MEMORY struct history_record *entry = own ? history_record_of(ledger, own, true) : NULL;
+	struct terms terms = entry ? terms_of(ledger, own) : (struct terms){ 0 };
+
+	if (entry && history_write(ledger, entry, &terms, error) < 0)
+		ledger->hit_size_limit = true;
+}
+
+static void warn_of_history(const struct machine *machine, const struct error *error)
+{
+	SCOPED_TEXT warning = { 0 };
+
+	error_format(&warning, error);
+	if (machine->log)
+		machine->log(text_string(&warning));
 }
 
 void lease_release(struct lease *lease)
@@ -165,13 +198,18 @@ void lease_release(struct lease *lease)
 
 	bool has_used_memory = usage_in_slot(ledger, lease->slot, lease->record.id).peak > 0;
 
-	drop_own_record(lease, ledger);
-	/* The next job needs a new reading, which can be under way while its waiter wakes. */
+	struct error history_error = { 0 };
+
+	record_history(lease, &history_error);
+	drop_own_record(lease, ledger); /* The next job needs a new reading, which can be under way while its
+					   waiter wakes. */
 	if (has_used_memory)
 		monitor_nudge(lease->context);
 	ledger_drop_dead(ledger, CHECK_QUICKLY);
 	queue_wake_all(ledger, parent && ledger_find_lease(ledger, parent) ? parent : 0);
 	ledger_end(ledger, &error);
+	if (history_error.code)
+		warn_of_history(&lease->context->machine, &history_error);
 }
 
 void lease_close(struct lease *lease)

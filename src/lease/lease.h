@@ -38,8 +38,10 @@ enum lease_progress {
  */
 struct lease *lease_new(struct context *context, const struct request *request, const char *command,
 			unsigned flags, struct error *error);
-/* These two come before the first lease_try. The name must outlive the lease. */
+/* These three come before the first lease_try. The name must outlive the lease. */
 void lease_set_name(struct lease *lease, const char *name);
+/* The longest that it will be held, which lets it borrow a device that idles for another. */
+void lease_set_duration(struct lease *lease, nanos duration);
 /* For a job that has had an id, and a place among its user's requests, since before this lease. */
 void lease_set_identity(struct lease *lease, uint32_t id, nanos arrived_at);
 /* Ends the lease or leaves the queue, for every process that has a copy, and wakes whoever is next. */
@@ -101,9 +103,14 @@ void lease_note_leftovers(struct lease *lease, const char *names);
 /* Records that this process stands in for a launcher that has gone. */
 void lease_replace_launcher(struct lease *lease);
 /*
- * Makes sure that the ledger shows the lease, putting it back after damage. A keeper does so twice a second.
+ * Makes sure that the ledger shows the lease, putting it back after damage, and keeps its history up to date.
+ * A keeper does so twice a second.
  */
 void lease_refresh(struct lease *lease);
+
+/* For a preemptible lease: whether an ordinary request needs its devices now. If so, it is marked as leaving.
+ */
+bool lease_must_give_way(struct lease *lease);
 
 /* Counts of tasks. It is stored as it lies in memory. */
 struct sweep_progress {

@@ -55,6 +55,19 @@ static void post_readings(const struct look *look, const struct bitset *earlier_
 				     look->context->readings.read_at);
 }
 
+/* A request that needs a drained device is left with too few candidates, and so holds up nobody. */
+static void leave_out_drained(struct lease *lease)
+{
+	const struct context *context = lease->context;
+
+	FOR_EACH_BIT (i, &lease->candidates)
+		if (drains_find(&context->drains, &context->inventory.devices[i], lease->record.uid))
+			bitset_add(&lease->drained, i);
+	bitset_subtract(&lease->candidates, &lease->drained);
+	if (lease->request->all)
+		lease->record.count = MAX(bitset_count(&lease->candidates), 1);
+}
+
 /* A request that cannot be met stays in the queue with no candidates, so it holds up nobody. */
 static void resolve(struct look *look)
 {
@@ -64,8 +77,12 @@ static void resolve(struct look *look)
 	if (!look->refusal.code && !(lease->flags & LEASE_RESHAPES))
 		context_resolve(look->context, lease->request, &lease->candidates, &lease->record.count,
 				&look->refusal);
+	lease->drained = (struct bitset){ 0 };
 	if (look->refusal.code)
 		lease->candidates = (struct bitset){ 0 };
+	else if (lease->context->drains.count > 0 && lease->record.parent == 0 &&
+		 !(lease->flags & LEASE_FIXED_INVENTORY))
+		leave_out_drained(lease);
 }
 
 static int join(struct look *look, struct error *error)
@@ -99,7 +116,7 @@ static int join(struct look *look, struct error *error)
 	record->flags &= ~(RECORD_READING | RECORD_MUST_READ);
 	/* With no candidates it competes with nobody, and would move to the front. */
 	if (!look->refusal.code)
-		record->turn = queue_find_turn(ledger, record);
+		record->turn = lease->request->is_preemptible ? LAST_TURN : queue_find_turn(ledger, record);
 	record->due_at = clock_now();
 	ledger_put_lease(ledger, lease->slot, record);
 	return ledger->write_error ? -1 : 0;
@@ -135,12 +152,37 @@ static bool needs_reading(const struct look *look, const struct bitset *devices)
 /* Whether its place in the queue, or a device's idling, depends on what the driver says of outside use. */
 static bool rests_on_readings(const struct look *look, const struct waiter *own)
 {
-	if (own->depth > FRONT_DEPTH)
+	if (own->depth > FRONT_DEPTH || own->verdict == VERDICT_LIMITED)
 		return false;
 	FOR_EACH_BIT (d, &look->lease->record.devices)
 		if (look->ledger->devices[d].outside > 0 && ledger_booked(look->ledger, d) < WHOLE)
 			return true;
 	return own->verdict == VERDICT_BLOCKED || !bitset_is_empty(&look->schedule.free);
+}
+
+static nanos time_to_end_of_drain(const struct lease *lease)
+{
+	nanos until = FOREVER;
+
+	FOR_EACH_BIT (i, &lease->drained)
+		until = MIN(until, drains_find(&lease->context->drains, &lease->context->inventory.devices[i],
+					       lease->record.uid)
+					   ->until);
+	return MAX(until - clock_calendar(), 0);
+}
+
+static void note_standing(const struct look *look)
+{
+	struct lease *lease = look->lease;
+	const struct waiter *own = schedule_find(&look->schedule, lease->slot);
+
+	lease->verdict = own->verdict;
+	lease->starts_by = own->starts_by;
+	lease->displaces = own->displaces;
+	lease->ahead = queue_count_ahead(&look->schedule, look->ledger, lease->slot);
+	/* An older allot knows of no limit, and would let a card idle for this request. */
+	if (own->verdict == VERDICT_LIMITED && look->schedule.by_turns)
+		lease->record.turn = LAST_TURN;
 }
 
 static enum lease_progress keep_waiting(struct look *look, unsigned depth, bool wants_reading)
@@ -151,7 +193,9 @@ static enum lease_progress keep_waiting(struct look *look, unsigned depth, bool 
 	look->wants_reading = wants_reading && look->may_read;
 	lease->depth = depth;
 	record->flags |= look->wants_reading ? RECORD_READING : 0;
-	record->due_at = deadline_after(look->wants_reading ? 0 : schedule_look_period(depth));
+	record->due_at = deadline_after(
+		look->wants_reading ? 0 : MIN(schedule_look_period(depth), time_to_end_of_drain(lease)));
+	note_standing(look);
 	/* The FIFO is open before the update ends, so no wake-up can be missed. */
 	if (lease->wake_fd < 0)
 		lease->wake_fd = ledger_open_wake_fd(look->ledger, lease->slot);
@@ -259,6 +303,7 @@ enum lease_progress look_once(struct look *look, struct error *error)
 		*error = look->refusal;
 		return LEASE_FAILED;
 	}
+	drains_read(&look->context->drains, look->context);
 	if (ledger_begin(look->ledger, deadline_after(UPDATER_PATIENCE), error) < 0)
 		return error->code == ERROR_BUSY ? LEASE_STALLED : LEASE_FAILED;
 

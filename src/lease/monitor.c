@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -15,6 +16,7 @@
 #include "lease/state/details.h"
 #include "lease/state/views.h"
 
+#define LEAST_PROCESS_LIMIT 16
 #define RESTART_PAUSE SECOND
 /* Besides the time that the driver takes to start. */
 #define ANSWER_PATIENCE (500 * MILLISECOND)
@@ -100,11 +102,19 @@ static bool can_measure(const struct context *context)
 	return false;
 }
 
+/* A monitor and its helper are two processes, which must not take the last places that a job could have. */
+static bool has_processes_to_spare(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_NPROC, &limit) < 0 || limit.rlim_cur >= LEAST_PROCESS_LIMIT;
+}
+
 bool monitor_start(struct context *context)
 {
 	struct monitor_link *link = &context->monitor;
 
-	if (!link->spawn || !can_measure(context) ||
+	if (!link->spawn || !can_measure(context) || !has_processes_to_spare() ||
 	    (link->started_at && clock_now() < link->started_at + RESTART_PAUSE))
 		return false;
 

@@ -23,17 +23,27 @@ struct lease {
 	/* Both by index in the context's inventory. */
 	struct bitset candidates;
 	struct bitset devices;
+	struct bitset drained; /* those that would be candidates otherwise */
 	bool doubts_numbering;
 	bool joined_others; /* one of its devices had a lease already */
 	char leftovers[160];
 	const char *name; /* or NULL */
 	uint16_t port;
-	nanos deadline; /* or 0 */
+	nanos duration; /* or 0 */
+	nanos started_at;
+	nanos recorded_at; /* when it last saw to its history */
+	nanos judged_at;   /* when it last judged the queue to see if it must give way */
+	nanos deadline;    /* or 0 */
 	struct sweep_progress progress;
 	bool was_announced; /* to the monitor */
 
 	int wake_fd;
 	unsigned depth;
+	/* As of the last look. */
+	enum verdict verdict;
+	size_t ahead;
+	nanos starts_by;
+	bool displaces;
 	nanos turn_kept_at;
 	bool (*is_interrupted)(const void *data); /* or NULL */
 	const void *interruption_data;
@@ -60,6 +70,8 @@ int context_resolve(const struct context *context, const struct request *request
  */
 int lease_enter(struct lease *lease, const struct bitset *devices, struct error *error);
 void lease_write_details(const struct lease *lease);
+/* During an update. What others have written into its row stays, unless the lease is new. */
+void lease_write_terms(const struct lease *lease, bool is_new);
 
 /* During an update: the best of the candidates that the schedule has free and that are not `refused`. */
 struct bitset lease_choose(const struct lease *lease, const struct schedule *schedule,
@@ -73,3 +85,6 @@ void lease_record_grant(struct lease *lease, const struct schedule *schedule, co
 
 /* A struct prober's function. `data` is the context. */
 struct probe_result probe_under_lease(void *data, const struct device *device, enum probe probe);
+
+/* The waiter for which the device is being kept idle, or NULL. */
+const struct lease_record *device_idles_for(const struct context *context, const struct device *device);

@@ -1,5 +1,6 @@
 #include "lease/status.h"
 
+#include "lease/private.h"
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
 #include "lease/state/estimates.h"
@@ -49,6 +50,7 @@ static void add_details(struct lease_status *lease, const struct ledger *ledger,
 			const struct lease_record *record)
 {
 	struct details details = details_of_lease(ledger, ledger_slot(ledger, record), record->id);
+	uint32_t terms = terms_of(ledger, record).flags;
 	nanos deadline;
 
 	details_get(&details, DETAIL_NAME, lease->name, sizeof lease->name - 1);
@@ -59,6 +61,8 @@ static void add_details(struct lease_status *lease, const struct ledger *ledger,
 		deadline > 0 && deadline < FOREVER / 2 ? clock_calendar() + (deadline - clock_now()) : 0;
 	lease->has_keeper = !details_have_flag(&details, DETAILS_NO_KEEPER);
 	lease->is_sweep = details_have_flag(&details, DETAILS_SWEEP);
+	lease->is_preemptible = terms & TERMS_PREEMPTIBLE;
+	lease->needs_drained = terms & TERMS_DRAINED;
 	lease->leftovers = lease->is_held ? details_get_text(&details, DETAIL_LEFTOVERS) : NULL;
 	lease->obstacle = lease->is_held || !bitset_is_empty(&record->devices)
 				  ? NULL
@@ -111,6 +115,9 @@ static void add_waiters(struct machine_status *status, struct context *context, 
 		if (!lease)
 			return;
 		lease->verdict = waiter->verdict;
+		lease->displaces = waiter->displaces;
+		if (waiter->verdict == VERDICT_WAIT && !waiter->displaces && waiter->starts_by < FOREVER / 2)
+			lease->starts_by = clock_calendar() + (waiter->starts_by - clock_now());
 
 		FOR_EACH_BIT (d, &record->devices)
 			if (schedule.idle_for[d] == waiter->slot)
@@ -229,12 +236,27 @@ void machine_status_free(struct machine_status *status)
 	free(status->outside);
 }
 
+const struct lease_record *device_idles_for(const struct context *context, const struct device *device)
+{
+	struct ledger *ledger = context->ledger;
+	int index = ledger_index_of(ledger, device);
+	SCOPED_SCHEDULE schedule = { 0 };
+
+	if (index < 0 || ledger_booked(ledger, index) >= WHOLE || !queue_has_waiters(ledger, 0) ||
+	    !queue_schedule(&schedule, ledger, 0, -1))
+		return NULL;
+	return schedule.idle_for[index] < 0 ? NULL : &ledger->leases[schedule.idle_for[index]];
+}
+
 struct device_status device_status_of(const struct context *context, const struct device *device)
 {
 	const struct ledger *ledger = context->ledger;
 	int index = ledger_index_of(ledger, device);
+	const struct lease_record *waiter = device_idles_for(context, device);
 	struct process_owners owners;
 	struct device_status status = {
+		.reserved_for = waiter ? waiter->id : 0,
+		.drain = drains_find(&context->drains, device, NO_USER),
 		.is_busy = devices_outside_use(ledger, device, &owners).busy,
 		.booked = MIN(ledger_booked(ledger, index), WHOLE),
 	};

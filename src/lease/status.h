@@ -44,8 +44,12 @@ struct lease_status {
 	struct leased_device *devices; /* those that it holds, or that idle for it */
 	size_t device_count;
 	enum verdict verdict; /* of a waiter */
-	char *obstacle;       /* why a waiter's request can no longer be met; or NULL */
-	char *leftovers;      /* the processes that hold a lease whose command has ended; or NULL */
+	nanos starts_by;      /* by the calendar and the time-outs of those ahead; or 0 */
+	bool displaces;       /* it waits only for preemptible jobs to end */
+	bool needs_drained;
+	bool is_preemptible;
+	char *obstacle;  /* why a waiter's request can no longer be met; or NULL */
+	char *leftovers; /* the processes that hold a lease whose command has ended; or NULL */
 };
 
 struct outside_process {
@@ -70,6 +74,8 @@ struct device_status {
 	bool is_busy;
 	uint64_t booked;
 	struct names lease_ids;
+	uint32_t reserved_for;     /* the waiter that it idles for, or 0 */
+	const struct drain *drain; /* or NULL */
 };
 
 /* The caller frees the ids. */

@@ -7,6 +7,14 @@ int64_t queue_room(const struct queue_device *device)
 	return (int64_t)device->capacity - (int64_t)device->booked - (int64_t)device->promised;
 }
 
+static int64_t room_for(const struct queue_device *device, const struct queue_waiter *waiter)
+{
+	bool may_borrow =
+		waiter->is_preemptible || (waiter->ends_by > 0 && waiter->ends_by <= device->needed_at);
+
+	return queue_room(device) + (may_borrow ? (int64_t)(device->promised - device->starting) : 0);
+}
+
 uint64_t queue_share(const struct queue_device *device, const struct queue_waiter *waiter)
 {
 	uint64_t share = share_needed(waiter->share, waiter->memory, device->memory);
@@ -44,10 +52,13 @@ static bool may_join(const struct queue_device *device, const struct queue_waite
 	       device->promised + device->barred + device->outside == 0;
 }
 
-static int64_t room_to_spare(const struct queue_device *device, const struct queue_waiter *waiter)
+int64_t queue_room_to_spare(const struct queue_device *device, const struct queue_waiter *waiter)
 {
-	if (!may_join(device, waiter))
-		return queue_room(device) - out_of_reach(device, waiter) - need(device, waiter);
+	int64_t alone = room_for(device, waiter) + (waiter->displaces ? (int64_t)device->yielding : 0) -
+			out_of_reach(device, waiter) - need(device, waiter);
+
+	if (!may_join(device, waiter) || alone >= 0)
+		return alone;
 
 	int64_t spare =
 		(int64_t)device->packed.room - (int64_t)share_of_memory(waiter->guess, device->memory);
@@ -55,19 +66,35 @@ static int64_t room_to_spare(const struct queue_device *device, const struct que
 	return device->packed.takes_more ? spare : MIN(spare, -1);
 }
 
+static bool must_displace(const struct queue_device *device, const struct queue_waiter *waiter)
+{
+	return waiter->displaces && queue_room_to_spare(device, waiter) < (int64_t)device->yielding;
+}
+
+/* A packing user would otherwise wait for room on their own cards for ever, however many another has. */
+static bool is_due_to(const struct queue_device *device, const struct queue_waiter *waiter)
+{
+	return waiter->packing_owner && device->richest >= waiter->user_holds + 2 * WHOLE;
+}
+
 /*
  * Positive if the waiter would rather count on a than on b. Of free devices that is the tightest fit, but for
- * `-m auto` the emptiest. Of the others it is the one nearest to fitting: nobody may join it afterwards, so
- * it only gets nearer.
+ * `-m auto` the emptiest. Of the others it is the one that is known to be free first, or else the one nearest
+ * to fitting. Nobody may join it afterwards, so it only gets nearer.
  */
 static int prefer(const struct queue_device *a, const struct queue_device *b,
 		  const struct queue_waiter *waiter)
 {
-	int64_t spare_a = room_to_spare(a, waiter);
-	int64_t spare_b = room_to_spare(b, waiter);
+	int64_t spare_a = queue_room_to_spare(a, waiter);
+	int64_t spare_b = queue_room_to_spare(b, waiter);
 
+	if (spare_a < 0 && spare_b < 0)
+		return COMPARE(is_due_to(a, waiter), is_due_to(b, waiter)) ?: COMPARE(b->free_by, a->free_by) ?: COMPARE(spare_a, spare_b);
 	if (spare_a < 0 || spare_b < 0)
 		return COMPARE(spare_a, spare_b);
+	if (must_displace(a, waiter) || must_displace(b, waiter))
+		return COMPARE(must_displace(b, waiter), must_displace(a, waiter))
+			       ?: COMPARE(a->yielding_since, b->yielding_since);
 	if (a->packed.owner || b->packed.owner)
 		return COMPARE(b->packed.owner, a->packed.owner) ?: COMPARE(spare_a, spare_b);
 	return COMPARE(b->integrated, a->integrated) ?: COMPARE(spare_b, spare_a);
@@ -95,7 +122,7 @@ static void keep_nearest_group(struct bitset *possible, const struct queue_devic
 		FOR_EACH_BIT (other, possible) {
 			if (group_of_candidate(devices, other, waiter->count) == group) {
 				bitset_add(&members, other);
-				lack -= MIN(room_to_spare(&devices[other], waiter), 0);
+				lack -= MIN(queue_room_to_spare(&devices[other], waiter), 0);
 			}
 		}
 		if (devices[c].vendor == vendor && lack <= least_lack) {
@@ -147,7 +174,7 @@ void queue_judge(struct judgement *judgement, const struct queue_device *devices
 		if (device->vendor >= VENDOR_COUNT || need(device, waiter) > within_reach(device, waiter))
 			continue;
 		bitset_add(&possible, c);
-		if (room_to_spare(device, waiter) >= 0)
+		if (queue_room_to_spare(device, waiter) >= 0)
 			bitset_add(&judgement->free, c);
 	}
 	count_by_vendor(possible_of, &possible, devices, waiter);

@@ -102,8 +102,7 @@ static int add_named(struct bitset *named, const char *entry, const struct inven
 			inventory->usable < BITSET_SIZE ? bitset_next(&indices, (int)inventory->usable) : -1;
 
 		if (beyond >= 0)
-			return fail(error, ERROR_IMPOSSIBLE, NULL, "--device: no usable device has index %d",
-				    beyond);
+			return fail(error, ERROR_IMPOSSIBLE, NULL, "no usable device has index %d", beyond);
 		bitset_unite(named, &indices);
 		return 0;
 	}
@@ -115,16 +114,14 @@ static int add_named(struct bitset *named, const char *entry, const struct inven
 	}
 	if (matches != 1)
 		return fail(error, ERROR_IMPOSSIBLE,
-			    "give indices or ids as 'allot ls -o index,id' shows them",
-			    "--device: '%s' names %s", entry, matches ? "several devices" : "no device");
-	if (!device_is_usable(match))
-		return refuse_unusable(match, error);
-	bitset_add(named, match->index);
+			    "give indices or ids as 'allot ls -o index,id' shows them", "'%s' names %s",
+			    entry, matches ? "several devices" : "no device");
+	bitset_add(named, match - inventory->devices);
 	return 0;
 }
 
-static int find_listed(struct bitset *named, const char *list, const struct inventory *inventory,
-		       struct error *error)
+int devices_find_listed(struct bitset *named, const char *list, const struct inventory *inventory,
+			struct error *error)
 {
 	for (const char *rest = list; rest; rest = scan_next_item(rest)) {
 		char entry[128];
@@ -134,6 +131,34 @@ static int find_listed(struct bitset *named, const char *list, const struct inve
 		if (add_named(named, entry, inventory, error) < 0)
 			return -1;
 	}
+	return 0;
+}
+
+static int find_listed(struct bitset *named, const char *list, const struct inventory *inventory,
+		       struct error *error)
+{
+	if (devices_find_listed(named, list, inventory, error) < 0)
+		return fail_within(error, "--device");
+	FOR_EACH_BIT (i, named)
+		if (!device_is_usable(&inventory->devices[i]))
+			return refuse_unusable(&inventory->devices[i], error);
+	return 0;
+}
+
+/* A card stands for its partitions too. */
+int request_exclude(struct request *request, const char *list, const struct inventory *inventory,
+		    struct error *error)
+{
+	struct bitset named = { 0 };
+
+	if (devices_find_listed(&named, list, inventory, error) < 0)
+		return fail_within(error, "--exclude");
+	FOR_EACH_BIT (i, &named)
+		FOR_EACH_DEVICE (device, inventory)
+			if ((device == &inventory->devices[i] ||
+			     equal(device->parent, inventory->devices[i].id)) &&
+			    key_set_add(&request->excluded, device_unique_key(device)) < 0)
+				return fail_memory(error);
 	return 0;
 }
 
@@ -184,7 +209,7 @@ int request_pin_devices(struct request *request, const struct inventory *invento
 	FOR_EACH_BIT (i, &named)
 		if (key_set_add(&request->only, device_unique_key(&inventory->devices[i])) < 0)
 			return fail_memory(error);
-	return 0;
+	return request_exclude(request, request->unwanted, inventory, error);
 }
 
 void request_free(struct request *request)
@@ -204,6 +229,8 @@ static void describe_limits(struct text *out, const struct request *request)
 		text_printf(out, " --min-gpu-mem %s", format_size(request->min_memory).text);
 	if (request->devices)
 		text_printf(out, " --device %s", request->devices);
+	if (request->unwanted)
+		text_printf(out, " --exclude %s", request->unwanted);
 }
 
 static int refuse(const struct request *request, const struct inventory *inventory, size_t suitable,

@@ -26,6 +26,8 @@ struct request {
 	struct estimate estimate; /* if so */
 	bool ignore_busy;
 	enum packing packing;
+	bool is_preemptible;
+	bool has_more; /* its sweep has further tasks that are ready */
 
 	/* The filter. The strings are borrowed, and the sets hold values of device_unique_key. */
 	uint64_t min_memory;
@@ -34,8 +36,9 @@ struct request {
 	const char *outer_model; /* the command line's, where an #allot line has one of its own */
 	const char *outer_vendor;
 	struct needs needs;
-	const char *devices; /* ids or indices by commas, as they were typed */
-	struct key_set only; /* if it has any, no other device will do, whatever `devices` now means */
+	const char *devices;  /* ids or indices by commas, as they were typed */
+	const char *unwanted; /* the same, for --exclude */
+	struct key_set only;  /* if it has any, no other device will do, whatever `devices` now means */
 	struct key_set excluded;
 	struct key_set avoided; /* these are taken only if no others are free */
 };
@@ -66,8 +69,16 @@ struct bitset usable_devices(const struct inventory *inventory);
 /* Removes from the set the devices that the filter rules out. `needs` is left to capabilities_filter. */
 int request_filter(const struct request *request, const struct inventory *inventory,
 		   struct bitset *candidates, struct error *error);
-/* Turns `devices` into `only`, since an index comes to mean another device when a card is lost. */
+/* Turns `devices` into `only` and `unwanted` into `excluded`, since an index comes to mean another device
+ * when a card is lost. */
 int request_pin_devices(struct request *request, const struct inventory *inventory, struct error *error);
+/* The positions in the inventory of the devices that a list names. Those that are not usable can be named by
+ * id. */
+int devices_find_listed(struct bitset *named, const char *list, const struct inventory *inventory,
+			struct error *error);
+/* Adds the devices of a list for --exclude to `excluded`. The list may be NULL. */
+int request_exclude(struct request *request, const char *list, const struct inventory *inventory,
+		    struct error *error);
 /* Frees the sets of keys. */
 void request_free(struct request *request);
 /* Removes those that few jobs can use, unless they were asked for or there are no others. */

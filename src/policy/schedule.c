@@ -2,6 +2,9 @@
 
 #include <limits.h>
 
+#include "policy/lending.h"
+#include "policy/order.h"
+
 #define FRONT_PERIOD (250 * MILLISECOND)
 #define LONGEST_PERIOD (10 * MINUTE)
 #define SHORTEST_HOLD_BACK (5 * SECOND)
@@ -22,16 +25,6 @@ static void scratch_free(struct scratch *scratch)
 	free(scratch->wanted);
 }
 
-int waiter_compare(const struct waiter *a, const struct waiter *b)
-{
-	return COMPARE(a->turn, b->turn) ?: COMPARE(a->arrived_at, b->arrived_at) ?: COMPARE(a->id, b->id);
-}
-
-static int by_turn(const void *a, const void *b)
-{
-	return waiter_compare(a, b);
-}
-
 static bool is_asleep(const struct waiter *waiter, nanos now)
 {
 	return waiter->due_at < now - CLAIM_TIME;
@@ -40,6 +33,16 @@ static bool is_asleep(const struct waiter *waiter, nanos now)
 static uint64_t share_of(const struct holding *holding, const struct queue_device *device)
 {
 	return MIN(queue_share(device, &holding->request), WHOLE);
+}
+
+uint64_t holding_amount(const struct schedule *schedule, const struct holding *holding)
+{
+	uint64_t amount = 0;
+
+	FOR_EACH_BIT (c, holding->request.candidates)
+		amount += share_of(holding, &schedule->devices[c]) /
+			  (holding->request.packing_owner ? MAX(schedule->devices[c].packed.jobs, 1) : 1);
+	return amount;
 }
 
 /*
@@ -78,7 +81,7 @@ static void judge_passing(struct judgement *judgement, const struct schedule *sc
 {
 	memcpy(scratch->devices, scratch->unpromised, schedule->device_count * sizeof *scratch->devices);
 	for (const struct waiter *ahead = schedule->waiters; ahead < own; ahead++) {
-		if (is_asleep(ahead, now))
+		if (is_asleep(ahead, now) || ahead->verdict == VERDICT_LIMITED)
 			continue;
 		add_up_held(scratch->held, schedule, own->program, passing_right(own, ahead, now));
 		if (queue_needs(scratch->devices, &ahead->request, scratch->held))
@@ -107,6 +110,16 @@ static bool has_room(const struct queue_device *devices, const struct bitset *se
 	return false;
 }
 
+/* Whether one more waiter's promise could change the judgement of the next like it. */
+static bool is_worth_judging(const struct queue_device *devices, const struct bitset *set)
+{
+	FOR_EACH_BIT (c, set)
+		if (devices[c].free_by != FOREVER ||
+		    devices[c].booked - devices[c].yielding < devices[c].capacity)
+			return true;
+	return has_room(devices, set);
+}
+
 static unsigned least_wanted(const unsigned *wanted, const struct bitset *candidates)
 {
 	unsigned least = USHRT_MAX;
@@ -120,75 +133,241 @@ static bool asks_the_same(const struct queue_waiter *a, const struct queue_waite
 {
 	return a->count == b->count && a->share == b->share && a->memory == b->memory &&
 	       a->ignore_busy == b->ignore_busy && a->packing_owner == b->packing_owner &&
-	       a->guess == b->guess && bitset_equals(a->candidates, b->candidates);
+	       a->guess == b->guess && a->is_preemptible == b->is_preemptible &&
+	       bitset_equals(a->candidates, b->candidates);
 }
 
-static void keep_for(struct schedule *schedule, struct scratch *scratch, const struct waiter *waiter,
-		     const struct judgement *judgement)
+/* The state of one pass. */
+struct pass {
+	struct schedule *schedule;
+	struct scratch scratch;
+	struct order order;
+	nanos now;
+	bool any_yielding;
+	struct bitset being_taken;  /* by waiters that may start now */
+	struct judgement judgement; /* the latest */
+	/* The latest request to be judged, if others like it will get the same answer. */
+	const struct queue_waiter *shut_out;
+	bool passing_could_help;
+};
+
+/* Returns whether the request could start now if preemptible jobs gave way. Its verdict is then to wait. */
+static bool judge_request(struct pass *pass, struct queue_waiter *request)
 {
+	struct schedule *schedule = pass->schedule;
+
+	pass->shut_out = NULL;
+	queue_judge(&pass->judgement, schedule->devices, request);
+	if (pass->judgement.verdict != VERDICT_WAIT || !pass->any_yielding || request->is_preemptible)
+		return false;
+	request->displaces = true;
+	queue_judge(&pass->judgement, schedule->devices, request);
+	return pass->judgement.verdict == VERDICT_GO;
+}
+
+/* What the request would add to its user's holdings. A card that the user is packing already adds nothing. */
+static uint64_t amount_of(const struct pass *pass, const struct queue_waiter *request)
+{
+	uint64_t amount = 0;
+
+	FOR_EACH_BIT (c, &pass->judgement.counts_on) {
+		const struct queue_device *device = &pass->schedule->devices[c];
+
+		if (!request->packing_owner || device->packed.owner != request->packing_owner)
+			amount += MIN(queue_share(device, request), WHOLE);
+	}
+	return amount;
+}
+
+static bool is_over_limit(const struct pass *pass, const struct user_standing *standing,
+			  const struct waiter *waiter)
+{
+	uint64_t amount = amount_of(pass, &waiter->request);
+
+	return waiter->limit > 0 && amount > 0 && standing->claims + amount > waiter->limit;
+}
+
+/* At its user's limit, a job of `-m auto` can still join the cards that the user has. */
+static void judge_on_own_cards(struct pass *pass, struct queue_waiter request)
+{
+	struct bitset own = { 0 };
+
+	FOR_EACH_BIT (c, request.candidates)
+		if (pass->schedule->devices[c].packed.owner == request.packing_owner)
+			bitset_add(&own, c);
+	request.candidates = &own;
+	request.displaces = false;
+	pass->shut_out = NULL;
+	if (bitset_count(&own) >= request.count)
+		queue_judge(&pass->judgement, pass->schedule->devices, &request);
+}
+
+/* Returns by when the request will start. */
+static nanos promise(struct pass *pass, const struct queue_waiter *request)
+{
+	const struct judgement *judgement = &pass->judgement;
+	nanos start = lending_note(pass->schedule, request, judgement, pass->now);
+
+	queue_promise(pass->schedule->devices, request, &judgement->counts_on);
+	FOR_EACH_BIT (c, request->candidates)
+		pass->scratch.wanted[c] += judgement->verdict != VERDICT_GO;
+	return start;
+}
+
+/* A sweep has one request in the queue at a time. Without this, others would get what comes free between two.
+ */
+static void judge_request_to_come(struct pass *pass, struct user_standing *standing)
+{
+	struct queue_waiter request = standing->to_come;
+
+	request.user_holds = standing->holds;
+	request.ends_by = 0;
+	request.displaces = false;
+	judge_request(pass, &request);
+	standing->claims += amount_of(pass, &request);
+	if (standing->limit == 0 || standing->claims <= standing->limit)
+		promise(pass, &request);
+	if (pass->judgement.verdict != VERDICT_GO ||
+	    (standing->limit > 0 && standing->claims >= standing->limit))
+		standing->to_come.count = 0;
+}
+
+static void find_verdict(struct pass *pass, const struct user_standing *standing, struct waiter *waiter)
+{
+	struct queue_waiter *request = &waiter->request;
+
+	request->user_holds = standing->holds;
+	request->ends_by = request->duration > 0 && request->duration < FOREVER - pass->now
+				   ? pass->now + request->duration
+				   : 0;
+	request->displaces = waiter->displaces = false;
+	/* Most of a long queue is one request over and over, and so is the answer. */
+	if (!pass->shut_out || !asks_the_same(request, pass->shut_out)) {
+		waiter->displaces = judge_request(pass, request);
+		pass->shut_out =
+			is_worth_judging(pass->schedule->devices, request->candidates) ? NULL : request;
+		pass->passing_could_help = true;
+	}
+	if (waiter->program != NO_PROGRAM && pass->judgement.verdict == VERDICT_WAIT &&
+	    pass->passing_could_help &&
+	    (pass->passing_could_help = fits_unpromised(&pass->scratch, waiter))) {
+		judge_passing(&pass->judgement, pass->schedule, &pass->scratch, waiter, pass->now);
+		waiter->displaces = request->displaces && pass->judgement.verdict == VERDICT_GO;
+		pass->shut_out = NULL;
+	}
+	if (request->packing_owner && is_over_limit(pass, standing, waiter)) {
+		judge_on_own_cards(pass, *request);
+		waiter->displaces = false;
+	}
+	waiter->verdict = waiter->displaces ? VERDICT_WAIT : pass->judgement.verdict;
+	if (is_over_limit(pass, standing, waiter))
+		waiter->verdict = VERDICT_LIMITED;
+}
+
+static void keep_for(struct pass *pass, struct waiter *waiter)
+{
+	const struct judgement *judgement = &pass->judgement;
+	struct schedule *schedule = pass->schedule;
+
+	/* To reserve is to go first from then on, so it must not pass a waiter that is about to start. */
+	waiter->reserves = waiter->verdict == VERDICT_WAIT && waiter->depth == 0 &&
+			   !bitset_intersects(waiter->request.candidates, &pass->being_taken) &&
+			   (waiter->displaces || has_room(schedule->devices, &judgement->counts_on) ||
+			    bitset_intersects(&judgement->counts_on, &judgement->free));
 	FOR_EACH_BIT (c, &judgement->counts_on)
 		if (bitset_has(&judgement->free, c) && schedule->idle_for[c] < 0)
 			schedule->idle_for[c] = waiter->slot;
-	queue_promise(schedule->devices, &waiter->request, &judgement->counts_on);
-	FOR_EACH_BIT (c, waiter->request.candidates)
-		scratch->wanted[c] += judgement->verdict != VERDICT_GO;
+	FOR_EACH_BIT (c, &judgement->counts_on)
+		if (waiter->verdict == VERDICT_GO)
+			bitset_add(&pass->being_taken, c);
+	if (waiter->displaces)
+		lending_displace(schedule, &waiter->request, &judgement->counts_on);
+	waiter->starts_by = promise(pass, &waiter->request);
 }
 
-static void judge_in_order(struct schedule *schedule, struct scratch *scratch, int asking, nanos now)
+static void judge_waiter(struct pass *pass, struct user_standing *standing, struct waiter *waiter,
+			 bool is_asking)
 {
-	const struct waiter *shut_out = NULL; /* the latest to be judged, if none of its devices had room */
-	bool passing_could_help = true;
-	struct judgement judgement;
+	const struct queue_waiter *request = &waiter->request;
 
-	for (size_t i = 0; i < schedule->waiter_count; i++) {
-		struct waiter *waiter = &schedule->waiters[i];
-		bool asleep = waiter->slot != asking && is_asleep(waiter, now);
+	find_verdict(pass, standing, waiter);
+	if (!is_asking && is_asleep(waiter, pass->now))
+		waiter->verdict = VERDICT_ASLEEP;
+	waiter->depth = least_wanted(pass->scratch.wanted, request->candidates);
+	waiter->affects_rest = waiter->verdict != VERDICT_ASLEEP &&
+			       (waiter->depth == 0 || waiter->displaces ||
+				has_room(pass->schedule->devices, &pass->judgement.counts_on));
+	waiter->reserves = false;
+	waiter->starts_by = FOREVER;
+	if (is_asking)
+		pass->schedule->free = pass->judgement.free;
+	if (waiter->verdict == VERDICT_ASLEEP)
+		return;
+	/* A request that is over the limit counts too, so that its user's smaller ones do not starve it. */
+	standing->claims += amount_of(pass, request);
+	if (waiter->has_more && waiter->verdict == VERDICT_GO && !request->is_preemptible) {
+		standing->to_come = *request;
+		standing->limit = waiter->limit;
+	}
+	/* Nothing idles for a preemptible request, but those behind it need not look as often. */
+	if (waiter->verdict == VERDICT_GO || (waiter->verdict == VERDICT_WAIT && !request->is_preemptible))
+		keep_for(pass, waiter);
+	else
+		FOR_EACH_BIT (c, request->candidates)
+			pass->scratch.wanted[c]++;
+}
 
-		/* Most of a long queue is one request over and over, and so is the answer. */
-		if (!shut_out || !asks_the_same(&waiter->request, &shut_out->request)) {
-			queue_judge(&judgement, schedule->devices, &waiter->request);
-			shut_out = has_room(schedule->devices, waiter->request.candidates) ? NULL : waiter;
-			passing_could_help = true;
-		}
-		if (waiter->program != NO_PROGRAM && judgement.verdict == VERDICT_WAIT &&
-		    passing_could_help && (passing_could_help = fits_unpromised(scratch, waiter))) {
-			judge_passing(&judgement, schedule, scratch, waiter, now);
-			shut_out = NULL;
-		}
-		waiter->verdict = asleep ? VERDICT_ASLEEP : judgement.verdict;
-		waiter->depth = least_wanted(scratch->wanted, waiter->request.candidates);
-		waiter->affects_rest =
-			!asleep && (waiter->depth == 0 || has_room(schedule->devices, &judgement.counts_on));
-		if (waiter->slot == asking)
-			schedule->free = judgement.free;
-		if (!asleep)
-			keep_for(schedule, scratch, waiter, &judgement);
+static void note_richest(struct pass *pass)
+{
+	const struct schedule *schedule = pass->schedule;
+
+	for (const struct holding *each = schedule->holdings;
+	     each < schedule->holdings + schedule->holding_count; each++) {
+		uint64_t holds = order_find_user(&pass->order, each->user)->holds;
+
+		pass->any_yielding |= each->request.is_preemptible;
+		FOR_EACH_BIT (c, each->request.candidates)
+			schedule->devices[c].richest = MAX(schedule->devices[c].richest, holds);
 	}
 }
 
-bool schedule_judge(struct schedule *schedule, int asking, nanos now)
+static void pass_free(struct pass *pass)
+{
+	scratch_free(&pass->scratch);
+	order_free(&pass->order);
+}
+
+bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, int asking, nanos now)
 {
 	size_t count = schedule->device_count;
-	SCOPED(scratch_free)
-	struct scratch scratch = { .unpromised = calloc(count + 1, sizeof *scratch.unpromised),
-				   .devices = calloc(count + 1, sizeof *scratch.devices),
-				   .held = calloc(count + 1, sizeof *scratch.held),
-				   .wanted = calloc(count + 1, sizeof *scratch.wanted) };
+	SCOPED(pass_free)
+	struct pass pass = { schedule,
+			     { .unpromised = calloc(count + 1, sizeof(struct queue_device)),
+			       .devices = calloc(count + 1, sizeof(struct queue_device)),
+			       .held = calloc(count + 1, sizeof(uint64_t)),
+			       .wanted = calloc(count + 1, sizeof(unsigned)) },
+			     .now = now };
+	struct waiter *judged = schedule->waiters;
+	const struct waiter *next;
 
 	schedule->idle_for = calloc(count + 1, sizeof *schedule->idle_for);
-	if (!scratch.unpromised || !scratch.devices || !scratch.held || !scratch.wanted ||
-	    !schedule->idle_for)
+	lending_book(schedule, now);
+	if (!pass.scratch.unpromised || !pass.scratch.devices || !pass.scratch.held || !pass.scratch.wanted ||
+	    !schedule->idle_for || !order_begin(&pass.order, schedule, accounts, now))
 		return false;
-	for (size_t i = 0; i < schedule->holding_count; i++)
-		FOR_EACH_BIT (c, schedule->holdings[i].request.candidates)
-			schedule->devices[c].booked +=
-				share_of(&schedule->holdings[i], &schedule->devices[c]);
+	note_richest(&pass);
 	for (size_t c = 0; c < count; c++) {
-		scratch.unpromised[c] = schedule->devices[c];
+		pass.scratch.unpromised[c] = schedule->devices[c];
 		schedule->idle_for[c] = -1;
 	}
-	SORT(schedule->waiters, schedule->waiter_count, by_turn);
-	judge_in_order(schedule, &scratch, asking, now);
+	for (struct user_standing *standing; (standing = order_next(&pass.order, &next));) {
+		if (!next) {
+			judge_request_to_come(&pass, standing);
+			continue;
+		}
+		*judged = *next;
+		judge_waiter(&pass, standing, judged++, next->slot == asking);
+	}
 	return true;
 }
 

@@ -46,8 +46,14 @@ static void add_load(struct usage *usage, uint64_t load, nanos now)
 
 void usage_add(struct usage *usage, const struct usage_sample *sample, nanos now)
 {
+	if (usage->measured_at == 0)
+		usage->idle_in_all = -1;
+	if (sample->utilization != UNKNOWN)
+		usage->idle_in_all = MIN(MAX(usage->idle_in_all, 0), now);
 	if (sample->utilization != 0 || !usage_is_recent(usage, now))
 		usage->active_at = now;
+	else
+		usage->idle_in_all += since(usage->measured_at, now);
 	if (sample->load != UNKNOWN)
 		add_load(usage, sample->load, now);
 	if (sample->memory != UNKNOWN)

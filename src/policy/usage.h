@@ -37,6 +37,7 @@ struct usage {
 	uint8_t has_worked;   /* since `grew_at` */
 	uint8_t is_settled;
 	uint8_t had_company;
+	nanos idle_in_all; /* or -1 if its utilization was never known */
 };
 
 /* `started_at` must have been set. */

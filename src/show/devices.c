@@ -186,6 +186,21 @@ void devices_as_table(struct text *out, const struct screen *screen, const struc
 	table_render(&table, screen, out);
 }
 
+static void add_drain_json(struct json *json, const struct drain *drain)
+{
+	if (!drain) {
+		json_string(json, "drain", NULL);
+		return;
+	}
+	json_open(json, "drain", '{');
+	json_string(json, "user", user_name(drain->user).text);
+	json_string(json, "reason", drain->reason);
+	json_index(json, "since", drain->since / SECOND);
+	json_index(json, "until", drain->until == FOREVER ? -1 : drain->until / SECOND);
+	json_string(json, "except", user_name(drain->except).text);
+	json_close(json, '}');
+}
+
 static void add_use_json(struct json *json, const struct context *context, const struct device *device)
 {
 	struct device_status status = device_status_of(context, device);
@@ -197,6 +212,8 @@ static void add_use_json(struct json *json, const struct context *context, const
 	for (size_t i = 0; i < ids.count; i++)
 		json_string(json, NULL, ids.items[i]);
 	json_close(json, ']');
+	json_string(json, "reserved_for", lease_id_label(status.reserved_for).text);
+	add_drain_json(json, status.drain);
 }
 
 static void add_device_json(struct json *json, const struct context *context, const struct device *device)

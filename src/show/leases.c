@@ -32,6 +32,12 @@ static void describe_obstacle(struct text *out, const struct lease_status *waite
 		text_add(out, "passed over: it does not answer");
 	else if (waiter->obstacle)
 		text_printf(out, "can no longer be met: %s", waiter->obstacle);
+	else if (waiter->needs_drained)
+		text_add(out, "needs a drained device");
+	else if (waiter->verdict == VERDICT_LIMITED)
+		text_add(out, "its user is at max-gpus-per-user");
+	else if (waiter->displaces)
+		text_add(out, "preemptible jobs are giving way");
 	else if (waiter->verdict == VERDICT_BLOCKED)
 		text_add(out, "blocked by outside use");
 	else if (waiter->verdict == VERDICT_GO)
@@ -40,6 +46,9 @@ static void describe_obstacle(struct text *out, const struct lease_status *waite
 		text_printf(out, "GPU %s kept idle for it", idle.data);
 	else
 		text_add(out, "waits for leases to end");
+	if (waiter->starts_by)
+		text_printf(out, "; starts within %s",
+			    format_duration(MAX(waiter->starts_by - clock_calendar(), 0)).text);
 }
 
 static void describe_progress(struct text *out, const struct lease_status *sweep)
@@ -75,6 +84,8 @@ static void add_lease_row(struct table *table, const struct lease_status *lease)
 			lease->guess == UNKNOWN ? lease->memory : lease->guess);
 	if (lease->is_auto)
 		text_add(&amount, " (auto)");
+	if (lease->is_preemptible)
+		text_add(&amount, ", preemptible");
 	if (lease->parent)
 		text_printf(&amount, " of " LEASE_ID, lease->parent);
 	(lease->is_sweep  ? describe_progress
@@ -206,6 +217,8 @@ static void add_lease_json(struct json *json, const struct lease_status *lease)
 	json_string(json, "name", lease->name);
 	json_string(json, "sweep", lease_id_label(lease->sweep).text);
 	json_index(json, "port", lease->port ?: -1);
+	json_bool(json, "preemptible", lease->is_preemptible);
+	json_index(json, "latest_start", lease->starts_by ? lease->starts_by / SECOND : -1);
 	json_index(json, "deadline", lease->deadline ? lease->deadline / SECOND : -1);
 	json_close(json, '}');
 }

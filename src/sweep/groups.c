@@ -22,7 +22,7 @@ struct task_group *group_parse(const struct group_defaults *defaults, const stru
 	return MOVE(group);
 }
 
-/* The command line's --device holds whatever an #allot line says. */
+/* The command line's --device holds, like its --exclude, whatever an #allot line says. */
 static int exclude_unlisted(struct request *request, const char *list, const struct inventory *inventory,
 			    struct error *error)
 {
@@ -42,7 +42,10 @@ int group_match(struct task_group *group, const struct group_defaults *defaults,
 {
 	SCOPED(request_free) struct request request = group->spec.request;
 
-	if (exclude_unlisted(&request, defaults->spec.request.devices, &context->inventory, error) < 0 ||
+	if (job_spec_apply_rules(&group->spec, &context->rules, error) < 0 ||
+	    request_exclude(&request, request.unwanted, &context->inventory, error) < 0 ||
+	    request_exclude(&request, defaults->spec.request.unwanted, &context->inventory, error) < 0 ||
+	    exclude_unlisted(&request, defaults->spec.request.devices, &context->inventory, error) < 0 ||
 	    context_match(context, &request, &group->first_candidates, &group->count, error) < 0)
 		return -1;
 	group->candidates = group->first_candidates;

@@ -34,8 +34,21 @@ static void add_keys(struct text *message, struct key_set *keys, const struct di
 		message->failed |= key_set_add(keys, dispatcher->devices[i].summary.key) < 0;
 }
 
-static void add_spec(struct text *message, const struct dispatcher *dispatcher, const struct action *action)
+/* Whether the sweep is likely to ask again as soon as this task has started. */
+static bool has_more(const struct sweep *sweep)
 {
+	const struct dispatcher *dispatcher = &sweep->dispatcher;
+	const struct intake *intake = &sweep->intake;
+
+	if (dispatcher->most_at_once && dispatcher->running + dispatcher->asking >= dispatcher->most_at_once)
+		return false;
+	return dispatcher->fresh || dispatcher->returned ||
+	       (!intake->is_dry && intake->position < intake->total);
+}
+
+static void add_spec(struct text *message, const struct sweep *sweep, const struct action *action)
+{
+	const struct dispatcher *dispatcher = &sweep->dispatcher;
 	struct job_spec spec = action->task ? task_spec(action->task) : action->group->spec;
 
 	add_keys(message, &spec.request.only, dispatcher, &action->only);
@@ -44,6 +57,7 @@ static void add_spec(struct text *message, const struct dispatcher *dispatcher, 
 	/* By now the text may mean other devices. With keys it only serves the keeper's messages. */
 	if (spec.request.only.count == 0)
 		spec.request.devices = NULL;
+	spec.request.has_more = has_more(sweep);
 	spec.timeout = action->timeout ?: FOREVER;
 	spec.wait = FOREVER; /* the dispatcher minds that, for the sweep as a whole */
 	job_spec_encode(message, &spec);
@@ -71,7 +85,7 @@ static void send_command(struct sweep *sweep, const struct action *action)
 
 	text_append(&message, &action->command, sizeof action->command);
 	if (command_has_spec(&action->command))
-		add_spec(&message, &sweep->dispatcher, action);
+		add_spec(&message, sweep, action);
 	/* The keepers of other nodes do not write the journal, so room for their results is made here. */
 	if (message.failed
 		    ? fail_memory(&error)

@@ -90,7 +90,8 @@ def test_sweep_takes_turns_with_the_others_jobs(versions):
     sweep = Sweep(one, holds("abc"))
     a = Held(one, "a")
     assert a.devices != job.devices
-    wait_until(lambda: len(leases(other)) == 3, PATIENCE)
+    # The release shows the sweep itself as a lease of no devices.
+    wait_until(lambda: sum(lease["count"] > 0 for lease in leases(other).values()) == 3, PATIENCE)
     waiter = Job(other).waiting()
     job.finish()
     b = Held(one, "b")

@@ -76,13 +76,14 @@ def test_one_users_requests_go_in_order_of_arrival(node):
 
 
 @needs_two_users
-def test_users_take_turns(node):
+def test_newcomer_passes_the_queue_of_a_user_who_has_had_the_card(node):
     node.add_nvidia()
     holder = Job(node, **as_user(ALICE)).running()
     jobs = [queue_up(node, f"a{number}", **as_user(ALICE)) for number in range(4)]
     jobs += [queue_up(node, f"b{number}", **as_user(BOB)) for number in range(2)]
+    time.sleep(1)
     holder.finish()
-    assert order_of(node, jobs) == ["b0", "a0", "b1", "a1", "a2", "a3"]
+    assert order_of(node, jobs) == ["b0", "b1", "a0", "a1", "a2", "a3"]
 
 
 @needs_two_users

@@ -187,5 +187,5 @@ def test_default_folder_is_the_same_for_everyone(node, preparation, chosen):
         find /run /tmp -name 'simulated-*' ! -name '*.*' -printf '%h\\n'
         stat -c %a {chosen}
     """
-    result = in_own_mounts(node, script, env={"ALLOT_STATE_DIR": None})
+    result = in_own_mounts(node, script, env={"ALLOT_STATE_DIR": None, "ALLOT_DATA_DIR": node.dir})
     assert result.stdout.splitlines() == ["spared by the cleaner", chosen, "1777"], result.stderr

@@ -62,6 +62,7 @@ def test_json_has_the_documented_keys(node, cards):
     assert document.items() >= totals.items()
     assert document.keys() - totals.keys() == {
         "started",
+        "stopped",
         "elapsed",
         "resume",
         "advice",

@@ -145,7 +145,7 @@ static void forge(struct ledger *ledger, const struct lease *lease)
 	details_set(&details, DETAIL_ESTIMATE, &(struct estimate){ GIB, 0, ESTIMATE_FIRM },
 		    sizeof(struct estimate));
 	details_write(ledger, &details);
-	estimates_note_slot(ledger, lease->slot);
+	terms_write(ledger, lease->slot, &(struct terms){ record.id, .flags = TERMS_PACKED });
 	assert_int_equal(ledger_end(ledger, &error), 0);
 }
 

@@ -83,7 +83,7 @@ static int most_free(const struct scene *scene, uint64_t within, uint64_t free_c
 
 TEST(waiter_counts_on_exactly_its_number_with_the_free_ones_first)
 {
-	unsigned seen[VERDICT_ASLEEP] = { 0 };
+	unsigned seen[VERDICT_BLOCKED + 1] = { 0 };
 
 	for (int trial = 0; trial < TRIALS; trial++) {
 		struct judgement judgement;

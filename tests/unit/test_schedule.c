@@ -24,7 +24,7 @@ static struct schedule empty_machine(void)
 static void hold(struct schedule *schedule, size_t device, uint64_t program, nanos asked_at)
 {
 	*APPEND(schedule->holdings, schedule->holding_count) =
-		(struct holding){ { &one[device], 1, .share = WHOLE }, program, asked_at };
+		(struct holding){ { &one[device], 1, .share = WHOLE }, program, .arrived_at = asked_at };
 }
 
 /* Its slot is its position among those that have been added. */
@@ -34,7 +34,7 @@ static void wait_for(struct schedule *schedule, unsigned count, uint64_t program
 	int slot = (int)schedule->waiter_count;
 
 	*APPEND(schedule->waiters, schedule->waiter_count) =
-		(struct waiter){ .request = { &all, count, WHOLE, 0, false },
+		(struct waiter){ .request = { &all, count, .share = WHOLE },
 				 .program = program,
 				 .arrived_at = arrived_at,
 				 .due_at = due_at,
@@ -47,7 +47,7 @@ static enum verdict second_behind_a_large_waiter(nanos due_at, nanos now)
 
 	wait_for(&schedule, DEVICES, NO_PROGRAM, START, due_at);
 	wait_for(&schedule, 1, NO_PROGRAM, START + 1, now);
-	assert_true(schedule_judge(&schedule, 1, now));
+	assert_true(schedule_judge(&schedule, NULL, 1, now));
 	return schedule_find(&schedule, 1)->verdict;
 }
 
@@ -66,7 +66,7 @@ static bool passes(nanos first_asked_at, nanos asked_at, nanos now)
 	hold(&schedule, 0, PROGRAM, first_asked_at);
 	wait_for(&schedule, DEVICES, NO_PROGRAM, START, now);
 	wait_for(&schedule, 1, PROGRAM, asked_at, now);
-	assert_true(schedule_judge(&schedule, 1, now));
+	assert_true(schedule_judge(&schedule, NULL, 1, now));
 	return schedule_find(&schedule, 1)->verdict == VERDICT_GO;
 }
 
@@ -108,7 +108,7 @@ static nanos wait_behind_threads(nanos length)
 			else
 				hold(&schedule, i, PROGRAM, asked_at[i]);
 		}
-		assert_true(schedule_judge(&schedule, -1, now));
+		assert_true(schedule_judge(&schedule, NULL, -1, now));
 		if (schedule_find(&schedule, 0)->verdict == VERDICT_GO)
 			return now - START;
 		for (int slot = 1; slot < (int)schedule.waiter_count; slot++) {
@@ -145,7 +145,7 @@ TEST(all_must_look_once_the_front_has_fallen_asleep)
 	SCOPED_SCHEDULE schedule = empty_machine();
 
 	wait_for(&schedule, 1, NO_PROGRAM, START, START);
-	assert_true(schedule_judge(&schedule, -1, START + 2 * SECOND));
+	assert_true(schedule_judge(&schedule, NULL, -1, START + 2 * SECOND));
 	assert_int_equal(schedule_longest_period(&schedule, START + SECOND, START + 2 * SECOND), FOREVER);
 	assert_int_equal(schedule_longest_period(&schedule, START, START + 2 * SECOND), 250 * MILLISECOND);
 }

@@ -132,28 +132,18 @@ TEST(large_request_waits_only_for_those_that_were_running)
 	}
 }
 
-/* With every request for the whole machine, the right order is plain round robin. */
-TEST(users_take_turns_and_each_ones_requests_go_in_order)
+/* Sizes alternate, so that a large request finds cards idle while a small one before it has yet to start. */
+TEST(one_users_requests_go_in_order_of_arrival)
 {
 	for (int trial = 0; trial < 40; trial++) {
 		struct crowd crowd = { .context = *state };
-		char arrived[CLIENTS] = "";
-		unsigned rounds[CLIENTS];
-		unsigned queued[USERS] = { 0 };
 
 		arrive(&crowd, 'z', CARDS, WHOLE);
-		for (unsigned i = 0; i < CLIENTS - 1; i++) {
-			arrived[i] = (char)PICK('a', 'b', 'c', 'c');
-			rounds[i] = queued[arrived[i] - 'a']++;
-			arrive(&crowd, arrived[i], CARDS, WHOLE);
-		}
-		for (unsigned round = 0; round < CLIENTS; round++) {
-			for (unsigned i = 0; arrived[i]; i++) {
-				if (rounds[i] != round)
-					continue;
-				leave(&crowd, find(&crowd, HOLDING));
-				assert_int_equal(find(&crowd, HOLDING)->arrival, i + 1);
-			}
+		for (unsigned i = 1; i < CLIENTS; i++)
+			arrive(&crowd, 'a', i % 2 ? CARDS : PICK(1, CARDS - 1), WHOLE);
+		for (unsigned i = 1; i < CLIENTS; i++) {
+			leave(&crowd, find(&crowd, HOLDING));
+			assert_int_equal(find(&crowd, HOLDING)->arrival, i);
 		}
 		drain(&crowd);
 	}
@@ -164,7 +154,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST_IN_A_CONTEXT(nobody_is_overbooked_or_starved_in_a_crowd_that_never_thins),
 		TEST_IN_A_CONTEXT(large_request_waits_only_for_those_that_were_running),
-		TEST_IN_A_CONTEXT(users_take_turns_and_each_ones_requests_go_in_order),
+		TEST_IN_A_CONTEXT(one_users_requests_go_in_order_of_arrival),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

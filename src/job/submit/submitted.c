@@ -165,7 +165,7 @@ static int run_once(struct submitted *submitted, struct error *error)
 	/* The device may be what made it fail. */
 	key_set_free(&submitted->given.spec->request.avoided);
 	FOR_EACH_BIT (i, lease_devices(keeper->lease))
-		if (!use_blames_guess(&keeper->job->use))
+		if (status_failed(job_status(keeper->job)) && !use_blames_guess(&keeper->job->use))
 			key_set_add(&submitted->given.spec->request.avoided,
 				    device_unique_key(&keeper->context->inventory.devices[i]));
 	return 0;
@@ -176,6 +176,10 @@ static bool runs_again(struct submitted *submitted, const char *failure)
 	struct estimate *estimate = &submitted->given.spec->request.estimate;
 	const struct job_use *use = &submitted->job.use;
 
+	if (submitted->job.ending == ENDING_PREEMPTED) {
+		log_message("the job gave way to another request (--preemptible), and is queued again");
+		return true;
+	}
 	if (use_blames_guess(use)) {
 		*estimate = packing_raise(estimate, use->peak, ++submitted->shortages, use->was_crowded_out);
 		log_message("the job failed beside others (%s), and will run again with more memory",
@@ -197,6 +201,7 @@ static void conclude(struct submitted *submitted)
 	SCOPED_TEXT how = { 0 };
 
 	status_describe(&how, status);
+	text_add(&how, submitted->job.ending == ENDING_IDLE ? ", with idle devices" : "");
 	use_describe_shortage(&how, use->shortage, use);
 	if (status_succeeded(status)) {
 		if (use->booking_kind == BOOKING_AUTO && use->peak > 0 && !submitted->has_taught_program)

@@ -5,7 +5,6 @@
 
 #define HEADER_SIZE offsetof(struct details_cell, fields)
 #define FIRST_USAGE_CELL (1 + MAX_LEASES + MAX_DEVICE_RECORDS)
-#define QUEUE_CELL (FIRST_USAGE_CELL + MAX_LEASES)
 #define DRIVER_LOCK ((struct span){ 0, 1 })
 
 _Static_assert(sizeof(struct details_cell) == DETAILS_CELL_SIZE, "the format is fixed");
@@ -55,9 +54,9 @@ struct details details_of_usage(const struct ledger *ledger, int slot, uint32_t 
 	return read_cell(ledger, FIRST_USAGE_CELL + (size_t)slot, id);
 }
 
-struct details details_of_queue(const struct ledger *ledger)
+struct details details_of_accounts(const struct ledger *ledger)
 {
-	return read_cell(ledger, QUEUE_CELL, 0);
+	return read_cell(ledger, DETAILS_CELL_COUNT - 1, 0);
 }
 
 /* Returns where the field's header starts. If there is no such field, that is the end of the whole ones. */

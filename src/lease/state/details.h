@@ -4,8 +4,9 @@
  * may be needed to keep a device from being booked twice. Failing to read or write them is no error.
  *
  * The file is a row of cells: one for the machine; in turn one for each slot and each device of the ledger;
- * one more for each slot, with what its lease uses; and one for the queue. A cell holds a header and a list
- * of fields, each a 16-bit tag, a 16-bit length and that many bytes.
+ * one more for each slot, with what its lease uses; and one for the users' accounts. After those comes the
+ * table of terms (terms.h). A cell holds a header and a list of fields, each a 16-bit tag, a 16-bit length
+ * and that many bytes.
  *
  * To grow the format, add a tag or a flag. Never change what a tag means. A cell is read, changed and written
  * back, so every version preserves the fields and flags that it does not know.
@@ -16,6 +17,7 @@
 
 #define DETAILS_VERSION 1
 #define DETAILS_CELL_SIZE 1024
+#define DETAILS_CELL_COUNT (2 + 2 * MAX_LEASES + MAX_DEVICE_RECORDS)
 
 enum details_tag {
 	/* Of a lease. Only its own processes write these. */
@@ -28,7 +30,7 @@ enum details_tag {
 	DETAIL_PORT = 15,     /* uint16_t */
 	DETAIL_DEADLINE = 16, /* nanos: when its --timeout runs out */
 	DETAIL_PROGRESS = 17, /* struct sweep_progress, in lease.h */
-	/* Of a device, the machine, a lease's use and the queue. These are written during an update of the
+	/* Of a device, the machine, a lease's use and the accounts. These are written during an update of the
 	 * ledger. */
 	DETAIL_FREE_OFFSETS = 4,  /* uint32_t each: where unlocked shares are likely to start */
 	DETAIL_OUTSIDE_USERS = 5, /* struct outside_users, in readings.c */
@@ -37,7 +39,7 @@ enum details_tag {
 	DETAIL_EXCESS = 9,        /* struct noted_excess, in use.c */
 	DETAIL_USED_UNTIL = 11,   /* nanos: when a job that had used the device's memory last ended */
 	DETAIL_USAGE = 12,        /* struct usage, in policy/usage.h */
-	DETAIL_PACKED_SLOTS = 13, /* struct bitset: the slots whose leases may have an estimate */
+	DETAIL_ACCOUNTS = 13,     /* struct accounts, in policy/accounts.h */
 };
 
 enum details_flags {
@@ -62,7 +64,7 @@ struct details details_of_machine(const struct ledger *ledger);
 struct details details_of_lease(const struct ledger *ledger, int slot, uint32_t id);
 struct details details_of_device(const struct ledger *ledger, int index);
 struct details details_of_usage(const struct ledger *ledger, int slot, uint32_t id);
-struct details details_of_queue(const struct ledger *ledger);
+struct details details_of_accounts(const struct ledger *ledger);
 
 /* Copies up to `size` bytes of the field, fills the rest with zeros, and returns how many it copied. */
 size_t details_get(const struct details *details, enum details_tag tag, void *value, size_t size);

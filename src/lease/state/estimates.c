@@ -16,68 +16,42 @@ bool estimate_of(struct estimate *estimate, const struct ledger *ledger, const s
 	return details_get(&details, DETAIL_ESTIMATE, estimate, sizeof *estimate) > 0;
 }
 
-static struct bitset read_slots(const struct ledger *ledger)
+static bool packed_estimate_of(struct estimate *estimate, const struct ledger *ledger,
+			       const struct terms *terms, int slot)
 {
-	struct details details = details_of_queue(ledger);
-	struct bitset slots;
-
-	details_get(&details, DETAIL_PACKED_SLOTS, &slots, sizeof slots);
-	return slots;
+	return (terms[slot].flags & TERMS_PACKED) && estimate_of(estimate, ledger, &ledger->leases[slot]);
 }
 
-static void write_slots(struct ledger *ledger, const struct bitset *slots)
+static void add_holding(struct schedule *schedule, struct packed_card *cards, const struct ledger *ledger,
+			const struct terms *terms, struct holding *holding, nanos now)
 {
-	struct details details = details_of_queue(ledger);
-
-	details_set(&details, DETAIL_PACKED_SLOTS, slots, sizeof *slots);
-	details_write(ledger, &details);
-}
-
-void estimates_note_slot(struct ledger *ledger, int slot)
-{
-	struct bitset slots = read_slots(ledger);
-
-	bitset_add(&slots, slot);
-	write_slots(ledger, &slots);
-}
-
-/* A slot that has since gone to another kind of lease leaves the set. */
-static bool packed_estimate_of(struct estimate *estimate, const struct ledger *ledger, struct bitset *slots,
-			       int slot)
-{
-	if (!bitset_has(slots, slot))
-		return false;
-	if (estimate_of(estimate, ledger, &ledger->leases[slot]) && estimate->kind != ESTIMATE_ALONE)
-		return true;
-	bitset_remove(slots, slot);
-	return false;
-}
-
-static void add_holder(struct schedule *schedule, struct packed_card *cards, const struct ledger *ledger,
-		       struct bitset *slots, const struct lease_record *record, nanos now)
-{
+	const struct lease_record *record = &ledger->leases[holding->slot];
 	struct estimate estimate;
-	bool is_packed = packed_estimate_of(&estimate, ledger, slots, ledger_slot(ledger, record));
-	struct usage usage = is_packed ? usage_of(ledger, record) : (struct usage){ 0 };
 
+	if (!packed_estimate_of(&estimate, ledger, terms, holding->slot)) {
+		FOR_EACH_BIT (d, &record->devices)
+			cards[d].is_blind = true;
+		return;
+	}
+
+	struct usage usage = usage_of(ledger, record);
+
+	holding->request.packing_owner = estimate_owner(record);
+	holding->request.guess = packing_booking(&estimate, NULL);
 	FOR_EACH_BIT (d, &record->devices) {
-		cards[d].is_blind |= !is_packed;
-		if (!is_packed)
-			continue;
 		cards[d].memory = ledger->devices[d].memory;
 		packed_card_add(&cards[d], &estimate, &usage, now);
-		schedule->devices[d].packed.owner = estimate_owner(record);
+		schedule->devices[d].packed.owner = holding->request.packing_owner;
 	}
 }
 
-static void apply_to_devices(struct schedule *schedule, const struct ledger *ledger, struct bitset *slots,
-			     uint32_t scope, nanos now)
+static void apply_to_devices(struct schedule *schedule, const struct ledger *ledger,
+			     const struct terms *terms, nanos now)
 {
 	SCOPED_MEMORY struct packed_card *cards = calloc(schedule->device_count + 1, sizeof *cards);
 
-	FOR_EACH_LEASE (record, ledger)
-		if (cards && record->state == RECORD_HELD && record->parent == scope)
-			add_holder(schedule, cards, ledger, slots, record, now);
+	for (size_t i = 0; cards && i < schedule->holding_count; i++)
+		add_holding(schedule, cards, ledger, terms, &schedule->holdings[i], now);
 	for (size_t d = 0; cards && d < schedule->device_count; d++) {
 		struct queue_device *device = &schedule->devices[d];
 
@@ -89,22 +63,21 @@ static void apply_to_devices(struct schedule *schedule, const struct ledger *led
 	}
 }
 
-void estimates_apply(struct schedule *schedule, struct ledger *ledger, uint32_t scope, nanos now)
+void estimates_apply(struct schedule *schedule, const struct ledger *ledger, const struct terms *terms,
+		     nanos now)
 {
-	const struct bitset noted = read_slots(ledger);
-	struct bitset slots = noted;
 	struct estimate estimate;
+	bool any_packed = false;
 
-	if (bitset_is_empty(&slots))
-		return;
-	apply_to_devices(schedule, ledger, &slots, scope, now);
+	for (size_t i = 0; i < schedule->holding_count; i++)
+		any_packed |= terms[schedule->holdings[i].slot].flags & TERMS_PACKED;
+	if (any_packed)
+		apply_to_devices(schedule, ledger, terms, now);
 	for (struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
 	     each++) {
-		if (!packed_estimate_of(&estimate, ledger, &slots, each->slot))
+		if (!any_packed || !packed_estimate_of(&estimate, ledger, terms, each->slot))
 			continue;
 		each->request.packing_owner = estimate_owner(&ledger->leases[each->slot]);
 		each->request.guess = packing_booking(&estimate, NULL);
 	}
-	if (ledger->updating && !bitset_equals(&slots, &noted))
-		write_slots(ledger, &slots);
 }

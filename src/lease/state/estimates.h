@@ -4,15 +4,14 @@
  */
 #pragma once
 
-#include "lease/state/ledger.h"
+#include "lease/state/terms.h"
 #include "policy/schedule.h"
 
 /* Only leases of one owner share a card. It is never 0. */
 uint64_t estimate_owner(const struct lease_record *record);
 /* False for a lease that is not of `-m auto`. */
 bool estimate_of(struct estimate *estimate, const struct ledger *ledger, const struct lease_record *record);
-/* During an update: notes that the lease in this slot has an estimate, so that a long queue need not be
- * searched. */
-void estimates_note_slot(struct ledger *ledger, int slot);
-/* Fills in what the schedule's devices and waiters say of packing. */
-void estimates_apply(struct schedule *schedule, struct ledger *ledger, uint32_t scope, nanos now);
+/* Fills in what the schedule's devices, holdings and waiters say of packing. `terms` has a row for each slot.
+ */
+void estimates_apply(struct schedule *schedule, const struct ledger *ledger, const struct terms *terms,
+		     nanos now);

@@ -9,6 +9,7 @@
 
 #define FOLDER_MODE 01777
 #define FILE_MODE 0666
+#define OWN_FILE_MODE 0644
 #define CAUTIOUSLY (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 #define REMEDY "make it writable for everyone who shares these GPUs (chmod 1777), or set ALLOT_STATE_DIR"
 
@@ -32,6 +33,13 @@ struct folder folder_choose(void)
 	else
 		folder.path = "/tmp/allot";
 	return folder;
+}
+
+struct folder folder_choose_for_data(void)
+{
+	const char *path = env_setting("ALLOT_DATA_DIR") ?: env_setting("ALLOT_STATE_DIR") ?: access("/var/lib/allot/.", F_OK) == 0 ? "/var/lib/allot" : NULL;
+
+	return (struct folder){ .path = path ?: "/var/tmp/allot", .is_default = !path, .fd = -1 };
 }
 
 /* Anyone could have put a link there, unless a user or an administrator chose the place. */
@@ -141,6 +149,22 @@ int folder_open_shared(const struct folder *folder, const char *name, struct sta
 int folder_open_existing(const struct folder *folder, const char *name, struct stat *status)
 {
 	return open_sound(folder, name, O_RDONLY, S_IFREG, status);
+}
+
+int folder_open_own(const struct folder *folder, const char *name, int flags, struct stat *status)
+{
+	SCOPED_FD fd = open_sound(folder, name, flags, S_IFREG, status);
+
+	if (fd < 0 && errno == ENOENT &&
+	    (mknodat(folder->fd, name, S_IFREG | OWN_FILE_MODE, 0) == 0 || errno == EEXIST))
+		fd = open_sound(folder, name, flags, S_IFREG, status);
+	if (fd >= 0 && status->st_uid != geteuid()) {
+		errno = EEXIST;
+		return -1;
+	}
+	if (fd >= 0 && (status->st_mode & 0777) != OWN_FILE_MODE)
+		fchmod(fd, OWN_FILE_MODE);
+	return move_fd(&fd);
 }
 
 /* Both ends open it for reading and writing, so that there is neither an end of file nor a SIGPIPE. */

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/process.h"
 #include "lease/state/devices.h"
+#include "lease/state/history.h"
 #include "lease/state/locks.h"
 #include "lease/state/readings.h"
 #include "lease/state/samples.h"
@@ -59,7 +60,7 @@ static void note_release(struct ledger *ledger, const struct lease_record *recor
 	}
 }
 
-bool ledger_drop_ended(struct ledger *ledger, struct lease_record *record)
+bool ledger_drop_ended(struct ledger *ledger, struct lease_record *record, nanos ended_at)
 {
 	uint32_t parent = record->parent;
 
@@ -67,6 +68,7 @@ bool ledger_drop_ended(struct ledger *ledger, struct lease_record *record)
 		return false;
 	if (record->state == RECORD_HELD)
 		note_release(ledger, record);
+	accounts_charge_lease(ledger, record, ended_at);
 	ledger_drop_lease(ledger, ledger_slot(ledger, record));
 
 	/* The outer lease may have been kept only for this one's sake. */
@@ -77,9 +79,18 @@ bool ledger_drop_ended(struct ledger *ledger, struct lease_record *record)
 	return true;
 }
 
+/* It may have died days before anybody looked. Whoever last judged the queue would have noticed. */
+static nanos last_known_alive(const struct ledger *ledger, const struct lease_record *record)
+{
+	nanos recorded_at = record->state == RECORD_HELD ? terms_of(ledger, record).recorded_at : 0;
+
+	return MIN(MAX(MAX(recorded_at, ledger->header.scheduled_at[0]), 0), clock_now());
+}
+
 bool ledger_keep_if_alive(struct ledger *ledger, struct lease_record *record)
 {
-	return slot_is_alive(ledger, ledger_slot(ledger, record)) || !ledger_drop_ended(ledger, record);
+	return slot_is_alive(ledger, ledger_slot(ledger, record)) ||
+	       !ledger_drop_ended(ledger, record, last_known_alive(ledger, record));
 }
 
 static bool is_checked(const struct lease_record *record, enum thoroughness thoroughness)

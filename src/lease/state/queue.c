@@ -3,9 +3,13 @@
 #include "base/hash.h"
 #include "lease/state/devices.h"
 #include "lease/state/estimates.h"
+#include "lease/state/history.h"
 #include "lease/state/liveness.h"
 #include "lease/state/readings.h"
 #include "lease/state/use.h"
+
+/* From the grant of a sweep's request to its next one, on a busy machine or from another node. */
+#define NEXT_REQUEST_TIME (200 * MILLISECOND)
 
 static struct queue_device as_queue_device(const struct device_record *record, nanos now)
 {
@@ -44,13 +48,15 @@ static void add_devices(struct schedule *schedule, const struct ledger *ledger, 
 	}
 }
 
-static struct queue_waiter as_request(const struct lease_record *record)
+static struct queue_waiter as_request(const struct lease_record *record, const struct terms *terms)
 {
 	return (struct queue_waiter){ .candidates = &record->devices,
 				      .count = record->count,
 				      .share = record->share,
 				      .memory = record->memory,
-				      .ignore_busy = record->flags & RECORD_IGNORES_BUSY };
+				      .ignore_busy = record->flags & RECORD_IGNORES_BUSY,
+				      .is_preemptible = terms->flags & TERMS_PREEMPTIBLE,
+				      .duration = terms->duration };
 }
 
 static uint64_t program_of(const struct lease_record *record, pid_t keeper)
@@ -58,42 +64,80 @@ static uint64_t program_of(const struct lease_record *record, pid_t keeper)
 	return keeper ? hash_mix(record->pid_namespace, keeper) | 1 : NO_PROGRAM;
 }
 
-static struct waiter as_waiter(const struct lease_record *record, int slot)
+static struct waiter as_waiter(const struct lease_record *record, const struct terms *terms, int slot)
 {
-	return (struct waiter){ .request = as_request(record),
+	return (struct waiter){ .request = as_request(record, terms),
 				.id = record->id,
+				.user = record->uid,
+				.limit = terms->limit,
 				.turn = record->turn,
 				.arrived_at = record->arrived_at,
+				.reserved_at = terms->reserved_at,
 				.due_at = record->due_at,
 				.is_reading = record->flags & RECORD_READING,
+				.has_more = terms->flags & TERMS_HAS_MORE,
 				.program = program_of(record, record->holder),
 				.slot = slot };
 }
 
-static bool judge(struct schedule *schedule, struct ledger *ledger, uint32_t scope, int asking)
+static bool is_latest_of_its_sweep(const struct ledger *ledger, const struct lease_record *own)
 {
+	FOR_EACH_LEASE (other, ledger)
+		if (other->launcher == own->launcher && other->pid_namespace == own->pid_namespace &&
+		    other->arrived_at > own->arrived_at)
+			return false;
+	return true;
+}
+
+static struct holding as_holding(const struct ledger *ledger, const struct lease_record *record,
+				 const struct terms *terms, nanos now)
+{
+	nanos started_at = terms_started_at(terms, record, now);
+
+	return (struct holding){ .request = as_request(record, terms),
+				 .program = program_of(record, record->keeper),
+				 .arrived_at = record->arrived_at,
+				 .user = record->uid,
+				 .started_at = started_at,
+				 .limit = terms->limit,
+				 .has_more = (terms->flags & TERMS_HAS_MORE) &&
+					     now < started_at + NEXT_REQUEST_TIME &&
+					     is_latest_of_its_sweep(ledger, record),
+				 .is_leaving = terms->flags & TERMS_LEAVING,
+				 .slot = ledger_slot(ledger, record) };
+}
+
+static bool judge(struct schedule *schedule, const struct ledger *ledger, uint32_t scope, int asking)
+{
+	SCOPED_MEMORY struct terms *terms = terms_read_all(ledger);
+	bool has_several_users = false;
+	struct accounts accounts;
 	nanos now = clock_now();
 
 	schedule_free(schedule);
 	schedule->devices = reallocarray(NULL, ledger->header.device_count + 1, sizeof *schedule->devices);
 	schedule->holdings = reallocarray(NULL, ledger->header.lease_count + 1, sizeof *schedule->holdings);
 	schedule->waiters = reallocarray(NULL, ledger->header.lease_count + 1, sizeof *schedule->waiters);
-	if (!schedule->devices || !schedule->holdings || !schedule->waiters)
+	if (!terms || !schedule->devices || !schedule->holdings || !schedule->waiters)
 		return false;
 	add_devices(schedule, ledger, scope, now);
 	FOR_EACH_LEASE (record, ledger) {
+		int slot = ledger_slot(ledger, record);
+
 		if (record->parent != scope)
 			continue;
+		has_several_users |= record->uid != ledger->leases[ledger->header.lease_count - 1].uid;
+		schedule->by_turns |= record->state == RECORD_WAITING && terms[slot].id == 0;
 		if (record->state == RECORD_WAITING)
-			schedule->waiters[schedule->waiter_count++] =
-				as_waiter(record, ledger_slot(ledger, record));
+			schedule->waiters[schedule->waiter_count++] = as_waiter(record, &terms[slot], slot);
 		else
 			schedule->holdings[schedule->holding_count++] =
-				(struct holding){ as_request(record), program_of(record, record->keeper),
-						  record->arrived_at };
+				as_holding(ledger, record, &terms[slot], now);
 	}
-	estimates_apply(schedule, ledger, scope, now);
-	return schedule_judge(schedule, asking, now);
+	estimates_apply(schedule, ledger, terms, now);
+	if (has_several_users)
+		accounts = accounts_read(ledger, now);
+	return schedule_judge(schedule, has_several_users ? &accounts : NULL, asking, now);
 }
 
 /* Returns whether the schedule rested on a waiter that has died. */
@@ -145,6 +189,29 @@ static bool has_stale_device(const struct schedule *schedule, const struct ledge
 	return false;
 }
 
+static void record_lending(const struct schedule *schedule, struct ledger *ledger)
+{
+	for (const struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
+	     each++) {
+		struct terms terms = each->reserves && !each->reserved_at
+					     ? terms_read(ledger, each->slot, each->id)
+					     : (struct terms){ 0 };
+
+		terms.reserved_at = terms.id ? clock_now() : 0;
+		if (terms.id)
+			terms_write(ledger, each->slot, &terms);
+	}
+	for (const struct holding *each = schedule->holdings;
+	     each < schedule->holdings + schedule->holding_count; each++) {
+		struct terms terms = each->must_give_way ? terms_of(ledger, &ledger->leases[each->slot])
+							 : (struct terms){ 0 };
+
+		terms.flags |= TERMS_ASKED_TO_GIVE_WAY;
+		if (terms.id)
+			terms_write(ledger, each->slot, &terms);
+	}
+}
+
 void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t scope, int own_slot)
 {
 	nanos *scheduled_at = &ledger->header.scheduled_at[place_of_scope(&ledger->header, scope)];
@@ -167,6 +234,7 @@ void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t
 		if (period <= queue_nap(UINT_MAX))
 			ledger_wake(ledger, each->slot);
 	}
+	record_lending(schedule, ledger);
 	if (schedule->waiter_count > 0) {
 		*scheduled_at = now;
 		ledger_put_header(ledger);
@@ -198,7 +266,7 @@ bool queue_competes(const struct lease_record *own, const struct lease_record *o
 /* A turn only ever moves forward: when the user's earlier waiters have left without being served. */
 uint64_t queue_find_turn(const struct ledger *ledger, const struct lease_record *own)
 {
-	uint64_t present = own->turn ?: UINT64_MAX;
+	uint64_t present = own->turn && own->turn < LAST_TURN ? own->turn : LAST_TURN - 1;
 	struct standing standing = { .round = ledger->header.round, .holding = own->turn != 0 };
 
 	FOR_EACH_LEASE (other, ledger) {
@@ -212,16 +280,11 @@ uint64_t queue_find_turn(const struct ledger *ledger, const struct lease_record 
 	return MIN(queue_turn(standing), present);
 }
 
-size_t queue_count_ahead(const struct ledger *ledger, const struct lease_record *own)
+size_t queue_count_ahead(const struct schedule *schedule, const struct ledger *ledger, int slot)
 {
-	struct waiter self = as_waiter(own, -1);
 	size_t ahead = 0;
 
-	FOR_EACH_LEASE (record, ledger) {
-		struct waiter other = as_waiter(record, -1);
-
-		ahead += record->state == RECORD_WAITING && waiter_compare(&other, &self) < 0 &&
-			 queue_competes(own, record);
-	}
+	for (size_t i = 0; i < schedule->waiter_count && schedule->waiters[i].slot != slot; i++)
+		ahead += queue_competes(&ledger->leases[slot], &ledger->leases[schedule->waiters[i].slot]);
 	return ahead;
 }

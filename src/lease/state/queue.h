@@ -18,7 +18,10 @@ static inline nanos queue_nap(unsigned depth)
  * into the ledger's copy. `asking` is the slot of the waiter that is looking, or -1. False if memory ran out.
  */
 bool queue_schedule(struct schedule *schedule, struct ledger *ledger, uint32_t scope, int asking);
-/* Wakes those whose turn has come, and brings forward the next look of those who have moved up. */
+/*
+ * Wakes those whose turn has come, and brings forward the next look of those who have moved up. It also
+ * records whom a device now idles for, and which preemptible jobs are to give way.
+ */
 void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t scope, int own_slot);
 /* Both of the above, for a process that is not waiting itself. */
 void queue_wake_all(struct ledger *ledger, uint32_t scope);
@@ -30,4 +33,5 @@ bool queue_has_waiters(const struct ledger *ledger, uint32_t scope);
 bool queue_competes(const struct lease_record *own, const struct lease_record *other);
 /* The turn that the waiter is to have now. */
 uint64_t queue_find_turn(const struct ledger *ledger, const struct lease_record *own);
-size_t queue_count_ahead(const struct ledger *ledger, const struct lease_record *own);
+/* Of those that compete with the waiter in that slot. */
+size_t queue_count_ahead(const struct schedule *schedule, const struct ledger *ledger, int slot);

@@ -5,6 +5,7 @@
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
 #include "lease/state/estimates.h"
+#include "lease/state/history.h"
 #include "lease/state/use.h"
 
 /* Between these ages a job is sampled often, so that a short one has a peak too and an empty one costs
@@ -199,6 +200,9 @@ struct sampling samples_record(struct ledger *ledger, const struct machine *mach
 			continue;
 		subject->sample.host_is_full = is_full;
 		record_sample(ledger, subject, now);
+		/* For a library's lease, and a job that has lost its keeper. */
+		if (subject->usage.started_at < now - HISTORY_PERIOD)
+			history_checkpoint(ledger, subject->record, HISTORY_PERIOD + 5 * SECOND);
 		sampling.any_changing |= subject->usage.started_at > now - OLDEST_NEW_JOB ||
 					 (subject->is_packed && !subject->usage.is_settled);
 	}

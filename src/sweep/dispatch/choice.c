@@ -48,7 +48,8 @@ static struct bitset allowed_of(const struct dispatcher *dispatcher, const struc
 
 bool group_is_pinned(const struct dispatcher *dispatcher, const struct task_group *group)
 {
-	return group->count > 0 && (dispatcher->each || group->spec.request.devices);
+	return group->count > 0 &&
+	       (dispatcher->each || group->spec.request.devices || group->spec.request.unwanted);
 }
 
 struct bitset group_pinned_devices(const struct dispatcher *dispatcher, const struct node *node,

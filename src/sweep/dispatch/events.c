@@ -117,7 +117,13 @@ static void on_finished(struct dispatcher *dispatcher, struct node *node, struct
 		dispatcher_fail(dispatcher, ERROR_SYSTEM);
 		slot->has_keeper = false;
 	}
-	if (node_is_remote(node) && status.kind == STATUS_INTERRUPTED) {
+	if (message->event.was_preempted) {
+		actions_log(dispatcher, ACTION_LOG,
+			    "task %u gave way to another request (--preemptible), and is queued again",
+			    slot->task->number);
+		slot->task->status = status;
+		tasks_append(&dispatcher->returned, slot_vacate(dispatcher, node, slot));
+	} else if (node_is_remote(node) && status.kind == STATUS_INTERRUPTED) {
 		run_elsewhere(dispatcher, slot_vacate(dispatcher, node, slot), status);
 	} else if (task_is_auto(slot->task) && guesses_conclude(dispatcher, slot, status)) {
 		slot->task->status = status;

@@ -1,0 +1,185 @@
+#include "lease/drains.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/escape.h"
+#include "base/hash.h"
+#include "lease/private.h"
+
+#define REMEDY "make it writable for everyone (chmod 1777), or set ALLOT_DATA_DIR"
+#define LARGEST_FILE (4 * KIB)
+#define MOST_DRAINS MAX_DEVICES
+
+/* It is a folder of its own so that a look at the queue need not list the whole data folder. */
+struct drain_folder {
+	char path[PATH_MAX];
+	struct folder folder;
+};
+
+static void drain_folder_close(struct drain_folder *drains)
+{
+	close_fd(&drains->folder.fd);
+}
+
+static int drain_folder_open(struct drain_folder *drains, const struct context *context, bool create,
+			     struct error *error)
+{
+	struct folder data = folder_choose_for_data();
+	int result = create ? folder_open(&data, true, error) : 0;
+
+	close_fd(&data.fd);
+	snprintf(drains->path, sizeof drains->path, "%s/%s.drains-1", data.path, context->ledger->name);
+	drains->folder = (struct folder){ .path = drains->path, .is_default = true, .fd = -1 };
+	if (result == 0 && folder_open(&drains->folder, create, error) == 0)
+		return 0;
+	return fail_errno(error, REMEDY, "cannot keep drains in %s", data.path);
+}
+
+static bool read_drain(struct drain *drain, const struct folder *folder, const char *name)
+{
+	struct stat status;
+	SCOPED_FD fd = folder_open_existing(folder, name, &status);
+	SCOPED_TEXT lines = { 0 };
+	char reason[LARGEST_FILE] = "";
+	uint64_t key;
+
+	if (fd < 0 || !scan_digits(&name, 16, &key) || text_read_all(&lines, fd, LARGEST_FILE) < 0 ||
+	    !scan_field(text_string(&lines), "reason"))
+		return false;
+
+	uint64_t until = scan_decimal(scan_field(text_string(&lines), "until"));
+	uint64_t except = scan_decimal(scan_field(text_string(&lines), "except"));
+
+	*drain = (struct drain){ key,
+				 status.st_uid,
+				 status.st_uid == 0 && except < NO_USER ? except : NO_USER,
+				 MIN(MAX(status.st_mtime, 0), INT32_MAX * 4LL) * SECOND,
+				 until < FOREVER / SECOND ? (nanos)until * SECOND : FOREVER,
+				 "" };
+	COPY_LINE(reason, scan_field(text_string(&lines), "reason"));
+	COPY(drain->reason, unescape_field(reason));
+	return true;
+}
+
+void drains_read(struct drains *drains, const struct context *context)
+{
+	SCOPED(drain_folder_close) struct drain_folder folder;
+	SCOPED_NAMES names = { 0 };
+	struct drain drain;
+
+	drains_free(drains);
+	if (drain_folder_open(&folder, context, false, &(struct error){ 0 }) == 0)
+		names_list(&names, folder.folder.fd, ".");
+	for (size_t i = 0; i < MIN(names.count, MOST_DRAINS); i++)
+		if (read_drain(&drain, &folder.folder, names.items[i]) && drain.until > clock_calendar() &&
+		    (drain.user == 0 || !context->rules.only_root_drains) &&
+		    APPEND(drains->items, drains->count))
+			drains->items[drains->count - 1] = drain;
+}
+
+const struct drain *drains_find(const struct drains *drains, const struct device *device, uid_t user)
+{
+	for (const struct drain *drain = drains->items; drain && drain < drains->items + drains->count;
+	     drain++)
+		if ((drain->key == device_key(device) ||
+		     drain->key == hash_mix(device_card_key(device), 0)) &&
+		    (user == NO_USER || drain->except != user))
+			return drain;
+	return NULL;
+}
+
+void drain_describe(struct text *out, const struct drain *drain)
+{
+	text_printf(out, "drained by %s", user_name(drain->user).text);
+	if (drain->until != FOREVER)
+		text_printf(out, " for another %s",
+			    format_duration(MAX(drain->until - clock_calendar(), 0)).text);
+	if (drain->except != NO_USER)
+		text_printf(out, ", except for %s", user_name(drain->except).text);
+	text_printf(out, ": %s", drain->reason);
+}
+
+void drains_free(struct drains *drains)
+{
+	free(drains->items);
+	*drains = (struct drains){ 0 };
+}
+
+/* Each waiter's candidates leave out the drained devices, and only the waiter can work them out again. */
+static void wake_all(struct ledger *ledger)
+{
+	struct error error;
+
+	if (ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
+		return;
+	FOR_EACH_LEASE (record, ledger) {
+		if (record->state != RECORD_WAITING)
+			continue;
+		record->due_at = clock_now();
+		ledger_put_lease(ledger, ledger_slot(ledger, record), record);
+		ledger_wake(ledger, ledger_slot(ledger, record));
+	}
+	ledger_end(ledger, &error);
+}
+
+int drain_add(struct context *context, const struct device *device, struct drain drain, struct error *error)
+{
+	SCOPED(drain_folder_close) struct drain_folder folder = { .folder.fd = -1 };
+	SCOPED_TEXT lines = { 0 };
+	char name[NAME_MAX];
+
+	if (user_id() != 0 && context->rules.only_root_drains)
+		return fail(error, ERROR_SYSTEM, "ask an administrator, or use --exclude for your own jobs",
+			    "%s has drain = root", context->rules.path);
+	if (user_id() != 0 && drain.except != NO_USER)
+		return fail(error, ERROR_SYSTEM, NULL, "only root can keep a device for one user (--except)");
+	if (drain.until != FOREVER)
+		text_printf(&lines, "until %" PRId64 "\n", (drain.until + SECOND - 1) / SECOND);
+	if (drain.except != NO_USER)
+		text_printf(&lines, "except %u\n", drain.except);
+	text_add(&lines, "reason ");
+	escape_field(&lines, drain.reason, '\n');
+	snprintf(name, sizeof name, "%016" PRIx64 ".%u", device_key(device), user_id());
+	if (drain_folder_open(&folder, context, true, error) < 0)
+		return -1;
+
+	SCOPED_FD fd = folder_open_own(&folder.folder, name, O_WRONLY, &(struct stat){ 0 });
+
+	if (fd < 0 || text_write(&lines, fd) < 0 || ftruncate(fd, (off_t)lines.length) < 0 || fsync(fd) < 0)
+		return fail_errno(error, REMEDY, "cannot write %s/%s", folder.path, name);
+	wake_all(context->ledger);
+	return 0;
+}
+
+int drain_remove(struct context *context, const struct device *device, struct error *error)
+{
+	SCOPED(drain_folder_close) struct drain_folder folder;
+	SCOPED_NAMES names = { 0 };
+	bool was_drained = false;
+	struct drain drain;
+
+	if (drain_folder_open(&folder, context, false, error) == 0)
+		names_list(&names, folder.folder.fd, ".");
+	for (size_t i = 0; i < names.count; i++)
+		if (read_drain(&drain, &folder.folder, names.items[i]) && drain.key == device_key(device) &&
+		    (drain.user == geteuid() || user_id() == 0))
+			was_drained |= unlinkat(folder.folder.fd, names.items[i], 0) == 0;
+	if (was_drained)
+		wake_all(context->ledger);
+	drains_read(&context->drains, context);
+
+	const struct drain *left = drains_find(&context->drains, device, NO_USER);
+
+	if (left && left->key != device_key(device))
+		return fail(error, ERROR_SYSTEM, "undrain the card by its id",
+			    "%s is drained with its whole card, %s", device->id, device->parent);
+	if (left)
+		return fail(error, ERROR_SYSTEM, "only they or root can undo that", "%s is drained by %s",
+			    device->id, user_name(left->user).text);
+	return was_drained ? 0
+			   : fail(error, ERROR_SYSTEM, "'allot drain' lists those that are",
+				  "%s is not drained", device->id);
+}

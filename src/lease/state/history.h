@@ -1,0 +1,58 @@
+/*
+ * The usage history, version 1: in the data folder, a file for each user and month, named
+ * LEDGER.history-1.UID.YYYY-MM. A file counts only for the user who owns it. It has a record for each lease
+ * that was granted in that month, in the machine's own byte order. A long lease's record is rewritten in
+ * place while it lasts.
+ *
+ * The details file keeps the sums that the schedule needs, as accounts. Those are made from the history after
+ * a reboot.
+ */
+#pragma once
+
+#include "lease/state/terms.h"
+#include "policy/accounts.h"
+#include "policy/usage.h"
+
+/* With the half second that a keeper may be late, a lease whose processes are all killed loses under a
+ * minute. */
+#define HISTORY_PERIOD (40 * SECOND)
+
+enum history_flags {
+	HISTORY_HAS_ENDED = 1 << 0,
+	HISTORY_PREEMPTIBLE = 1 << 1,
+};
+
+/* Later versions may add fields after the devices, so a reader goes by `size`. */
+struct history_record {
+	uint64_t checksum; /* of the rest */
+	uint16_t magic;
+	uint16_t size;
+	uint16_t flags;
+	uint16_t device_count;
+	uint32_t lease;
+	uint32_t spare;
+	uint64_t amount; /* the shares that it held in all */
+	nanos started;   /* by the calendar */
+	nanos duration;
+	nanos idle;         /* or -1 if that is unknown */
+	uint64_t peak;      /* or 0 */
+	uint64_t devices[]; /* see device_key */
+};
+
+/* Up to date as of that time. */
+struct accounts accounts_read(const struct ledger *ledger, nanos now);
+/* During an update: charges a lease that has ended at that time to its user. */
+void accounts_charge_lease(struct ledger *ledger, const struct lease_record *record, nanos ended_at);
+/* During an update: opens this user's account from the history, unless it is open. */
+void accounts_open_own(struct ledger *ledger);
+
+/* The record of a lease up to now, for the caller to free. NULL for one that does not count, as inside
+ * another. */
+struct history_record *history_record_of(const struct ledger *ledger, const struct lease_record *record,
+					 bool has_ended);
+/* Appends the record, or rewrites it where the terms say that it is. The terms are changed, but not written.
+ */
+int history_write(const struct ledger *ledger, struct history_record *record, struct terms *terms,
+		  struct error *error);
+/* During an update: writes a running lease of this user's, unless that was done within `period`. */
+void history_checkpoint(struct ledger *ledger, const struct lease_record *record, nanos period);

@@ -1,0 +1,134 @@
+#include "policy/rules.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/options.h"
+#include "base/quantity.h"
+#include "base/spelling.h"
+#include "policy/request.h"
+
+#define BOM "\xef\xbb\xbf"
+#define MOST_WARNINGS 10
+
+static int read_drain(void *field, const char *value, struct error *error)
+{
+	int choice = read_choice(value, "value", (const char *[]){ "anyone", "root", NULL }, error);
+
+	*(bool *)field = choice == 1;
+	return MIN(choice, 0);
+}
+
+static const struct key {
+	const char *name;
+	int (*read)(void *field, const char *value, struct error *error);
+	size_t field;
+} keys[] = {
+	{ "max-gpus-per-user", read_count, offsetof(struct rules, max_gpus_per_user) },
+	{ "max-time", read_time, offsetof(struct rules, max_time) },
+	{ "idle-timeout", read_time, offsetof(struct rules, idle_timeout) },
+	{ "drain", read_drain, offsetof(struct rules, only_root_drains) },
+};
+
+/* Takes off blanks, and quotes that enclose the rest. */
+static char *trim(char *text)
+{
+	char *end = text + strlen(text);
+
+	while (isspace((unsigned char)*text))
+		text++;
+	while (end > text && isspace((unsigned char)end[-1]))
+		end--;
+	if (end - text >= 2 && strchr("\"'", *text) && end[-1] == *text)
+		text++, end--;
+	*end = '\0';
+	return text;
+}
+
+static void warn(struct rules *rules, size_t line, const char *what)
+{
+	char warning[sizeof(struct error){ 0 }.cause + PATH_MAX];
+
+	snprintf(warning, sizeof warning, "%s, line %zu is ignored: %s", rules->path, line, what);
+	if (rules->warnings.count < MOST_WARNINGS)
+		names_add(&rules->warnings, warning, SIZE_MAX);
+}
+
+static int take_setting(struct rules *rules, char *line, size_t number, struct error *error)
+{
+	char *value = strchr(line, '=');
+
+	if (!value)
+		return fail(error, ERROR_INPUT, "write it as KEY = VALUE", "'%.80s' is not a setting", line);
+	*value = '\0';
+	value = trim(value + 1);
+
+	struct spelling spelling = { .word = trim(line) };
+
+	for (char *letter = line; *letter; letter++)
+		*letter = (char)(*letter == '_' || *letter == ' ' ? '-' : tolower((unsigned char)*letter));
+	for (char *letter = value; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+	for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++)
+		if (spelling_offer(&spelling, key->name))
+			return key->read((char *)rules + key->field, value, error) < 0
+				       ? fail_within(error, "%s", key->name)
+				       : 0;
+	/* A later allot may know it. */
+	spelling_fail(&spelling, "key", error);
+	warn(rules, number, error->cause);
+	return 0;
+}
+
+int rules_parse(struct rules *rules, char *text, size_t length, struct error *error)
+{
+	bool is_in_section = false;
+
+	if (strlen(text) < length)
+		return fail(error, ERROR_INPUT, "save it as UTF-8", "%s is not plain text", rules->path);
+	for (size_t number = 1; *text; number++) {
+		char *line = text + (after_prefix(text, BOM) ? strlen(BOM) : 0);
+		char *end = line + strcspn(line, "\r\n");
+
+		text = end + (after_prefix(end, "\r\n") ? 2 : *end != '\0');
+		*end = '\0';
+		*strchrnul(line, '#') = '\0';
+		line = trim(line);
+		is_in_section |= *line == '[';
+		if (*line == '[')
+			warn(rules, number,
+			     "this allot knows no sections, so rules must come before the first");
+		else if (*line && !is_in_section && take_setting(rules, line, number, error) < 0)
+			return fail_within(error, "%s, line %zu", rules->path, number);
+	}
+	return 0;
+}
+
+void rules_free(struct rules *rules)
+{
+	free(rules->path);
+	names_free(&rules->warnings);
+	*rules = (struct rules){ 0 };
+}
+
+int rules_check_amount(const struct rules *rules, uint64_t amount, struct error *error)
+{
+	if (rules->max_gpus_per_user == 0 || amount <= rules->max_gpus_per_user * WHOLE)
+		return 0;
+	return fail(error, ERROR_IMPOSSIBLE, "ask for fewer, or add --preemptible",
+		    "asked for %.3g GPUs, but %s has max-gpus-per-user = %u", (double)amount / WHOLE,
+		    rules->path, rules->max_gpus_per_user);
+}
+
+int rules_apply_limit(const struct rules *rules, nanos *limit, nanos most, const char *option,
+		      const char *rule, struct error *error)
+{
+	if (most == 0 || *limit <= most)
+		return 0;
+	if (*limit != FOREVER)
+		return fail(error, ERROR_INPUT, "ask for no more than that", "%s is %s, but %s has %s = %s",
+			    option, format_duration(*limit).text, rules->path, rule,
+			    format_duration(most).text);
+	*limit = most;
+	return 0;
+}

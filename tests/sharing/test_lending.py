@@ -1,0 +1,92 @@
+"""Devices that would otherwise idle: backfill, and preemptible jobs."""
+
+import time
+
+from support import wait_until
+from support.jobs import HOLD, PATIENCE, Job, can_start, leases
+from support.submitting import await_states, submit
+from sweeping import Held, Sweep, holds, results, text_of
+
+
+def test_short_job_borrows_the_card_that_idles_for_a_large_request(node):
+    node.add_nvidia(2)
+    holder = Job(node, "--timeout", "1h").running()
+    large = Job(node, "-g", 2).waiting()
+    entry = large.entry()
+    assert 3500 < entry["latest_start"] - time.time() < 3700
+    assert "starts within" in large.remarks
+    assert "starts within" in node.allot("ps").stdout
+    assert [device["reserved_for"] for device in node.ls()["devices"]] == [entry["id"], None]
+    assert entry["id"] in node.allot("ls").stdout
+    assert not can_start(node)
+    assert not can_start(node, "--timeout", "2h")
+    assert can_start(node, "--timeout", "10m")
+    holder.finish()
+    assert len(large.running().devices) == 2
+
+
+def test_nobody_borrows_when_the_latest_start_is_unknown(node):
+    node.add_nvidia(2)
+    Job(node).running()
+    assert Job(node, "-g", 2).waiting().entry()["latest_start"] is None
+    assert not can_start(node, "--timeout", "1s")
+    assert can_start(node, "--preemptible")
+
+
+def test_only_the_youngest_that_are_needed_give_way(node):
+    node.add_nvidia(4)
+    jobs = [Job(node, "--preemptible").running() for _ in range(3)]
+    assert all(lease["preemptible"] for lease in leases(node).values())
+    ordinary = Job(node, "-g", 2).running()
+    assert jobs[2].status() == 75
+    assert "--preemptible" in jobs[2].remarks
+    assert jobs[2].devices[0] in ordinary.devices
+    assert [job.finish() for job in jobs[:2]] == [0, 0]
+
+
+def test_it_gets_term_then_the_grace_then_kill(node):
+    node.add_nvidia()
+    script = "trap 'echo saving' TERM; echo ready; while :; do sleep 0.05; done"
+    stubborn = Job(node, "--preemptible", "--grace", "1s", script=script).running()
+    stubborn.line(1)
+    asked = time.monotonic()
+    Job(node).running()
+    assert time.monotonic() - asked >= 1
+    assert (stubborn.line(2), stubborn.status()) == ("saving", 75)
+
+
+def test_it_stays_while_the_request_could_not_start_anyway(node):
+    node.add_nvidia(2)
+    holder = Job(node).running()
+    borrower = Job(node, "--preemptible", script=HOLD).running()
+    large = Job(node, "-g", 2).waiting()
+    Job(node, "--preemptible").waiting()
+    time.sleep(0.5)
+    assert borrower.launcher.poll() is None
+    holder.finish()
+    assert len(large.running().devices) == 2
+    assert borrower.status() == 75
+
+
+def test_sweep_queues_the_task_again_and_uses_no_retry(node):
+    node.add_nvidia()
+    sweep = Sweep(node, holds("a"), "--preemptible")
+    first = Held(node, "a")
+    assert node.allot("run", "--", "rm", *node.dir.glob("a.*.running")).returncode == 0
+    sweep.says("queued again")
+    wait_until(lambda: list(node.dir.glob("a.*.running")), PATIENCE)
+    (running,) = node.dir.glob("a.*.running")
+    second = Held(node, "a", int(running.name.split(".")[1]))
+    assert second.pid != first.pid
+    second.finish()
+    assert sweep.status() == 0
+    assert len(results(node)[1]) == 2
+
+
+def test_submitted_job_is_queued_again(node):
+    node.add_nvidia()
+    job = submit(node, "echo low >>order; until [ -e go ]; do sleep 0.02; done", "--preemptible")
+    wait_until(lambda: text_of(node, "order"), PATIENCE)
+    assert node.allot("run", "--", "sh", "-c", "echo high >>order; touch go").returncode == 0
+    await_states(node, {job: "succeeded"})
+    assert text_of(node, "order").split() == ["low", "high", "low"]
