@@ -9,6 +9,7 @@
 #include "policy/request.h"
 
 #define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define MOST_WARNINGS 10
 
 static int read_drain(void *field, const char *value, struct error *error)
@@ -86,6 +87,9 @@ int rules_parse(struct rules *rules, char *text, size_t length, struct error *er
 
 	if (strlen(text) < length)
 		return fail(error, ERROR_INPUT, "save it as UTF-8", "%s is not plain text", rules->path);
+	/* Text that is copied from a web page has these. */
+	for (char *blank = text; (blank = strstr(blank, NO_BREAK_SPACE));)
+		memset(blank, ' ', strlen(NO_BREAK_SPACE));
 	for (size_t number = 1; *text; number++) {
 		char *line = text + (after_prefix(text, BOM) ? strlen(BOM) : 0);
 		char *end = line + strcspn(line, "\r\n");

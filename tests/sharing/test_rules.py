@@ -33,6 +33,7 @@ def refusal(node, *request, command="run"):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.upper().rstrip(),
+        CLEAN.replace(" ", "\u00a0"),
         "# The lab's rules\n\n\tMax_GPUs_per_user=2   # each\n  max-time  =  '1h'  \n\n",
     ],
 )
