@@ -25,16 +25,20 @@ static int open_folder(struct sweep *sweep, struct error *error)
 	return result;
 }
 
+bool listing_is_file(const char *path)
+{
+	struct stat status;
+
+	return !equal(path, "-") && !after_prefix(path, "/dev/") &&
+	       (stat(path, &status) < 0 || S_ISREG(status.st_mode));
+}
+
 int listing_keep_input(struct sweep *sweep, struct error *error)
 {
 	struct listing *listing = &sweep->listing;
 	const char *path = sweep->options->operands[0];
 	char replaced[PATH_MAX];
-	struct stat status;
 
-	if (!equal(path, "-") && !after_prefix(path, "/dev/") &&
-	    (stat(path, &status) < 0 || S_ISREG(status.st_mode)))
-		return 0;
 	if (open_folder(sweep, error) < 0)
 		return -1;
 	snprintf(replaced, sizeof replaced, "%s/%s", listing->folder.path.data,
@@ -47,8 +51,9 @@ int listing_keep_input(struct sweep *sweep, struct error *error)
 		from < 0 ? -1 : open(text_string(&listing->input), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
 	if (from >= 0 && (to < 0 || fds_copy(from, to) < 0 || fsync(to) < 0))
-		return fail_errno(error, "make room there, or put the tasks in a file",
-				  "cannot copy the tasks to %s", text_string(&listing->input));
+		return fail_errno(
+			error, "make room there, or set XDG_STATE_HOME to a folder of your own that has some",
+			"cannot copy the tasks to %s", text_string(&listing->input));
 	return MIN(from, 0);
 }
 

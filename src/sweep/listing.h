@@ -16,7 +16,9 @@ struct listing {
 
 #define NO_LISTING ((struct listing){ .folder.fd = -1, .record.fd = -1 })
 
-/* For a detached sweep, before it opens its tasks: copies a list that could not be read a second time. */
+/* False for a list that comes from a pipe or the like, and so has no name to be known by later. */
+bool listing_is_file(const char *path);
+/* For a detached sweep, before it opens its tasks: copies the list, which may be gone or changed later. */
 int listing_keep_input(struct sweep *sweep, struct error *error);
 /* Only a detached sweep fails for want of a record. It lets its caller go here. */
 int listing_begin(struct sweep *sweep, struct error *error);

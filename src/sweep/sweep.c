@@ -142,12 +142,17 @@ static struct task_group *read_group(void *data, const struct text *words, struc
 
 static struct source *open_list(struct sweep *sweep, struct error *error)
 {
-	const struct text *copy = &sweep->listing.input;
+	const struct group_reader reader = { read_group, sweep };
+	const char *path = sweep->options->operands[0];
 
-	if (sweep->options->detachment && listing_keep_input(sweep, error) < 0)
+	if (!sweep->options->detachment)
+		return list_open(path, reader, error);
+	if (listing_keep_input(sweep, error) < 0)
 		return NULL;
-	return list_open(copy->length > 0 ? copy->data : sweep->options->operands[0],
-			 (struct group_reader){ read_group, sweep }, error);
+
+	const char *copy = text_string(&sweep->listing.input);
+
+	return list_open_copy(listing_is_file(path) ? path : copy, copy, reader, error);
 }
 
 static struct source *open_source(struct sweep *sweep, struct error *error)

@@ -104,3 +104,14 @@ def test_bump_moves_a_sweeps_request(node):
     holder.finish()
     assert node.allot("wait", "--mine").returncode == 0
     assert words_of(node, "order") == ["task", "job"]
+
+
+def test_lost_sweeps_run_the_lists_that_they_were_given(node):
+    Job(node).running()
+    for word in "ab":
+        accepted(node, "map", "--detach", write_list(node, [f"echo {word} >>ran"]))
+    node.end_processes()
+    write_list(node, ["echo edited >>ran"])
+    assert node.allot("wait", *accepted(node, "submit", "--again", "lost")).returncode == 0
+    assert sorted(words_of(node, "ran")) == ["a", "b"]
+    assert "no earlier sweep" not in node.allot("map", "--resume", "--dry-run", "jobs.txt").stderr

@@ -4,7 +4,7 @@
  *   active/ID    the record of a job that has not ended, or whose keeper could not say that it had
  *   ID.job       the record of one that has
  *   ID.log       its output
- *   ID.list      the tasks of a detached sweep that came from a pipe
+ *   ID.list      the tasks of a detached sweep, as they were when it was submitted
  *   ended        the summary of each ID.job again, so that listing them takes one read
  *
  * A record starts with a block that holds its summary. That is rewritten in place, so a disk that has filled

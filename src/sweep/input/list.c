@@ -248,7 +248,13 @@ static void name_after_file(struct source *source, const char *path)
 
 struct source *list_open(const char *path, struct group_reader reader, struct error *error)
 {
-	SCOPED_FD fd = fds_open_input(path, error);
+	return list_open_copy(path, path, reader, error);
+}
+
+struct source *list_open_copy(const char *path, const char *copy_path, struct group_reader reader,
+			      struct error *error)
+{
+	SCOPED_FD fd = fds_open_input(copy_path, error);
 	struct list *list = fd < 0 ? NULL : calloc(1, sizeof *list);
 	struct stat status;
 

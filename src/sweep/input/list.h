@@ -11,3 +11,6 @@ struct group_reader {
 
 /* `path` may be "-". Tasks before any #allot line are as after one with no words. NULL on failure. */
 struct source *list_open(const char *path, struct group_reader reader, struct error *error);
+/* Reads the tasks from a copy. Messages and the log folder still go by `path`. */
+struct source *list_open_copy(const char *path, const char *copy_path, struct group_reader reader,
+			      struct error *error);
