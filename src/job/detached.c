@@ -75,7 +75,10 @@ static int start_task(const struct server *server, struct keeper *keeper, struct
 {
 	SCOPED_TEXT arguments = { 0 };
 
-	launch->output_fd = launch->lock_fd = record->log_fd;
+	launch->output_fd = record->log_fd;
+	launch->lock_fd = record->log_fd >= 0 ? record->log_fd : server->config->lock_fd;
+	if (server->config->sweep)
+		env_set(&launch->changes, "ALLOT_SWEEP", LEASE_ID, server->config->sweep);
 	env_set(&launch->changes, "ALLOT_TASK", "%u", record->attempt.task);
 	env_set(&launch->changes, "ALLOT_ATTEMPT", "%u", record->attempt.number);
 	shell_arguments(&arguments, server->shell, server->config->setup, keeper->spec->command,

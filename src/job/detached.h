@@ -16,6 +16,8 @@ struct keeper_config {
 	struct inheritance inheritance;
 	const char *setup; /* shell commands to run before each job; or NULL */
 	pid_t client;
+	uint32_t sweep; /* its id, or 0 */
+	int lock_fd;    /* for jobs that have no log, whose lock would show that they run; or -1 */
 	bool is_remote; /* the journal is on another node, and the client does the recording */
 	/*
 	 * Nothing new may start. It is shared memory, since a device changes hands faster than a command

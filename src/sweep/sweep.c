@@ -22,7 +22,8 @@ struct sweep sweep_new(const struct sweep_options *options, struct context *cont
 				.keeps_logs = !options->no_log },
 		.pool = { .config = { .context = context,
 				      .inheritance = signals_take_over(),
-				      .setup = options->setup },
+				      .setup = options->setup,
+				      .lock_fd = -1 },
 			  .client_fds = { -1, -1, -1 } },
 		.cluster = NO_CLUSTER,
 		.folder = NO_SWEEP_FOLDER,
@@ -243,6 +244,7 @@ void sweep_free(struct sweep *sweep)
 {
 	cluster_stop(&sweep->cluster);
 	pool_close(&sweep->pool);
+	close_fd(&sweep->pool.config.lock_fd);
 	dispatcher_free(&sweep->dispatcher);
 	intake_free(&sweep->intake);
 	sweep_folder_close(&sweep->folder);

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import sys
 import os
 from pathlib import Path
 
@@ -138,3 +139,20 @@ def test_records_of_format_1_open_whole(node):
     assert node.allot("logs", "train").stdout == "loss 0.5\n"
     result = node.allot("submit", "--again", "waiting")
     assert "cannot enter its folder /tmp/allot-fixture" in result.stderr
+
+
+def submit_job_that_closes_its_descriptors(node):
+    """Returns its id and pid, with its keeper killed."""
+    script = "import os, time; os.closerange(3, 1024); print(os.getpid(), flush=True); time.sleep(600)"
+    (job,) = accepted(node, "submit", "--", sys.executable, "-c", script)
+    pid = int(eventually(lambda: node.allot("logs", job).stdout))
+    kill(keeper_of(node, job))
+    return job, pid
+
+
+def test_job_that_closes_its_descriptors_is_not_lost_while_it_runs(node):
+    job, pid = submit_job_that_closes_its_descriptors(node)
+    assert accepted(node, "submit", "--again", "lost") == []
+    assert jobs(node)[job]["state"] == "running"
+    kill(pid)
+    await_states(node, {job: "lost"})

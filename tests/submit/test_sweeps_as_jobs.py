@@ -5,8 +5,9 @@ import signal
 
 import pytest
 
-from support.jobs import Job, leases, ps
-from support.submitting import accepted, await_states, jobs, submit
+from support import is_running
+from support.jobs import Job, kill, leases, ps
+from support.submitting import accepted, await_states, jobs, keeper_of, submit
 from sweeping import Held, Sweep, counts, eventually, holds, report, text_of, words_of, write_list
 
 pytestmark = pytest.mark.usefixtures("card")
@@ -115,3 +116,12 @@ def test_lost_sweeps_run_the_lists_that_they_were_given(node):
     assert node.allot("wait", *accepted(node, "submit", "--again", "lost")).returncode == 0
     assert sorted(words_of(node, "ran")) == ["a", "b"]
     assert "no earlier sweep" not in node.allot("map", "--resume", "--dry-run", "jobs.txt").stderr
+
+
+def test_killed_sweep_without_logs_is_not_lost_while_a_task_runs(node):
+    (sweep,) = accepted(node, "map", "--detach", "--no-log", write_list(node, holds("ab")))
+    task = Held(node, "a")
+    kill(keeper_of(node, sweep), task.keeper)
+    assert accepted(node, "submit", "--again", "lost") == []
+    task.finish()
+    await_states(node, {sweep: "lost"})

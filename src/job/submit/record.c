@@ -198,6 +198,14 @@ static bool read_summary(int fd, struct job_summary *summary)
 	return false;
 }
 
+static bool still_runs(const struct process *process)
+{
+	struct process now;
+
+	return process->pid > 0 && process_read(&now, process->pid) && process_is_same(&now, process) &&
+	       now.state != 'Z';
+}
+
 int job_record_reread(struct job_record *record, struct error *error)
 {
 	struct job_summary *summary = &record->summary;
@@ -207,7 +215,7 @@ int job_record_reread(struct job_record *record, struct error *error)
 
 	if (!read_summary(record->fd, summary) || summary->id != id)
 		return refuse_damaged(record, id, error);
-	if (!is_alive && !job_has_ended(summary)) {
+	if (!is_alive && !job_has_ended(summary) && !still_runs(&summary->process)) {
 		summary->state = JOB_LOST;
 		COPY(summary->detail, "its keeper was killed, or the machine went down");
 	}

@@ -11,7 +11,7 @@
  * still takes the result. The rest never changes: it is words of the form KEY=VALUE, each ending with a NUL.
  *
  * The job and its keeper hold a lock on the record. A record with neither a result nor that lock is a lost
- * job's.
+ * job's, unless the process in its summary still runs: a job may close the descriptors that it inherits.
  */
 #pragma once
 

@@ -154,10 +154,13 @@ static int run_once(struct submitted *submitted, struct error *error)
 
 	launch.lock_fd = lock;
 	env_set(&launch.changes, "ALLOT_ATTEMPT", "%u", ++submitted->attempts);
+	env_unset(&launch.changes, "ALLOT_SWEEP");
 	set_state(submitted, JOB_RUNNING);
 	if (keeper_prepare(keeper, &launch, error) < 0 ||
 	    keeper_start(keeper, &launch, &keeper->spec->arguments, error) < 0)
 		return -1;
+	if (process_read(&summary_of(submitted)->process, keeper->job->pid))
+		job_record_update(submitted->given.record);
 	keeper_supervise(keeper);
 	if (status_failed(job_status(keeper->job)))
 		logs_add_tail_of(&output, STDOUT_FILENO, log_start, SIZE_MAX);

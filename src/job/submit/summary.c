@@ -43,6 +43,7 @@ void job_summary_format(struct text *out, const struct job_summary *job)
 	escape_field(&fields, job->detail, '\t');
 	escape_field(&fields, job->name, '\t');
 	escape_field(&fields, job->command, '\t');
+	text_printf(&fields, "%d\t%" PRIu64 "\t", job->process.pid, job->process.started);
 	out->failed |= fields.failed;
 	text_printf(out, "%08x\t%s\n", check_of(text_string(&fields), fields.length), text_string(&fields));
 }
@@ -85,5 +86,7 @@ bool job_summary_parse(struct job_summary *job, char *line)
 	COPY(job->detail, unescape_field(next_field(&rest)));
 	COPY(job->name, unescape_field(next_field(&rest)));
 	COPY(job->command, unescape_field(next_field(&rest)));
+	job->process = (struct process){ .pid = (pid_t)next_number(&rest, INT_MAX, 0) };
+	job->process.started = next_number(&rest, INT64_MAX, 0);
 	return true;
 }

@@ -1,6 +1,7 @@
 /* What is known of a submitted job or a sweep, apart from how to run it. It is kept as one line of text. */
 #pragma once
 
+#include "base/process.h"
 #include "base/text.h"
 #include "lease/lease.h"
 
@@ -29,7 +30,8 @@ struct job_summary {
 	int status; /* as a shell would give it, or NO_STATUS */
 	unsigned flags;
 	pid_t keeper;
-	uint32_t replaced_by; /* the job that it was submitted again as, or 0 */
+	struct process process; /* the pid and start of its latest attempt; or zeros */
+	uint32_t replaced_by;   /* the job that it was submitted again as, or 0 */
 	/* By the calendar; or 0. */
 	nanos submitted;
 	nanos started;
