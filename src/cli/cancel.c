@@ -16,7 +16,7 @@ static int add_named(struct key_set *ids, const struct job_list *list, const cha
 
 	if (!job)
 		return -1;
-	if (job->lease || !job_has_ended(&job->summary))
+	if (job->lease || !job_has_ended(&job->summary) || job_is_lost_or_behind(&job->summary))
 		return key_set_add(ids, job->summary.id) < 0 ? fail_memory(error) : 0;
 	job_add_title(&title, &job->summary);
 	return fail(error, ERROR_SYSTEM, NULL, "%s has ended already: %s", text_string(&title),

@@ -58,7 +58,8 @@ def test_job_whose_keeper_is_killed_is_not_lost_while_it_runs(node):
     assert "it is still running" in node.allot("submit", "--again", job).stderr
     assert node.allot("cancel", job).returncode == 0
     assert not is_running(held.pid)
-    await_states(node, {job: "lost"})
+    assert (jobs(node)[job]["state"], jobs(node)[job]["detail"][:3]) == ("cancelled", "by ")
+    assert accepted(node, "submit", "--again", "lost") == []
 
 
 def test_ended_job_is_submitted_again_as_it_was(node):
@@ -156,3 +157,32 @@ def test_job_that_closes_its_descriptors_is_not_lost_while_it_runs(node):
     assert jobs(node)[job]["state"] == "running"
     kill(pid)
     await_states(node, {job: "lost"})
+
+
+def test_cancel_ends_a_job_that_has_neither_keeper_nor_descriptors(node):
+    job, pid = submit_job_that_closes_its_descriptors(node)
+    clean_up = submit(node, "true", "--after-any", job)
+    assert node.allot("cancel", job).returncode == 0
+    assert not is_running(pid)
+    await_states(node, {job: "cancelled", clean_up: "succeeded"})
+
+
+def test_cancel_dismisses_a_lost_job_and_one_behind_it(node):
+    Job(node).running()
+    first = submit(node, "true")
+    second = submit(node, "true", "--after", first)
+    kill(keeper_of(node, first))
+    await_states(node, {first: "lost", second: "skipped"})
+    assert node.allot("cancel", first, second).returncode == 0
+    await_states(node, {first: "cancelled", second: "cancelled"})
+    assert accepted(node, "submit", "--again", "lost") == []
+
+
+def test_cancel_of_a_lost_job_names_the_one_that_replaced_it(node):
+    Job(node).running()
+    job = submit(node, "true")
+    kill(keeper_of(node, job))
+    (again,) = accepted(node, "submit", "--again", "lost")
+    result = node.allot("cancel", job)
+    assert result.returncode == 1
+    assert f"submitted again as {again}" in result.stderr

@@ -54,9 +54,11 @@ class User:
             )
         elif blow < 0.5:
             self.node.allot(choices.choice(["cancel", "bump"]), victim, **self.how)
+            if self.first_ends.get(victim) in ("lost", "skipped"):
+                del self.first_ends[victim]
 
     def all_have_ended(self):
-        """A job's first final state is its last."""
+        """A job's first final state is its last, unless it is dismissed with `cancel`."""
         states = {key: job["state"] for key, job in jobs(self.node, **self.how).items()}
         for key, state in states.items():
             if state in FINAL_STATES or key in self.first_ends:

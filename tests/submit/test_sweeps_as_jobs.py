@@ -125,3 +125,15 @@ def test_killed_sweep_without_logs_is_not_lost_while_a_task_runs(node):
     assert accepted(node, "submit", "--again", "lost") == []
     task.finish()
     await_states(node, {sweep: "lost"})
+
+
+@pytest.mark.parametrize("options", [[], ["--no-log"]])
+def test_cancel_stops_the_tasks_of_a_killed_sweep_and_no_others(node, options):
+    (sweep,) = accepted(node, "map", "--detach", *options, write_list(node, holds("ab")))
+    other = detach(node, holds("c"), "-g", "0")
+    task, bystander = Held(node, "a"), Held(node, "c")
+    kill(keeper_of(node, sweep), keeper_of(node, other))
+    assert node.allot("cancel", sweep).returncode == 0
+    assert (is_running(task.pid), is_running(bystander.pid)) == (False, True)
+    assert task.lease not in leases(node)
+    await_states(node, {sweep: "cancelled", other: "lost"})

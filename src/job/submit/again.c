@@ -81,8 +81,7 @@ static int submit(struct job_record *record, struct error *error)
 
 static bool is_to_be_repeated(const struct job_summary *job)
 {
-	return (job->state == JOB_LOST || (job->flags & JOB_BEHIND_LOST)) && (job->flags & JOB_IS_DETACHED) &&
-	       !job->replaced_by;
+	return job_is_lost_or_behind(job) && (job->flags & JOB_IS_DETACHED) && !job->replaced_by;
 }
 
 static int open_and_submit(const struct job_folder *folder, uint32_t id, bool only_if_lost,

@@ -1,9 +1,14 @@
 #include "job/submit/cancel.h"
 
+#include <stdio.h>
+
 #include "base/log.h"
+#include "base/user.h"
 #include "job/submit/await.h"
 #include "lease/cancel.h"
+#include "lease/orphans.h"
 
+#define POLL_PERIOD (50 * MILLISECOND)
 #define REQUEST_PERIOD SECOND
 #define PATIENCE (DEFAULT_GRACE + 5 * SECOND)
 
@@ -22,7 +27,114 @@ static void ask(const struct context *context, const struct job_folder *folder, 
 		lease_ask_to_end(context, job->summary.id);
 }
 
-/* A job whose keeper was killed is reached through its lease. */
+static int end_lease(struct context *context, uint32_t id, struct error *error)
+{
+	return context_read_leases(context, error) ?: lease_cancel(context, id, error);
+}
+
+/* The launcher's pid alone would not do, since it may have been given to another process since. */
+static bool is_task_of(const struct context *context, const struct lease_status *lease,
+		       const struct job_summary *sweep)
+{
+	char variable[32];
+
+	if (!lease->is_held || lease->launcher != sweep->keeper)
+		return false;
+
+	SCOPED(orphans_free) struct orphans task = orphans_of(context, lease->id, DEFAULT_GRACE);
+
+	snprintf(variable, sizeof variable, "ALLOT_SWEEP=" LEASE_ID, sweep->id);
+	orphans_find(&task);
+	for (size_t i = 0; i < task.known.count; i++)
+		if (process_has_variable(task.known.items[i].pid, variable))
+			return true;
+	return false;
+}
+
+/* All are asked first, so that their grace periods run side by side. */
+static int end_tasks(struct context *context, const struct job_summary *sweep, struct error *error)
+{
+	if (context_read_leases(context, error) < 0)
+		return -1;
+
+	SCOPED_MACHINE_STATUS status = machine_status_of(context);
+	SCOPED_KEYS tasks = { 0 };
+
+	for (size_t i = 0; i < status.lease_count; i++)
+		if (is_task_of(context, &status.leases[i], sweep) &&
+		    key_set_add(&tasks, status.leases[i].id) < 0)
+			return fail_memory(error);
+	for (size_t i = 0; i < tasks.count; i++)
+		lease_ask_to_end(context, tasks.items[i]);
+	for (size_t i = 0; i < tasks.count; i++)
+		if (end_lease(context, tasks.items[i], error) < 0)
+			return -1;
+	return 0;
+}
+
+/* A job that has closed its descriptors loses its lease with its keeper, so only its record leads to it. */
+static void end_process(const struct context *context, const struct job_summary *job)
+{
+	SCOPED(orphans_free) struct orphans orphans = orphans_of(context, job->id, DEFAULT_GRACE);
+	nanos deadline = deadline_after(PATIENCE);
+
+	if (job->process.pid == 0 || !APPEND(orphans.known.items, orphans.known.count))
+		return;
+	orphans.known.items[0] = job->process;
+	while (orphans_remain(&orphans) && orphans_end(&orphans) && clock_now() < deadline)
+		clock_sleep(POLL_PERIOD);
+}
+
+/* A process lets go of the record a moment after its lease. */
+static int await_record(struct job_record *record, struct error *error)
+{
+	nanos deadline = deadline_after(REQUEST_PERIOD);
+
+	while (job_record_reread(record, error) == 0) {
+		if (job_has_ended(&record->summary))
+			return 0;
+		if (clock_now() >= deadline)
+			return fail(error, ERROR_SYSTEM,
+				    "cancel it from where it was started, a container perhaps",
+				    "the processes of job " LEASE_ID " cannot be seen from here",
+				    record->summary.id);
+		clock_sleep(POLL_PERIOD);
+	}
+	return -1;
+}
+
+static int record_as_cancelled(struct job_record *record, struct error *error)
+{
+	struct job_summary *job = &record->summary;
+
+	if (!job_is_lost_or_behind(job))
+		return 0;
+	if (job->replaced_by)
+		return fail(error, ERROR_SYSTEM, "cancel that one",
+			    "job " LEASE_ID " has been submitted again as " LEASE_ID, job->id,
+			    job->replaced_by);
+	job->flags &= ~JOB_BEHIND_LOST;
+	job_record_end(record, JOB_CANCELLED, NO_STATUS, "by %s", user_name(user_id()).text);
+	return 0;
+}
+
+/* Does what the job's keeper would have done. */
+static int end_without_keeper(struct context *context, struct job_record *record, struct error *error)
+{
+	const struct job_summary *job = &record->summary;
+
+	if (job_record_claim(record, error) < 0)
+		return -1;
+	/* Otherwise those that wait for it would see it as lost, between its end and the record of that. */
+	if (!job_has_ended(job))
+		job_record_keep_alive(record);
+	if (end_lease(context, job->id, error) < 0 ||
+	    ((job->flags & JOB_IS_SWEEP) && end_tasks(context, job, error) < 0))
+		return -1;
+	end_process(context, job);
+	return await_record(record, error) ?: record_as_cancelled(record, error);
+}
+
 static int await_end(struct context *context, const struct job_folder *folder, const struct listed_job *job,
 		     struct error *error)
 {
@@ -40,15 +152,11 @@ static int await_end(struct context *context, const struct job_folder *folder, c
 		job_sleep_on(&record, -1, deadline_after(REQUEST_PERIOD));
 		has_record = job_record_reread(&record, error) == 0;
 	}
-	if (has_record && job_has_ended(&record.summary) && record.summary.state != JOB_LOST)
+	if (!has_record)
+		return end_lease(context, id, error);
+	if (job_has_ended(&record.summary) && !job_is_lost_or_behind(&record.summary))
 		return 0;
-	if (context_read_leases(context, error) < 0 || lease_cancel(context, id, error) < 0)
-		return -1;
-	if (has_record && !job->lease && job_record_reread(&record, error) == 0 &&
-	    !job_has_ended(&record.summary))
-		return fail(error, ERROR_SYSTEM, "cancel it from where it was started, a container perhaps",
-			    "the processes of job " LEASE_ID " cannot be seen from here", id);
-	return 0;
+	return end_without_keeper(context, &record, error);
 }
 
 /* A job that only waits, or a sweep, would start something on the devices that the others free. */

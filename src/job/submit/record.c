@@ -249,6 +249,11 @@ int job_record_claim(struct job_record *record, struct error *error)
 	return job_record_reread(record, error);
 }
 
+void job_record_keep_alive(const struct job_record *record)
+{
+	lock_share(record->fd, LIVENESS);
+}
+
 void job_record_note_awaited(struct job_record *record)
 {
 	if (job_record_claim(record, &(struct error){ 0 }) < 0)

@@ -79,6 +79,8 @@ int job_record_reread(struct job_record *record, struct error *error);
 int job_record_read_words(struct job_record *record, struct error *error);
 /* Holds off others who would change an ended job's summary, until the record is closed, and rereads it. */
 int job_record_claim(struct job_record *record, struct error *error);
+/* Until the record is closed, others do not take the job for lost. This process still can. */
+void job_record_keep_alive(const struct job_record *record);
 void job_record_note_awaited(struct job_record *record);
 /* The first value with that key after `previous`, which may be NULL; or NULL. */
 const char *job_record_value(const struct job_record *record, const char *key, const char *previous);

@@ -130,8 +130,7 @@ static bool await_dependencies(struct submitted *submitted)
 	if (awaited == AWAITED_ALL)
 		return true;
 	job_add_title(&title, &culprit);
-	summary->flags |=
-		culprit.state == JOB_LOST || (culprit.flags & JOB_BEHIND_LOST) ? JOB_BEHIND_LOST : 0;
+	summary->flags |= job_is_lost_or_behind(&culprit) ? JOB_BEHIND_LOST : 0;
 	job_record_end(given->record, JOB_SKIPPED, NO_STATUS, "%s %s%s", text_string(&title),
 		       culprit.state == JOB_FAILED ? "" : "was ", job_state_name(culprit.state));
 	return false;

@@ -47,6 +47,11 @@ static inline bool job_has_ended(const struct job_summary *job)
 	return job->state >= JOB_SUCCEEDED;
 }
 
+static inline bool job_is_lost_or_behind(const struct job_summary *job)
+{
+	return job->state == JOB_LOST || (job->flags & JOB_BEHIND_LOST);
+}
+
 /* Of a job that has ended. It is 0 only for one that succeeded. */
 static inline int job_exit_status(const struct job_summary *job)
 {
