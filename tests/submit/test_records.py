@@ -186,3 +186,16 @@ def test_cancel_of_a_lost_job_names_the_one_that_replaced_it(node):
     result = node.allot("cancel", job)
     assert result.returncode == 1
     assert f"submitted again as {again}" in result.stderr
+
+
+def test_after_any_keeps_its_turn_behind_a_lost_job(node):
+    holder = Job(node).running()
+    prepare = submit(node, "echo prepare >>order")
+    train = submit(node, "echo train >>order", "--after", prepare)
+    clean = submit(node, "echo clean >>order", "--after-any", train)
+    notify = submit(node, "test -e order", "--after-any", prepare, "-g", "0")
+    kill(keeper_of(node, prepare))
+    await_states(node, dict.fromkeys([train, clean, notify], "skipped"))
+    holder.finish()
+    assert node.allot("wait", *accepted(node, "submit", "--again", "lost")).returncode == 0
+    assert words_of(node, "order") == ["prepare", "train", "clean"]

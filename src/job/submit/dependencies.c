@@ -83,23 +83,33 @@ void dependencies_free(struct dependencies *dependencies)
 	key_set_free(&dependencies->ends);
 }
 
+/* A sweep that was not detached cannot be submitted again. */
+static bool may_come_back(const struct job_summary *job)
+{
+	return job_is_lost_or_behind(job) && (job->flags & JOB_IS_DETACHED);
+}
+
 /*
  * Drops those that have ended as they should, and leaves one of the rest open in `pending`. False if one has
- * ended without the success that it needed. A record that cannot be read counts as a lost job's.
+ * ended without the success that it needed, or is yet to be submitted again. A record that cannot be read
+ * counts as a lost job's, but one that will not come back.
  */
 static bool review(struct key_set *ids, bool needs_success, struct job_record *pending,
 		   struct job_summary *culprit)
 {
 	for (size_t i = ids->count; i-- > 0;) {
 		SCOPED_JOB_RECORD record = NO_JOB_RECORD;
+		bool is_readable =
+			job_record_open(&record, pending->folder, ids->items[i], &(struct error){ 0 }) == 0;
 
-		if (job_record_open(&record, pending->folder, ids->items[i], &(struct error){ 0 }) < 0)
+		if (!is_readable)
 			record.summary = (struct job_summary){ .id = ids->items[i], .state = JOB_LOST };
 		if (!job_has_ended(&record.summary)) {
 			close_fd(&pending->fd);
 			pending->summary = record.summary;
 			pending->fd = move_fd(&record.fd);
-		} else if (needs_success && record.summary.state != JOB_SUCCEEDED) {
+		} else if (needs_success ? record.summary.state != JOB_SUCCEEDED
+					 : is_readable && may_come_back(&record.summary)) {
 			*culprit = record.summary;
 			return false;
 		} else {
