@@ -7,17 +7,29 @@
 /* A script that submits and then waits must hear of a job that failed in between. */
 #define RECENTLY MINUTE
 
+static bool is_named_by(const char *variable, const struct job_summary *job)
+{
+	return equal(env_setting(variable) ?: "", lease_id_label(job->id).text);
+}
+
+/* Nobody records when a keeper is killed, so that may have been just now. */
+static bool may_be_recent(const struct job_summary *job)
+{
+	return job->ended == 0 || job->ended > clock_calendar() - RECENTLY;
+}
+
 static bool is_among_mine(const struct job_list *list, const struct listed_job *job)
 {
 	SCOPED_JOB_RECORD record = NO_JOB_RECORD;
 
-	/* A job that waited for itself would never end. */
-	if (!job->has_record || equal(env_setting("ALLOT_LEASE") ?: "", lease_id_label(job->summary.id).text))
+	/* A job that waited for itself, or a task for its sweep, would never end. */
+	if (!job->has_record || is_named_by("ALLOT_LEASE", &job->summary) ||
+	    is_named_by("ALLOT_SWEEP", &job->summary))
 		return false;
 	if (!job_has_ended(&job->summary))
 		return true;
 	return (job->summary.flags & JOB_IS_DETACHED) && !job->summary.replaced_by &&
-	       job->summary.ended > clock_calendar() - RECENTLY &&
+	       may_be_recent(&job->summary) &&
 	       job_record_open(&record, &list->folder, job->summary.id, &(struct error){ 0 }) == 0 &&
 	       !(record.summary.flags & JOB_WAS_AWAITED);
 }

@@ -199,3 +199,13 @@ def test_after_any_keeps_its_turn_behind_a_lost_job(node):
     holder.finish()
     assert node.allot("wait", *accepted(node, "submit", "--again", "lost")).returncode == 0
     assert words_of(node, "order") == ["prepare", "train", "clean"]
+
+
+def test_wait_mine_reports_once_a_job_that_was_lost_in_the_queue(node):
+    Job(node).running()
+    job = submit(node, "true")
+    kill(keeper_of(node, job))
+    result = node.allot("wait", "--mine")
+    assert result.returncode == 1
+    assert f"job {job} was lost" in result.stderr
+    assert node.allot("wait", "--mine").returncode == 0

@@ -1,6 +1,7 @@
 """A sweep's id: its row in `allot ps`, cancelling it, detaching it, and waiting for it."""
 
 import os
+import shlex
 import signal
 
 import pytest
@@ -137,3 +138,8 @@ def test_cancel_stops_the_tasks_of_a_killed_sweep_and_no_others(node, options):
     assert (is_running(task.pid), is_running(bystander.pid)) == (False, True)
     assert task.lease not in leases(node)
     await_states(node, {sweep: "cancelled", other: "lost"})
+
+
+def test_wait_mine_in_a_task_leaves_out_its_own_sweep(node):
+    sweep = detach(node, [shlex.join(map(str, node.command("wait", "--mine")))])
+    await_states(node, {sweep: "succeeded"})
