@@ -209,3 +209,24 @@ def test_wait_mine_reports_once_a_job_that_was_lost_in_the_queue(node):
     assert result.returncode == 1
     assert f"job {job} was lost" in result.stderr
     assert node.allot("wait", "--mine").returncode == 0
+
+
+def test_again_goes_by_the_slurm_job_of_its_caller(node):
+    job = submit(node, "echo ${SLURM_JOB_ID:-none}", env={"SLURM_JOB_ID": "77"})
+    await_states(node, {job: "succeeded"})
+    outside = node.allot("submit", "--again", job)
+    assert "Slurm" not in outside.stderr
+    assert node.allot("logs", "-f", outside.stdout.strip()).stdout == "none\n"
+    assert "Slurm job 78" in node.allot("submit", "--again", job, env={"SLURM_JOB_ID": "78"}).stderr
+
+
+def test_again_goes_by_the_lease_of_its_caller(node):
+    (node.dir / "hold").write_text(HOLD)
+    submit(node, "exec sh hold a")
+    inside = {"ALLOT_LEASE": Held(node, "a").lease}
+    job = submit(node, "true", "-g", "0", env=inside)
+    await_states(node, {job: "succeeded"})
+    outside = node.allot("submit", "--again", job)
+    assert "inside lease" not in outside.stderr
+    await_states(node, {outside.stdout.strip(): "succeeded"})
+    assert "inside lease" in node.allot("submit", "--again", outside.stdout.strip(), env=inside).stderr

@@ -14,6 +14,22 @@ static void add_values(struct text *words, const struct job_record *record, cons
 		words_add(words, value);
 }
 
+/* The new job runs inside the caller's lease or Slurm job, and not inside those of its first submission. */
+static bool tells_of_enclosure(const char *variable)
+{
+	return after_prefix(variable, "ALLOT_LEASE=") || after_prefix(variable, "SLURM_");
+}
+
+static void add_variables(struct text *variables, const struct job_record *record)
+{
+	for (const char *old = NULL; (old = job_record_value(record, KEY_VARIABLE, old));)
+		if (!tells_of_enclosure(old))
+			words_add(variables, old);
+	for (char **own = environ; *own; own++)
+		if (tells_of_enclosure(*own))
+			words_add(variables, *own);
+}
+
 /* `out` gets what the new allot prints, which is the new job's id. */
 static int run_in_place(struct text *out, const struct job_record *record, char *const *arguments,
 			char *const *environment, struct error *error)
@@ -65,7 +81,7 @@ static int submit(struct job_record *record, struct error *error)
 	words_add(&words, REPLACING_OPTION);
 	words_add(&words, lease_id_label(job->id).text);
 	add_values(&words, record, KEY_ARGUMENT);
-	add_values(&variables, record, KEY_VARIABLE);
+	add_variables(&variables, record);
 
 	SCOPED_MEMORY char **arguments = words_as_arguments(&words);
 	SCOPED_MEMORY char **environment = words_as_arguments(&variables);
