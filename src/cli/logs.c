@@ -21,7 +21,7 @@ int command_logs(const struct settings *settings)
 					       ? NULL
 					       : job_list_find_recorded(&list, operands[0], &error);
 
-	return job && output_print(&list.folder, job->summary.id, task, settings->follow, &error) == 0
+	return job && output_print(&list.folder, job, task, settings->follow, &error) == 0
 		       ? EXIT_SUCCESS
 		       : report_error(&error);
 }

@@ -143,3 +143,19 @@ def test_cancel_stops_the_tasks_of_a_killed_sweep_and_no_others(node, options):
 def test_wait_mine_in_a_task_leaves_out_its_own_sweep(node):
     sweep = detach(node, [shlex.join(map(str, node.command("wait", "--mine")))])
     await_states(node, {sweep: "succeeded"})
+
+
+def test_follow_goes_on_through_a_tasks_retries_and_no_longer(node):
+    sweep = detach(node, holds("ab"), "--retries", 1, "-g", "0", "-j", 2)
+    follower = node.start("logs", "-f", sweep, 1)
+    for attempt in (1, 2):
+        assert follower.stdout.readline() == f"output of a.{attempt}\n"
+        Held(node, "a", attempt).finish(1)
+    eventually(lambda: follower.poll() == 0)
+    assert jobs(node)[sweep]["state"] == "running"
+
+
+def test_follow_refuses_a_task_beyond_the_last(node):
+    result = node.allot("logs", "-f", detach(node, holds("ab")), 3)
+    assert result.returncode != 0
+    assert "has no task 3; its last is 2" in result.stderr

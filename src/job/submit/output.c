@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/fds.h"
 #include "job/logs.h"
@@ -11,6 +12,23 @@
 static bool goes_on(struct job_record *record)
 {
 	return job_record_reread(record, &(struct error){ 0 }) == 0 && !job_has_ended(&record->summary);
+}
+
+static bool task_goes_on(struct job_record *record, const char *logs, uint32_t task)
+{
+	return (job_record_task_is_pending(record, task) && goes_on(record)) ||
+	       logs_attempt_is_alive(logs, task);
+}
+
+/* The file that has taken the open one's place, as the log of a task's next attempt does; or -1. */
+static int open_successor(int fd, const char *path)
+{
+	struct stat opened;
+	struct stat named;
+
+	if (fstat(fd, &opened) < 0 || stat(path, &named) < 0 || opened.st_ino == named.st_ino)
+		return -1;
+	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 /* `logs` is NULL for the job's own output. */
@@ -27,18 +45,33 @@ static int print_file(struct job_record *record, const char *path, const char *l
 				  "cannot read %s", path);
 	for (bool is_last = false; !is_last;) {
 		/* Asked first, so that the last words are not missed. */
-		is_last = !follow || !(logs ? logs_attempt_is_alive(logs, task) : goes_on(record));
+		is_last = !follow || !(logs ? task_goes_on(record, logs, task) : goes_on(record));
+
+		SCOPED_FD successor = follow ? open_successor(fd, path) : -1;
+
 		if (fds_copy(fd, STDOUT_FILENO) < 0)
 			return fail_errno(error, NULL, "cannot print %s", path);
-		if (!is_last)
+		if (successor >= 0) {
+			close_fd(&fd);
+			fd = move_fd(&successor);
+			is_last = false;
+		} else if (!is_last) {
 			clock_sleep(FOLLOW_PERIOD);
+		}
 	}
 	return 0;
 }
 
-int output_print(const struct job_folder *folder, uint32_t id, uint32_t task, bool follow,
+/* UNKNOWN unless the sweep runs, and has read its whole list. */
+static uint64_t count_tasks(const struct listed_job *sweep)
+{
+	return sweep->lease && sweep->lease->progress.total > 0 ? sweep->lease->progress.total : UNKNOWN;
+}
+
+int output_print(const struct job_folder *folder, const struct listed_job *job, uint32_t task, bool follow,
 		 struct error *error)
 {
+	uint32_t id = job->summary.id;
 	SCOPED_JOB_RECORD record = NO_JOB_RECORD;
 	char path[PATH_MAX];
 
@@ -65,5 +98,9 @@ int output_print(const struct job_folder *folder, uint32_t id, uint32_t task, bo
 			    " wrote to its terminal; add a task's number, or see 'allot report %s'",
 			    id, logs);
 	snprintf(path, sizeof path, "%s/%u.log", logs, task);
+	/* The log is looked for first, since a resume gives higher numbers to lines that were edited. */
+	if (access(path, F_OK) < 0 && task > count_tasks(job))
+		return fail(error, ERROR_INPUT, NULL, "sweep " LEASE_ID " has no task %u; its last is %u", id,
+			    task, (unsigned)count_tasks(job));
 	return print_file(&record, path, logs, task, follow, error);
 }

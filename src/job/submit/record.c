@@ -14,6 +14,7 @@
 #define LARGEST_RECORD (64 * MIB)
 #define LIVENESS ((struct span){ 0, 1 })
 #define CLAIM ((struct span){ 1, 1 })
+#define TASK(number) ((struct span){ 1 + (off_t)(number), 1 })
 #define REMEDY "make room there, or set XDG_STATE_HOME to a folder of your own that has some"
 
 int job_folder_open(struct job_folder *folder, const struct machine *machine, bool create,
@@ -142,6 +143,16 @@ void job_record_update(const struct job_record *record)
 	add_summary_block(&block, &record->summary);
 	if (!block.failed)
 		TEMP_FAILURE_RETRY(pwrite(record->fd, block.data, block.length, 0));
+}
+
+void job_record_note_task(const struct job_record *record, uint32_t task, bool is_pending)
+{
+	lock_set(record->fd, is_pending ? F_RDLCK : F_UNLCK, TASK(task));
+}
+
+bool job_record_task_is_pending(const struct job_record *record, uint32_t task)
+{
+	return lock_find(record->fd, TASK(task), NULL);
 }
 
 /* Each step leaves the job with one state, so this may be cut short, or fail for lack of room, anywhere. */

@@ -64,6 +64,8 @@ int job_record_create(struct job_record *record, struct error *error);
 int job_record_lock_copy(const struct job_record *record);
 /* Writes the summary as it is now. */
 void job_record_update(const struct job_record *record);
+/* A sweep's task is pending from its first attempt until it is known that there will be no other. */
+void job_record_note_task(const struct job_record *record, uint32_t task, bool is_pending);
 /* Records the result, and moves the job to those that have ended. */
 PRINTF_LIKE(4)
 void job_record_end(struct job_record *record, enum job_state state, int status, const char *detail, ...);
@@ -82,6 +84,7 @@ int job_record_claim(struct job_record *record, struct error *error);
 /* Until the record is closed, others do not take the job for lost. This process still can. */
 void job_record_keep_alive(const struct job_record *record);
 void job_record_note_awaited(struct job_record *record);
+bool job_record_task_is_pending(const struct job_record *record, uint32_t task);
 /* The first value with that key after `previous`, which may be NULL; or NULL. */
 const char *job_record_value(const struct job_record *record, const char *key, const char *previous);
 void job_record_close(struct job_record *record);
