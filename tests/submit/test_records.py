@@ -115,9 +115,11 @@ def test_full_home_refuses_new_jobs_and_keeps_the_result_of_an_accepted_one(node
 
 
 def test_the_oldest_ended_jobs_are_pruned_with_their_logs(node):
-    oldest, recent = submit(node, "true"), submit(node, "true")
-    assert node.allot("wait", oldest, recent).returncode == 0
+    oldest = submit(node, "true")
     folder = job_folder(node)
+    eventually((folder / f"{oldest}.job").exists)
+    recent = submit(node, "true")
+    eventually((folder / f"{recent}.job").exists)
     first, second = (folder / "ended").read_text().splitlines(keepends=True)
     (folder / "ended").write_text(first + second * 10_099)
     newest = submit(node, "true")

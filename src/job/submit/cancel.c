@@ -85,15 +85,18 @@ static void end_process(const struct context *context, const struct job_summary 
 		clock_sleep(POLL_PERIOD);
 }
 
-/* A process lets go of the record a moment after its lease. */
+/* A process lets go of the record a moment after its lease, and a keeper lists its result after writing it.
+ */
 static int await_record(struct job_record *record, struct error *error)
 {
 	nanos deadline = deadline_after(REQUEST_PERIOD);
 
 	while (job_record_reread(record, error) == 0) {
-		if (job_has_ended(&record->summary))
+		bool is_late = clock_now() >= deadline;
+
+		if (job_has_ended(&record->summary) && (is_late || !job_keeper_is_there(record)))
 			return 0;
-		if (clock_now() >= deadline)
+		if (is_late)
 			return fail(error, ERROR_SYSTEM,
 				    "cancel it from where it was started, a container perhaps",
 				    "the processes of job " LEASE_ID " cannot be seen from here",
