@@ -15,6 +15,14 @@ static nanos end_of(nanos start, nanos duration)
 	return duration <= 0 || __builtin_add_overflow(start, duration, &end) ? FOREVER : end;
 }
 
+/* A job that has outlasted its time-out has lost its keeper, and may stay for any time. */
+static nanos end_of_holding(const struct holding *holding, nanos now)
+{
+	nanos end = end_of(holding->started_at, holding->request.duration);
+
+	return end < now - CLAIM_TIME ? FOREVER : end;
+}
+
 void lending_book(struct schedule *schedule, nanos now)
 {
 	for (struct queue_device *device = schedule->devices;
@@ -24,8 +32,6 @@ void lending_book(struct schedule *schedule, nanos now)
 	}
 	for (struct holding *holding = schedule->holdings;
 	     holding < schedule->holdings + schedule->holding_count; holding++) {
-		nanos end = end_of(holding->started_at, holding->request.duration);
-
 		holding->must_give_way = false;
 		FOR_EACH_BIT (c, holding->request.candidates) {
 			struct queue_device *device = &schedule->devices[c];
@@ -38,13 +44,44 @@ void lending_book(struct schedule *schedule, nanos now)
 					MIN(device->yielding_since,
 					    holding->is_leaving ? FOREVER : holding->started_at);
 			} else {
-				/* A job that has outlasted its time-out has lost its keeper, and may stay for
-				 * any time. */
-				device->free_by =
-					MAX(device->free_by, end < now - CLAIM_TIME ? FOREVER : end);
+				device->free_by = MAX(device->free_by, end_of_holding(holding, now));
 			}
 		}
 	}
+}
+
+/* What ordinary jobs will still hold of the device after that time. */
+static uint64_t held_after(const struct schedule *schedule, int c, nanos time, nanos now)
+{
+	uint64_t held = 0;
+
+	for (const struct holding *each = schedule->holdings;
+	     each < schedule->holdings + schedule->holding_count; each++)
+		if (!each->request.is_preemptible && bitset_has(each->request.candidates, c) &&
+		    end_of_holding(each, now) > time)
+			held += share_of(each, &schedule->devices[c]);
+	return held;
+}
+
+nanos lending_room_by(const struct schedule *schedule, int c, const struct queue_waiter *waiter, nanos now)
+{
+	const struct queue_device *device = &schedule->devices[c];
+	uint64_t taken = queue_share(device, waiter) + device->promised + device->barred + device->outside +
+			 device->host_use;
+	nanos earliest = device->free_by;
+
+	if (taken >= device->capacity || device->promised > device->starting)
+		return earliest;
+	for (const struct holding *each = schedule->holdings;
+	     each < schedule->holdings + schedule->holding_count; each++) {
+		nanos end = MAX(end_of_holding(each, now), now);
+
+		if (end < earliest && !each->request.is_preemptible &&
+		    bitset_has(each->request.candidates, c) &&
+		    held_after(schedule, c, end, now) + taken <= device->capacity)
+			earliest = end;
+	}
+	return earliest;
 }
 
 nanos lending_note(struct schedule *schedule, const struct queue_waiter *waiter,
@@ -54,7 +91,7 @@ nanos lending_note(struct schedule *schedule, const struct queue_waiter *waiter,
 
 	FOR_EACH_BIT (c, &judgement->counts_on)
 		if (!bitset_has(&judgement->free, c))
-			start = MAX(start, schedule->devices[c].free_by);
+			start = MAX(start, lending_room_by(schedule, c, waiter, now));
 	FOR_EACH_BIT (c, &judgement->counts_on) {
 		struct queue_device *device = &schedule->devices[c];
 
@@ -69,42 +106,54 @@ nanos lending_note(struct schedule *schedule, const struct queue_waiter *waiter,
 }
 
 /* One that is leaving already goes before any other. */
-static bool gives_way_before(const struct holding *a, const struct holding *b)
+static int by_giving_way(const void *left, const void *right)
 {
-	return (COMPARE(a->is_leaving, b->is_leaving) ?: COMPARE(a->started_at, b->started_at)) > 0;
+	const struct holding *a = *(struct holding *const *)left;
+	const struct holding *b = *(struct holding *const *)right;
+
+	return COMPARE(b->is_leaving, a->is_leaving) ?: COMPARE(b->started_at, a->started_at) ?: COMPARE(a->slot, b->slot);
 }
 
-static void displace_on(struct schedule *schedule, size_t c, int64_t lacking)
+static void set_giving_way(struct holding *holding, struct queue_device *devices, bool gives_way)
 {
-	struct holding *end = schedule->holdings + schedule->holding_count;
+	holding->must_give_way = gives_way;
+	FOR_EACH_BIT (c, holding->request.candidates)
+		if (gives_way)
+			devices[c].yielding += share_of(holding, &devices[c]);
+		else
+			devices[c].yielding -= share_of(holding, &devices[c]);
+}
 
-	for (struct holding *each = schedule->holdings; each < end; each++)
-		if (each->must_give_way && bitset_has(each->request.candidates, c))
-			lacking -= (int64_t)share_of(each, &schedule->devices[c]);
-	while (lacking > 0) {
-		struct holding *next = NULL;
+static bool can_start(struct judgement *judgement, const struct queue_device *devices,
+		      const struct queue_waiter *waiter)
+{
+	queue_judge(judgement, devices, waiter);
+	return judgement->verdict == VERDICT_GO;
+}
 
-		for (struct holding *each = schedule->holdings; each < end; each++)
-			if (each->request.is_preemptible && !each->must_give_way &&
-			    bitset_has(each->request.candidates, c) &&
-			    (!next || gives_way_before(each, next)))
-				next = each;
-		if (!next)
-			return;
-		next->must_give_way = true;
-		lacking -= (int64_t)share_of(next, &schedule->devices[c]);
-		/* Its other devices come free too, so the next waiter is to look there first. */
-		FOR_EACH_BIT (other, next->request.candidates)
-			if (share_of(next, &schedule->devices[other]) == schedule->devices[other].yielding)
-				schedule->devices[other].yielding_since = FOREVER;
+void lending_displace(struct schedule *schedule, struct queue_device *devices, struct holding **jobs,
+		      const struct queue_waiter *waiter, struct judgement *judgement)
+{
+	size_t count = 0;
+	size_t marked = 0;
+
+	for (size_t c = 0; c < schedule->device_count; c++)
+		devices[c].yielding = 0;
+	for (struct holding *each = schedule->holdings; each < schedule->holdings + schedule->holding_count;
+	     each++)
+		if (each->must_give_way)
+			set_giving_way(each, devices, true);
+		else if (each->request.is_preemptible &&
+			 bitset_intersects(each->request.candidates, waiter->candidates))
+			jobs[count++] = each;
+	SORT(jobs, count, by_giving_way);
+	while (marked < count && !can_start(judgement, devices, waiter))
+		set_giving_way(jobs[marked++], devices, true);
+	/* A younger job may stay after all if an older one, which must go anyway, makes room enough. */
+	while (marked-- > 0) {
+		set_giving_way(jobs[marked], devices, false);
+		if (!can_start(judgement, devices, waiter))
+			set_giving_way(jobs[marked], devices, true);
 	}
-}
-
-void lending_displace(struct schedule *schedule, const struct queue_waiter *waiter,
-		      const struct bitset *devices)
-{
-	FOR_EACH_BIT (c, devices)
-		displace_on(schedule, c,
-			    (int64_t)schedule->devices[c].yielding -
-				    queue_room_to_spare(&schedule->devices[c], waiter));
+	queue_judge(judgement, devices, waiter);
 }

@@ -6,11 +6,16 @@
 
 /* Books the holdings on the schedule's devices. */
 void lending_book(struct schedule *schedule, nanos now);
+/* By when the device will have room for the waiter. A share need not wait for all of its jobs to end. */
+nanos lending_room_by(const struct schedule *schedule, int c, const struct queue_waiter *waiter, nanos now);
 /* Notes that the waiter counts on those devices, and returns by when it will start. Call it before
  * queue_promise. */
 nanos lending_note(struct schedule *schedule, const struct queue_waiter *waiter,
 		   const struct judgement *judgement, nanos now);
-/* Marks as few preemptible jobs as make room for the waiter there, the youngest first. Call it before
- * queue_promise. */
-void lending_displace(struct schedule *schedule, const struct queue_waiter *waiter,
-		      const struct bitset *devices);
+/*
+ * Marks as few preemptible jobs as make room for the waiter, the youngest first, and judges it as if only the
+ * marked ones had gone. It changes `devices`, a copy of those on which the waiter could start, and `jobs`,
+ * which has room for every holding.
+ */
+void lending_displace(struct schedule *schedule, struct queue_device *devices, struct holding **jobs,
+		      const struct queue_waiter *waiter, struct judgement *judgement);

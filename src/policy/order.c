@@ -114,10 +114,20 @@ static void begin_class(struct order *order)
 	}
 }
 
+/*
+ * Among users who hold something, only whole devices count. A user of small shares would otherwise lose their
+ * place with the first share of a card, and one of whole devices would always hold more, whatever their
+ * recent GPU time.
+ */
+static uint64_t level_of(const struct user_standing *standing)
+{
+	return (standing->claims > 0) + standing->claims / WHOLE;
+}
+
 /* A place in the sorted waiters stands for a time of arrival. A request that is to come has the last. */
 static bool is_ahead(const struct user_standing *a, const struct user_standing *b)
 {
-	return (COMPARE(a->claims, b->claims) ?: COMPARE(a->recent, b->recent) ?: COMPARE(a->next, b->next)) < 0;
+	return (COMPARE(level_of(a), level_of(b)) ?: COMPARE(a->recent, b->recent) ?: COMPARE(a->next, b->next)) < 0;
 }
 
 struct user_standing *order_next(struct order *order, const struct waiter **waiter)

@@ -15,6 +15,7 @@ struct scratch {
 	struct queue_device *devices;
 	uint64_t *held;
 	unsigned *wanted;
+	struct holding **jobs; /* this one has an entry for each holding */
 };
 
 static void scratch_free(struct scratch *scratch)
@@ -23,6 +24,7 @@ static void scratch_free(struct scratch *scratch)
 	free(scratch->devices);
 	free(scratch->held);
 	free(scratch->wanted);
+	free(scratch->jobs);
 }
 
 static bool is_asleep(const struct waiter *waiter, nanos now)
@@ -144,24 +146,47 @@ struct pass {
 	struct order order;
 	nanos now;
 	bool any_yielding;
-	struct bitset being_taken;  /* by waiters that may start now */
 	struct judgement judgement; /* the latest */
 	/* The latest request to be judged, if others like it will get the same answer. */
 	const struct queue_waiter *shut_out;
 	bool passing_could_help;
+	bool has_passed; /* the latest judgement rests on the scratch devices, without the waiters that it
+			    passed */
 };
+
+static struct queue_device *copy_devices(struct pass *pass)
+{
+	return memcpy(pass->scratch.devices, pass->schedule->devices,
+		      pass->schedule->device_count * sizeof *pass->scratch.devices);
+}
+
+/* A share that must wait counts on the card that has room for it first, which may not be the first empty one.
+ */
+static void judge_by_room(struct pass *pass, const struct queue_waiter *request)
+{
+	struct queue_device *devices = NULL;
+
+	FOR_EACH_BIT (c, request->candidates) {
+		nanos room_by = lending_room_by(pass->schedule, c, request, pass->now);
+
+		if (room_by < pass->schedule->devices[c].free_by) {
+			devices = devices ?: copy_devices(pass);
+			devices[c].free_by = room_by;
+		}
+	}
+	queue_judge(&pass->judgement, devices ?: pass->schedule->devices, request);
+}
 
 /* Returns whether the request could start now if preemptible jobs gave way. Its verdict is then to wait. */
 static bool judge_request(struct pass *pass, struct queue_waiter *request)
 {
-	struct schedule *schedule = pass->schedule;
-
 	pass->shut_out = NULL;
-	queue_judge(&pass->judgement, schedule->devices, request);
+	pass->has_passed = false;
+	judge_by_room(pass, request);
 	if (pass->judgement.verdict != VERDICT_WAIT || !pass->any_yielding || request->is_preemptible)
 		return false;
 	request->displaces = true;
-	queue_judge(&pass->judgement, schedule->devices, request);
+	judge_by_room(pass, request);
 	return pass->judgement.verdict == VERDICT_GO;
 }
 
@@ -252,6 +277,7 @@ static void find_verdict(struct pass *pass, const struct user_standing *standing
 	    pass->passing_could_help &&
 	    (pass->passing_could_help = fits_unpromised(&pass->scratch, waiter))) {
 		judge_passing(&pass->judgement, pass->schedule, &pass->scratch, waiter, pass->now);
+		pass->has_passed = true;
 		waiter->displaces = request->displaces && pass->judgement.verdict == VERDICT_GO;
 		pass->shut_out = NULL;
 	}
@@ -264,24 +290,31 @@ static void find_verdict(struct pass *pass, const struct user_standing *standing
 		waiter->verdict = VERDICT_LIMITED;
 }
 
+static bool is_any_starting(const struct queue_device *devices, const struct bitset *set)
+{
+	FOR_EACH_BIT (c, set)
+		if (devices[c].starting > 0)
+			return true;
+	return false;
+}
+
 static void keep_for(struct pass *pass, struct waiter *waiter)
 {
 	const struct judgement *judgement = &pass->judgement;
 	struct schedule *schedule = pass->schedule;
 
-	/* To reserve is to go first from then on, so it must not pass a waiter that is about to start. */
+	if (waiter->displaces)
+		lending_displace(schedule, pass->has_passed ? pass->scratch.devices : copy_devices(pass),
+				 pass->scratch.jobs, &waiter->request, &pass->judgement);
+	/* A reservation goes to the front, where it would take the room of those ahead that have yet to
+	 * start. */
 	waiter->reserves = waiter->verdict == VERDICT_WAIT && waiter->depth == 0 &&
-			   !bitset_intersects(waiter->request.candidates, &pass->being_taken) &&
+			   !is_any_starting(schedule->devices, waiter->request.candidates) &&
 			   (waiter->displaces || has_room(schedule->devices, &judgement->counts_on) ||
 			    bitset_intersects(&judgement->counts_on, &judgement->free));
 	FOR_EACH_BIT (c, &judgement->counts_on)
 		if (bitset_has(&judgement->free, c) && schedule->idle_for[c] < 0)
 			schedule->idle_for[c] = waiter->slot;
-	FOR_EACH_BIT (c, &judgement->counts_on)
-		if (waiter->verdict == VERDICT_GO)
-			bitset_add(&pass->being_taken, c);
-	if (waiter->displaces)
-		lending_displace(schedule, &waiter->request, &judgement->counts_on);
 	waiter->starts_by = promise(pass, &waiter->request);
 }
 
@@ -303,6 +336,9 @@ static void judge_waiter(struct pass *pass, struct user_standing *standing, stru
 		pass->schedule->free = pass->judgement.free;
 	if (waiter->verdict == VERDICT_ASLEEP)
 		return;
+	if (waiter->verdict == VERDICT_WAIT && !waiter->displaces && !request->is_preemptible &&
+	    request->count == 1 && standing->claims == standing->holds)
+		standing->unserved = waiter;
 	/* A request that is over the limit counts too, so that its user's smaller ones do not starve it. */
 	standing->claims += amount_of(pass, request);
 	if (waiter->has_more && waiter->verdict == VERDICT_GO && !request->is_preemptible) {
@@ -315,6 +351,57 @@ static void judge_waiter(struct pass *pass, struct user_standing *standing, stru
 	else
 		FOR_EACH_BIT (c, request->candidates)
 			pass->scratch.wanted[c]++;
+}
+
+/* The waiter's candidates on which the user holds smaller shares than it needs. */
+static struct bitset cards_split_by(const struct schedule *schedule, uint32_t user,
+				    const struct queue_waiter *request)
+{
+	struct bitset cards = { 0 };
+
+	for (const struct holding *each = schedule->holdings;
+	     each < schedule->holdings + schedule->holding_count; each++)
+		if (each->user == user && !each->request.is_preemptible)
+			FOR_EACH_BIT (c, each->request.candidates)
+				if (bitset_has(request->candidates, c) &&
+				    share_of(each, &schedule->devices[c]) <
+					    queue_share(&schedule->devices[c], request))
+					bitset_add(&cards, c);
+	return cards;
+}
+
+/* Returns whether one of the user's shared cards is now kept from filling up again. */
+static bool empty_a_card(struct pass *pass, uint32_t user, const struct waiter *waiter)
+{
+	struct schedule *schedule = pass->schedule;
+	struct bitset cards = cards_split_by(schedule, user, &waiter->request);
+	struct queue_waiter request = waiter->request;
+	struct judgement judgement;
+
+	FOR_EACH_BIT (c, &cards)
+		if (schedule->devices[c].promised > schedule->devices[c].starting)
+			return true;
+	request.candidates = &cards;
+	queue_judge(&judgement, schedule->devices, &request);
+	if (judgement.verdict != VERDICT_WAIT)
+		return false;
+	lending_note(schedule, &request, &judgement, pass->now);
+	queue_promise(schedule->devices, &request, &judgement.counts_on);
+	return true;
+}
+
+/*
+ * A user of small shares who always has work fills each gap in their cards, so none of those ever comes free,
+ * and the others only trade the rest. So one is left to empty for each waiting user who holds less and has
+ * had less.
+ */
+static void make_way_for_poorer(struct pass *pass, const struct user_standing *standing)
+{
+	for (struct user_standing *each = pass->order.users;
+	     each < pass->order.users + pass->order.user_count; each++)
+		if (each->unserved && each->holds < standing->holds && each->recent < standing->recent &&
+		    empty_a_card(pass, standing->user, each->unserved))
+			each->unserved = NULL;
 }
 
 static void note_richest(struct pass *pass)
@@ -345,7 +432,8 @@ bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, 
 			     { .unpromised = calloc(count + 1, sizeof(struct queue_device)),
 			       .devices = calloc(count + 1, sizeof(struct queue_device)),
 			       .held = calloc(count + 1, sizeof(uint64_t)),
-			       .wanted = calloc(count + 1, sizeof(unsigned)) },
+			       .wanted = calloc(count + 1, sizeof(unsigned)),
+			       .jobs = calloc(schedule->holding_count + 1, sizeof(struct holding *)) },
 			     .now = now };
 	struct waiter *judged = schedule->waiters;
 	const struct waiter *next;
@@ -353,7 +441,7 @@ bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, 
 	schedule->idle_for = calloc(count + 1, sizeof *schedule->idle_for);
 	lending_book(schedule, now);
 	if (!pass.scratch.unpromised || !pass.scratch.devices || !pass.scratch.held || !pass.scratch.wanted ||
-	    !schedule->idle_for || !order_begin(&pass.order, schedule, accounts, now))
+	    !pass.scratch.jobs || !schedule->idle_for || !order_begin(&pass.order, schedule, accounts, now))
 		return false;
 	note_richest(&pass);
 	for (size_t c = 0; c < count; c++) {
@@ -361,6 +449,8 @@ bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, 
 		schedule->idle_for[c] = -1;
 	}
 	for (struct user_standing *standing; (standing = order_next(&pass.order, &next));) {
+		if (!schedule->by_turns)
+			make_way_for_poorer(&pass, standing);
 		if (!next) {
 			judge_request_to_come(&pass, standing);
 			continue;
