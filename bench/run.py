@@ -8,6 +8,7 @@ import platform
 import sys
 
 import clusters
+import fairness
 import leases
 import packing
 import partitions
@@ -22,6 +23,7 @@ PARTS = {
         leases.launching,
         leases.waiting,
         leases.crowding,
+        fairness.fairness,
         submitting.submitting,
         sweeps.against_peers,
         sweeps.scaling,
