@@ -146,7 +146,7 @@ void lending_displace(struct schedule *schedule, struct queue_device *devices, s
 		else if (each->request.is_preemptible &&
 			 bitset_intersects(each->request.candidates, waiter->candidates))
 			jobs[count++] = each;
-	SORT(jobs, count, by_giving_way);
+	qsort(jobs, count, sizeof(struct holding *), by_giving_way);
 	while (marked < count && !can_start(judgement, devices, waiter))
 		set_giving_way(jobs[marked++], devices, true);
 	/* A younger job may stay after all if an older one, which must go anyway, makes room enough. */
