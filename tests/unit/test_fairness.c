@@ -65,14 +65,18 @@ TEST(large_requests_start_and_what_idles_for_them_is_lent_without_delaying_them)
 	}
 }
 
-TEST(nothing_is_lent_to_jobs_without_time_outs)
+TEST(jobs_without_time_outs_share_fairly_and_borrow_nothing)
 {
 	for (enum habit habit = SWEEPS; habit <= SUBMITS; habit++) {
-		struct load load = mixed_load(habit, 5 * DAY);
+		struct load load = mixed_load(habit, 14 * DAY);
 
 		for (size_t i = 0; i < MOST_USERS; i++)
 			load.users[i].has_timeout = false;
-		assert_int_equal(run(&load, 1).backfills, 0);
+
+		struct outcome outcome = run(&load, 1);
+
+		assert_fair(&load, &outcome);
+		assert_int_equal(outcome.backfills, 0);
 	}
 }
 
@@ -95,7 +99,7 @@ int main(void)
 		cmocka_unit_test(small_shares_get_as_much_time_as_whole_cards),
 		cmocka_unit_test(a_user_of_whole_cards_does_not_keep_the_only_card_from_users_of_shares),
 		cmocka_unit_test(large_requests_start_and_what_idles_for_them_is_lent_without_delaying_them),
-		cmocka_unit_test(nothing_is_lent_to_jobs_without_time_outs),
+		cmocka_unit_test(jobs_without_time_outs_share_fairly_and_borrow_nothing),
 		cmocka_unit_test(
 			preemptible_jobs_fill_the_machine_and_only_the_youngest_that_are_needed_give_way),
 	};
