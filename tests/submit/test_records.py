@@ -1,9 +1,9 @@
 """Lost jobs, submitting again, and what becomes of the records on a bad day."""
 
+import os
 import shutil
 import signal
 import sys
-import os
 from pathlib import Path
 
 import pytest
@@ -12,7 +12,7 @@ from support import is_running
 from support.jobs import Job, kill
 from support.needs import needs_namespaces
 from support.submitting import accepted, await_states, job_folder, jobs, keeper_of, submit
-from sweeping import Held, HOLD, eventually, words_of
+from sweeping import HOLD, Held, eventually, words_of
 
 pytestmark = pytest.mark.usefixtures("card")
 
