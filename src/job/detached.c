@@ -86,13 +86,23 @@ static int start_task(const struct server *server, struct keeper *keeper, struct
 	return keeper_start(keeper, launch, &arguments, error);
 }
 
-static void measure_end(struct keeper *keeper, struct attempt_record *record, struct status status)
+static bool is_to_run_again(const struct keeper *keeper, const struct command *command)
+{
+	const struct job_use *use = &keeper->job->use;
+
+	return use_blames_guess(use) || use->failed_unseen ||
+	       (use->shortage && lease_device_memory(keeper->lease) < command->most_memory);
+}
+
+static void measure_end(struct keeper *keeper, const struct command *command, struct attempt_record *record,
+			struct status status)
 {
 	SCOPED_TEXT output = { 0 };
 
 	if (status_failed(status) && record->log_fd >= 0)
 		logs_add_tail(&output, text_string(&record->config->logs->path), keeper->task, SIZE_MAX);
 	keeper_measure_end(keeper, text_string(&output));
+	keeper->job->use.runs_again = is_to_run_again(keeper, command);
 	record->attempt.use = keeper->job->use;
 }
 
@@ -160,9 +170,9 @@ static void run_task(struct server *server, struct keeper *keeper, const struct 
 		}
 		keeper_supervise(keeper);
 		status = job_status(keeper->job);
-		measure_end(keeper, &record, status);
+		measure_end(keeper, command, &record, status);
 	}
-	if (command->halts && status_failed(status) && !use_blames_guess(&keeper->job->use))
+	if (command->halts && status_failed(status) && !keeper->job->use.runs_again)
 		*config->closed = true;
 	finish_task(keeper, &record, status);
 }
@@ -246,6 +256,7 @@ _Noreturn void detached_keeper_main(const struct keeper_config *config, int sock
 	client = socket;
 	events_carry_log(client);
 	monitor_enable(config->context);
+	config->context->monitor.stays = true;
 	detach(config);
 	for (size_t i = 0; i < inventory->usable; i++)
 		key_set_add(&server.described, device_unique_key(&inventory->devices[i]));

@@ -100,11 +100,12 @@ static void add_use(struct text *out, const struct attempt *attempt)
 {
 	const struct job_use *use = &attempt->use;
 
-	if (use->peak > 0 || use->shortage)
-		text_printf(out, "#use\t%u\t%u\t%" PRIu64 "\t%" PRIu64 "\t%s\t%u\t%s\n", attempt->task,
+	if (use->peak > 0 || use->shortage || use->runs_again)
+		text_printf(out, "#use\t%u\t%u\t%" PRIu64 "\t%" PRIu64 "\t%s\t%u\t%s%s\n", attempt->task,
 			    attempt->number, use->peak, use->booked == UNKNOWN ? 0 : use->booked,
 			    booking_words[use->booking_kind % ARRAY_SIZE(booking_words)], use->load,
-			    shortage_words[use->shortage % ARRAY_SIZE(shortage_words)]);
+			    shortage_words[use->shortage % ARRAY_SIZE(shortage_words)],
+			    use->runs_again ? "\tagain" : "");
 }
 
 void journal_add_attempt(struct text *out, const struct attempt *attempt)
@@ -212,6 +213,7 @@ static void parse_use(char *fields, struct attempt *attempt)
 		parse_word(strsep(&fields, "\t"), booking_words, ARRAY_SIZE(booking_words));
 	attempt->use.load = scan_decimal(strsep(&fields, "\t"));
 	attempt->use.shortage = parse_word(strsep(&fields, "\t"), shortage_words, ARRAY_SIZE(shortage_words));
+	attempt->use.runs_again = equal(strsep(&fields, "\t") ?: "", "again");
 }
 
 static bool parse_note(char *line, size_t length, struct entry *entry)

@@ -8,10 +8,12 @@
  *   #node  -  -  NAME                              before each node's devices, with --slurm
  *   #device  ID  INDEX  NAME                       each device that this start may use
  *   #stop  TIME  -  REASON                         when it was stopped with tasks left
- *   #use  TASK  ATTEMPT  PEAK  BOOKED  KIND  LOAD  SHORTAGE    just before a result, if there is any to tell
+ *   #use  TASK  ATTEMPT  PEAK  BOOKED  KIND  LOAD  SHORTAGE  [again]
+ *                                                  just before a result, if there is any to tell
  *
  * An attempt has two lines: "running", and then its result. Times are seconds since 1970. `check` is a hash
  * of the other fields, by which a torn line is told from a whole one. Text is escaped with backslashes.
+ * `again` marks a failure that leaves its task unfinished.
  */
 #pragma once
 
@@ -33,7 +35,7 @@ struct attempt {
 	nanos start;
 	nanos end; /* 0 while it runs */
 	struct status status;
-	struct job_use use; /* its peak, booking, load and shortage */
+	struct job_use use; /* its peak, booking, load and shortage, and whether it runs again */
 	const char *command;
 };
 

@@ -192,7 +192,12 @@ static struct estimate recall(struct profile_file *file, const struct job_spec *
 {
 	struct estimate estimate = profile_file_estimate(file, spec, machine);
 
-	return estimate.kind == ESTIMATE_FIRM ? estimate : (struct estimate){ .kind = ESTIMATE_ALONE };
+	return estimate.kind >= ESTIMATE_FIRM ? estimate : (struct estimate){ .kind = ESTIMATE_ALONE };
+}
+
+static bool puts_guess_in_doubt(const struct job_use *use)
+{
+	return use_blames_guess(use) || use->failed_unseen;
 }
 
 /* A run that did not succeed may have ended before its peak, so it can only raise what is known. */
@@ -201,11 +206,11 @@ static void remember(struct profile_file *file, const struct job_spec *spec, con
 	const struct estimate *estimate = &spec->request.estimate;
 	struct observation run = { profile_file_keys(file, spec).command, job->use.peak, job->use.load };
 
-	if (use_blames_guess(&job->use))
-		run.peak = packing_raise(estimate, run.peak, 1, job->use.was_crowded_out).peak;
 	if (status_succeeded(job_status(job)) ? run.peak > 0
 					      : estimate->kind == ESTIMATE_FIRM && run.peak > estimate->peak)
 		profile_file_append(file, &run);
+	if (puts_guess_in_doubt(&job->use))
+		profile_file_append(file, &(struct observation){ run.key, PEAK_IN_DOUBT, run.load });
 }
 
 static int end_like_job(const struct job *job, const struct job_spec *spec)
@@ -231,6 +236,10 @@ static int end_like_job(const struct job *job, const struct job_spec *spec)
 	if (job->use.shortage)
 		log_message("the job may have run out of GPU memory: it had %s, and its card was nearly full",
 			    format_size(job->use.peak).text);
+	if (puts_guess_in_doubt(&job->use))
+		log_message("the job failed beside others with %s booked, so its next run takes a whole card "
+			    "(-m auto)",
+			    format_size(job->use.booked).text);
 	if (job->ending == ENDING_CANCEL)
 		log_message("the job was cancelled");
 	if (WIFSIGNALED(job->status))

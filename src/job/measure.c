@@ -22,10 +22,8 @@ static bool is_enforced(const struct job_spec *spec)
 
 static void tell_of_obstacle(const struct job_spec *spec, const char *obstacle)
 {
-	if (spec->request.is_auto)
-		log_message("-m auto gives each job a whole device here, since %s", obstacle);
-	else if (is_enforced(spec))
-		log_message("--enforce has no effect here, since %s", obstacle);
+	if (spec->request.is_auto || is_enforced(spec))
+		log_message("%s, since %s", use_loss_unmeasured(spec->request.is_auto), obstacle);
 }
 
 void keeper_check_measurable(const struct keeper *keeper)
@@ -49,6 +47,7 @@ static void note_usage(struct keeper *keeper, const struct usage *usage)
 	use->booked = lease_booked_memory(keeper->lease, usage);
 	use->load = usage->peak > 0 ? MIN(usage->load, 100) : use->load;
 	use->booking_kind = booking_kind_of(&keeper->spec->request);
+	use->was_blind |= usage->latest.memory == UNKNOWN;
 	use->is_settled = usage->is_settled;
 	use->was_over_booking |= usage->latest.is_over_booking && use->booking_kind == BOOKING_SHARE;
 }
@@ -104,7 +103,7 @@ bool keeper_measure(struct keeper *keeper)
 	keeper_check_idleness(keeper, &usage);
 	if (!keeper->told_of_blindness && is_blind(&usage)) {
 		keeper->told_of_blindness = true;
-		tell_of_obstacle(keeper->spec, "the driver does not say which process uses how much");
+		tell_of_obstacle(keeper->spec, BLINDNESS);
 	}
 
 	bool is_newly_over = use->was_over_booking && !before.was_over_booking && !is_enforced(keeper->spec);
@@ -131,6 +130,31 @@ static bool failed_by_itself(const struct job *job)
 	       status_failed(job_status(job));
 }
 
+/* Any `>` counts, since one within quotes may be for an inner shell. */
+static bool may_have_unseen_output(const struct keeper *keeper, const char *output)
+{
+	return !*output || strchr(keeper->spec->command, '>');
+}
+
+static bool was_told_to_end(const struct job *job)
+{
+	return WIFSIGNALED(job->status) &&
+	       (WTERMSIG(job->status) == SIGINT || WTERMSIG(job->status) == SIGTERM);
+}
+
+static void note_company(struct keeper *keeper)
+{
+	struct job_use *use = &keeper->job->use;
+
+	/* The neighbour that took the memory may have done so since the last reading. */
+	lease_usage_now(keeper->lease);
+
+	struct company company = lease_company(keeper->lease);
+
+	use->had_company = company.was_there;
+	use->was_crowded_out = company.overran;
+}
+
 void keeper_measure_end(struct keeper *keeper, const char *output)
 {
 	struct job_use *use = &keeper->job->use;
@@ -150,13 +174,10 @@ void keeper_measure_end(struct keeper *keeper, const char *output)
 	else if (usage.had_company &&
 		 packing_was_short_of_memory(&usage, lease_device_memory(keeper->lease), *output || !is_auto))
 		use->shortage = SHORTAGE_LIKELY;
-	if (!use->shortage || !request_is_packed(&keeper->spec->request))
+	if (!request_is_packed(&keeper->spec->request))
 		return;
-	/* The neighbour that took the memory may have done so since the last reading. */
-	lease_usage_now(keeper->lease);
-
-	struct company company = lease_company(keeper->lease);
-
-	use->had_company = company.was_there;
-	use->was_crowded_out = company.overran;
+	if (use->shortage)
+		note_company(keeper);
+	else if (may_have_unseen_output(keeper, output) && !was_told_to_end(keeper->job))
+		use->failed_unseen = lease_company(keeper->lease).was_there;
 }

@@ -31,8 +31,9 @@ struct command {
 	/* For COMMAND_RUN. */
 	uint32_t task;
 	uint32_t attempt;
-	bool halts;          /* if the job fails, no keeper of this client may start another */
-	size_t journal_room; /* what the results of all running tasks will take */
+	bool halts;           /* if the job fails, no keeper of this client may start another */
+	size_t journal_room;  /* what the results of all running tasks will take */
+	uint64_t most_memory; /* under `-m auto`, of the largest devices that it could be given; or 0 */
 	/* For COMMAND_ADOPT. */
 	uint32_t lease;
 };

@@ -30,9 +30,13 @@ struct job_use {
 	uint8_t shortage;
 	bool is_settled;
 	bool was_over_booking;
+	bool was_blind; /* in some sample, memory was in use that could not be traced to a process */
 	/* With a shortage. */
 	bool had_company;
 	bool was_crowded_out; /* by a neighbour that outgrew its booking */
+	/* It failed beside others under a guess, and what it said of the cause is not known. */
+	bool failed_unseen;
+	bool runs_again; /* the failure is not the task's result, since allot's choice may be the cause */
 };
 
 /* Whether a wrong guess of allot's may be what made the job fail. */
@@ -43,3 +47,11 @@ static inline bool use_blames_guess(const struct job_use *use)
 
 /* ", out of GPU memory at a peak of 5.0 GiB", or nothing. */
 void use_describe_shortage(struct text *out, enum shortage shortage, const struct job_use *use);
+
+#define BLINDNESS "the driver does not say which process uses how much"
+
+/* What becomes of `-m auto`, or else of `--enforce`, where use cannot be measured. */
+static inline const char *use_loss_unmeasured(bool is_auto)
+{
+	return is_auto ? "-m auto gives each job a whole device here" : "--enforce has no effect here";
+}

@@ -35,6 +35,7 @@ struct monitor_link {
 	pid_t pid; /* of the monitor that `owner` started; or 0 */
 	pid_t owner;
 	nanos started_at;
+	bool stays; /* its monitor waits for the next job, however long that takes */
 };
 
 /* It must not be moved once it is open. A lease that waits replaces the inventory as the machine changes. */

@@ -68,6 +68,20 @@ static void leave_out_drained(struct lease *lease)
 		lease->record.count = MAX(bitset_count(&lease->candidates), 1);
 }
 
+/* A guess takes any empty card, so it must be kept from those that it is known not to fit. */
+static void leave_out_small(struct lease *lease)
+{
+	const struct inventory *inventory = &lease->context->inventory;
+	struct bitset large = { 0 };
+
+	FOR_EACH_BIT (i, &lease->candidates)
+		if (device_bookable_memory(&inventory->devices[i]) >= lease->request->estimate.peak)
+			bitset_add(&large, i);
+	if (bitset_count(&large) < bitset_count(&lease->candidates) &&
+	    request_resolve(lease->request, inventory, &large, &(unsigned){ 0 }, &(struct error){ 0 }) == 0)
+		lease->candidates = large;
+}
+
 /* A request that cannot be met stays in the queue with no candidates, so it holds up nobody. */
 static void resolve(struct look *look)
 {
@@ -83,6 +97,8 @@ static void resolve(struct look *look)
 	else if (lease->context->drains.count > 0 && lease->record.parent == 0 &&
 		 !(lease->flags & LEASE_FIXED_INVENTORY))
 		leave_out_drained(lease);
+	if (lease->request->is_auto && !lease->request->all)
+		leave_out_small(lease);
 }
 
 static int join(struct look *look, struct error *error)

@@ -19,6 +19,7 @@ struct usage lease_usage(struct lease *lease)
 
 	if (usage.measured_at > clock_now() - LONGEST_SILENCE || bitset_is_empty(&lease->devices))
 		return usage;
+	monitor_continue(lease->context);
 	/* The monitor has yet to hear of a new job, which it then samples more often. */
 	if (lease->was_announced || !monitor_nudge(lease->context))
 		monitor_start(lease->context);

@@ -94,6 +94,17 @@ void monitor_stop(struct context *context)
 	}
 }
 
+/* A launcher's monitor is known to its keeper too, and the parent shows that the pid is still the same. */
+void monitor_continue(const struct context *context)
+{
+	const struct monitor_link *link = &context->monitor;
+	struct process process;
+
+	if (link->pid && process_read(&process, link->pid) && process.parent == link->owner &&
+	    process.state == 'T')
+		kill(link->pid, SIGCONT);
+}
+
 static bool can_measure(const struct context *context)
 {
 	for (size_t i = 0; i < context->inventory.usable; i++)
@@ -130,7 +141,7 @@ bool monitor_start(struct context *context)
 
 	pid_t pid = link->spawn(context, listener, name);
 
-	*link = (struct monitor_link){ link->spawn, MAX(pid, 0), getpid(), clock_now() };
+	*link = (struct monitor_link){ link->spawn, MAX(pid, 0), getpid(), clock_now(), link->stays };
 	return pid > 0;
 }
 
@@ -160,6 +171,7 @@ bool monitor_await_reading(struct context *context)
 		if (poll(&(struct pollfd){ .fd = connection, .events = POLLIN }, 1,
 			 poll_timeout(MIN(deadline, deadline_after(HEARTBEAT_PERIOD)))) > 0)
 			return true;
+	monitor_continue(context);
 	return false;
 }
 

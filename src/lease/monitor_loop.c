@@ -120,7 +120,7 @@ static bool publish(struct monitor *monitor, bool was_asked)
 
 	if (was_asked || is_being_freed || sampling.any_packed)
 		queue_wake_all(ledger, scope);
-	if (was_asked || has_leases(ledger))
+	if (was_asked || context->monitor.stays || has_leases(ledger))
 		monitor->needed_at = clock_now();
 	return is_being_freed || sampling.any_changing;
 }

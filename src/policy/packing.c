@@ -74,10 +74,10 @@ bool packing_was_short_of_memory(const struct usage *usage, uint64_t card_memory
 struct estimate packing_raise(const struct estimate *estimate, uint64_t peak, unsigned times,
 			      bool was_crowded_out)
 {
-	uint64_t before = MIN(MAX(peak, was_crowded_out && peak > 0 ? 0 : estimate->peak), LARGEST_PEAK);
+	uint64_t before = MIN(MAX(peak, estimate->peak), LARGEST_PEAK);
 
 	if (times >= MOST_TRIES_IN_COMPANY || before == 0)
-		return (struct estimate){ .kind = ESTIMATE_ALONE };
+		return (struct estimate){ before, estimate->load, ESTIMATE_ALONE };
 	return (struct estimate){ before + (was_crowded_out ? before / 4 : before), estimate->load,
 				  ESTIMATE_FIRM };
 }

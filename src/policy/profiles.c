@@ -89,8 +89,19 @@ struct estimate profiles_estimate(const struct profiles *profiles, struct profil
 	const struct profile *program = find(profiles, keys.program);
 
 	if (command)
-		return estimate_from(command, MIN(command->count, RUNS_OF_COMMAND), ESTIMATE_FIRM);
+		return estimate_from(command, MIN(command->count, RUNS_OF_COMMAND),
+				     command->mebibytes[0] == PEAK_IN_DOUBT ? ESTIMATE_ALONE : ESTIMATE_FIRM);
 	return program ? estimate_from(program, program->count, ESTIMATE_SIMILAR) : (struct estimate){ 0 };
+}
+
+uint64_t profiles_highest_peak(const struct profiles *profiles, struct profile_keys keys)
+{
+	const struct profile *profile = find(profiles, keys.command) ?: find(profiles, keys.program);
+	uint32_t highest = 0;
+
+	for (size_t i = 0; profile && i < profile->count; i++)
+		highest = MAX(highest, profile->mebibytes[i]);
+	return MIB * highest;
 }
 
 void profiles_free(struct profiles *profiles)

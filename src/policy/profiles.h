@@ -4,6 +4,8 @@
 #include "policy/packing.h"
 
 #define MOST_PROFILES 200000
+/* Marks a command that a wrong guess may have made fail. It then runs alone until it next succeeds. */
+#define PEAK_IN_DOUBT 0
 
 /* Hashes of what makes one job like another. */
 struct profile_keys {
@@ -27,4 +29,6 @@ struct profiles {
 /* Past MOST_PROFILES, or with no memory left, a new key is ignored. */
 void profiles_add(struct profiles *profiles, const struct observation *observation);
 struct estimate profiles_estimate(const struct profiles *profiles, struct profile_keys keys);
+/* Of all that is kept of the command, or else of its program; or 0. */
+uint64_t profiles_highest_peak(const struct profiles *profiles, struct profile_keys keys);
 void profiles_free(struct profiles *profiles);

@@ -44,6 +44,7 @@ struct task {
 	struct profile_keys keys;
 	struct estimate estimate; /* as it was last asked for; after a shortage, as it must be */
 	unsigned shortages;
+	uint64_t least_memory; /* of its devices, once smaller ones have proved too small */
 	size_t arguments_size;
 	char line[]; /* what it is known by; its arguments follow the NUL, unless the line is for the shell */
 };

@@ -1,14 +1,15 @@
 """-m auto: packing by measured use, what is learnt, running out of memory, and keeping other users out."""
 
 import collections
+import signal
 import time
 from pathlib import Path
 
 import pytest
 
 from support import GIB, release
-from support.jobs import ALICE, BOB, Job, as_user, can_start, job_variables
-from support.measuring import uses
+from support.jobs import ALICE, BOB, Job, as_user, can_start, job_variables, stop_between_updates
+from support.measuring import monitors, uses
 from support.needs import needs_two_users
 from sweeping import Sweep, counts, eventually, leases, results, sweep, text_of
 
@@ -172,10 +173,135 @@ def test_task_that_never_fits_ends_up_alone_and_fails_there(node):
 def test_other_failures_are_not_run_again(node):
     node.add_nvidia()
     learn(node, uses(1, "stop"))
-    running = Sweep(node, [uses(1, "stop"), "cuda-task alloc=1024 work=500:5 exit=3"], *AUTO)
+    running = Sweep(node, [uses(1, "stop"), "echo oops; cuda-task alloc=1024 work=500:5 exit=3"], *AUTO)
     running.says("task 2 failed (exit 3)")
     (node.dir / "stop").touch()
     assert (running.status(), results(node)) == (1, {1: ["0"], 2: ["3"]})
+
+
+def add_unequal_cards(node):
+    node.add_nvidia(memory=16 * GIB)
+    node.add_nvidia(memory=80 * GIB)
+
+
+def test_job_of_known_size_keeps_off_a_card_that_is_too_small(node):
+    add_unequal_cards(node)
+    line = "cuda-task alloc=30000 work=500:5"
+    assert node.allot("run", *AUTO, "--device", 1, "--", *line.split()).returncode == 0
+    result = sweep(node, [line] * 4, *AUTO)
+    assert set(map(tuple, results(node).values())) == {("0",)}, result.stderr
+    assert node.allot("run", *AUTO, "--", *line.split()).returncode == 0
+
+
+def test_task_that_runs_out_alone_moves_to_a_larger_card_and_fails_only_there(node):
+    add_unequal_cards(node)
+    running = Sweep(node, None, *AUTO, "--halt")
+    larger = Job(node, "--device", 1).running()
+    running.feed("cuda-task alloc=30000 work=300:5")
+    running.says("task 1 ran out of GPU memory, and will run again on a larger card")
+    larger.finish()
+    eventually(lambda: results(node) == {1: ["1", "0"]})
+    running.feed("env cuda-task alloc=90000")
+    assert running.status() == 1
+    assert results(node)[2] in (["1"], ["1", "1"])
+
+
+def grow_beside_another(node, line, prefix="", **how):
+    """The line is task 2. It is told to grow once it has been seen at work beside a task of 12 GiB."""
+    running = Sweep(node, [prefix + uses(12, "stop"), prefix + line], *AUTO, **how)
+    eventually(lambda: sum(bool(lease["utilization"]) for lease in leases(node, "running")) == 2)
+    (node.dir / "grow").touch()
+    return running
+
+
+@pytest.mark.parametrize(("output", "log"), [("", None), (">out 2>&1", "logs")], ids=["no-log", "redirected"])
+def test_task_that_fails_beside_others_with_unseen_output_runs_once_alone(node, output, log):
+    node.add_nvidia()
+    line = f"cuda-task alloc=4000 until=grow alloc=30000 work=300:5 {output}"
+    running = grow_beside_another(node, line, prefix="echo start; ", log=log)
+    running.says("perhaps for lack of GPU memory, and will run again alone")
+    finish(node, running)
+
+
+def test_silent_failure_beside_others_is_repeated_only_once(node):
+    node.add_nvidia()
+    running = grow_beside_another(node, "cuda-task alloc=1024 until=grow exit=3")
+    running.says("will run again alone")
+    (node.dir / "stop").touch()
+    assert (running.status(), results(node)[2]) == (1, ["3", "3"])
+    assert counts(node) == {"succeeded": 1, "failed": 1}
+
+
+def test_task_that_waits_to_run_again_is_unfinished_and_books_no_more_than_a_card(node):
+    node.add_nvidia()
+    running = grow_beside_another(node, "cuda-task alloc=22000 until=grow alloc=10000 work=300:5")
+    running.says("will run again alone")
+    assert counts(node) == {"running": 1, "unfinished": 1}
+    running.signal(signal.SIGINT)
+    running.says("starting nothing new")
+    (node.dir / "stop").touch()
+    running.status()
+    assert "1 succeeded, 1 unfinished" in running.output
+    assert counts(node) == {"succeeded": 1, "unfinished": 1}
+
+
+def test_task_that_runs_again_books_what_the_sweep_has_learnt_since(node):
+    node.add_nvidia()
+    running = Sweep(node, None, *AUTO)
+    running.feed("cuda-task alloc=400 until=first alloc=24000 until=stop")
+    running.feed("cuda-task alloc=400 until=second alloc=24000 work=300:5")
+    eventually(lambda: sum(bool(lease["utilization"]) for lease in leases(node, "running")) == 2)
+    (node.dir / "first").touch()
+    profiles = Path(node.env["XDG_STATE_HOME"])
+    eventually(lambda: any(f" {24400 << 20} " in file.read_text() for file in profiles.rglob("profiles-1")))
+    (node.dir / "second").touch()
+    running.says("will run again with at least 25.1 GiB")
+    finish(node, running)
+    assert results(node)[2] == ["1", "0"]
+
+
+def test_run_that_fails_beside_others_takes_a_whole_card_next_time(node):
+    node.add_nvidia()
+    command = ("run", *AUTO, "--", "sh", "-c", "cuda-task alloc=$SIZE work=500:5")
+    assert node.allot(*command, env={"SIZE": "50"}).returncode == 0
+    running = Sweep(node, tasks(1, 20), *AUTO)
+    eventually(lambda: [lease for lease in leases(node, "running") if lease["memory"]])
+    assert "its next run takes a whole card" in node.allot(*command, env={"SIZE": "30000"}).stderr
+    again = node.start(*command, env={"SIZE": "30000"})
+    eventually(lambda: leases(node, "waiting"))
+    finish(node, running)
+    assert again.wait(30) == 0
+
+
+def test_packing_goes_on_after_the_monitor_is_stopped(node):
+    node.add_nvidia()
+    running = Sweep(node, None, *AUTO)
+    running.feed("cuda-task until=go alloc=1024 until=stop", *tasks(1, 1))
+    await_running(node, 1)
+    stop_between_updates(node, min(eventually(lambda: monitors(node))))
+    (node.dir / "go").touch()
+    await_running(node, 2)
+    finish(node, running)
+
+
+def test_monitor_waits_for_the_next_task_of_a_slow_list(node):
+    node.add_nvidia()
+    running = Sweep(node, None, *AUTO)
+    running.feed("cuda-task alloc=1024 work=400:5")
+    eventually(lambda: results(node))
+    (monitor,) = monitors(node)
+    time.sleep(5)
+    assert monitors(node) == [monitor]
+    assert running.status() == 0
+    assert monitors(node) == []
+
+
+@pytest.mark.parametrize("option", [AUTO, ("--enforce", "-m", "30G")], ids=" ".join)
+def test_short_tasks_too_say_that_their_use_cannot_be_traced(node, option):
+    (card,) = node.add_nvidia()
+    node.use(card, None, 5 * GIB)
+    result = sweep(node, ["sleep 0.8"] * 4, *option, "--ignore-busy")
+    assert result.stderr.count("the driver does not say which process uses how much") == 1
 
 
 def test_booking_grows_at_once_with_use(node):

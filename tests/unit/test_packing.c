@@ -72,6 +72,7 @@ TEST(the_greedy_task_gets_double_its_victim_a_little_more_and_both_at_last_a_car
 
 	assert_int_equal(packing_raise(&guess, 4 * GIB, 1, false).peak, 8 * GIB);
 	assert_int_equal(packing_raise(&guess, 4 * GIB, 1, true).peak, 5 * GIB);
+	assert_int_equal(packing_raise(&guess, GIB, 1, true).peak, 5 * GIB);
 	assert_int_equal(packing_raise(&guess, 0, 2, true).kind, ESTIMATE_FIRM);
 	assert_int_equal(packing_raise(&guess, 4 * GIB, 3, true).kind, ESTIMATE_ALONE);
 }
@@ -90,6 +91,7 @@ TEST(the_same_command_counts_before_its_program_whose_one_exception_is_ignored)
 
 	assert_true(same.kind == ESTIMATE_FIRM && same.peak == 777 * MIB);
 	assert_true(similar.kind == ESTIMATE_SIMILAR && similar.peak == 2 * GIB && similar.load == 20);
+	assert_int_equal(profiles_highest_peak(&profiles, (struct profile_keys){ 2, 1 }), 30 * GIB);
 	assert_int_equal(profiles_estimate(&profiles, (struct profile_keys){ 2, 3 }).kind, ESTIMATE_NONE);
 }
 

@@ -84,6 +84,49 @@ enum prospect task_prospect(const struct dispatcher *dispatcher, const struct ta
 										    : PROSPECT_STRANDED;
 }
 
+uint64_t devices_least_memory(const struct dispatcher *dispatcher, const struct bitset *devices)
+{
+	uint64_t least = UNKNOWN;
+
+	FOR_EACH_BIT (i, devices)
+		least = MIN(least, dispatcher->devices[i].summary.memory);
+	return least;
+}
+
+/* The candidates that have this much memory. If too few do, the largest ones that the task could run on. */
+static struct bitset candidates_with(const struct dispatcher *dispatcher, const struct task *task,
+				     uint64_t memory)
+{
+	struct bitset devices = task->group->candidates;
+
+	for (uint64_t least; (least = devices_least_memory(dispatcher, &devices)) < memory;) {
+		struct bitset larger = { 0 };
+
+		FOR_EACH_BIT (i, &devices)
+			if (dispatcher->devices[i].summary.memory > least)
+				bitset_add(&larger, i);
+		if (!could_run_anywhere(dispatcher, task, &larger))
+			break;
+		devices = larger;
+	}
+	return devices;
+}
+
+struct bitset task_candidates(const struct dispatcher *dispatcher, const struct task *task)
+{
+	if (!task_is_auto(task) || dispatcher->each)
+		return task->group->candidates;
+	return candidates_with(dispatcher, task,
+			       MAX(guesses_estimate(dispatcher, task).peak, task->least_memory));
+}
+
+uint64_t task_most_memory(const struct dispatcher *dispatcher, const struct task *task)
+{
+	struct bitset largest = candidates_with(dispatcher, task, UNKNOWN);
+
+	return devices_least_memory(dispatcher, &largest);
+}
+
 /* A guess shares a card only with other guesses. */
 static bool fits(const struct sweep_device *device, const struct request *request, uint64_t guess)
 {
@@ -117,12 +160,13 @@ static void avoid(struct choice *choice, struct bitset *devices, const struct bi
 
 /* False if the node has too few devices that the task is allowed. */
 static bool choose_devices(struct choice *choice, const struct dispatcher *dispatcher, struct node *node,
-			   const struct task *task)
+			   const struct task *task, const struct bitset *candidates)
 {
 	choice->node = node;
 	choice->count = needed_on(node, task->group);
 	choice->candidates = choice->allowed =
 		allowed_of(dispatcher, task, node_part(node, &task->group->candidates));
+	bitset_intersect(&choice->candidates, candidates);
 	choice->concessions = 0;
 	avoid(choice, &choice->candidates, &dispatcher->failures.set_aside);
 	choice->preferred = choice->candidates;
@@ -131,16 +175,18 @@ static bool choose_devices(struct choice *choice, const struct dispatcher *dispa
 	avoid(choice, &choice->preferred, &task->history.last);
 	avoid(choice, &choice->preferred, &dispatcher->failures.resting);
 	avoid(choice, &choice->preferred, &task->history.all);
-	return count_on(node, &choice->allowed) >= choice->count;
+	return count_on(node, &choice->candidates) >= choice->count;
 }
 
-static unsigned fewest_concessions(const struct dispatcher *dispatcher, const struct task *task)
+static unsigned fewest_concessions(const struct dispatcher *dispatcher, const struct task *task,
+				   const struct bitset *candidates)
 {
 	unsigned fewest = UINT_MAX;
 	struct choice choice;
 
 	FOR_EACH_NODE (node, dispatcher)
-		if (fewest > 0 && node_takes_tasks(node) && choose_devices(&choice, dispatcher, node, task))
+		if (fewest > 0 && node_takes_tasks(node) &&
+		    choose_devices(&choice, dispatcher, node, task, candidates))
 			fewest = MIN(fewest, choice.concessions);
 	return fewest;
 }
@@ -156,17 +202,17 @@ bool choose_node(struct choice *choice, const struct dispatcher *dispatcher, con
 		 const struct bitset *reserved, nanos now)
 {
 	uint64_t guess = task_is_auto(task) ? guesses_booking(dispatcher, task) : 0;
+	struct bitset candidates = task_candidates(dispatcher, task);
 	unsigned fewest = UINT_MAX;
 
 	for (size_t i = 0; i < dispatcher->node_count; i++) {
 		struct node *node = &dispatcher->nodes[(dispatcher->next_node + i) % dispatcher->node_count];
 
-		if (!can_ask(node, now) ||
-		    !has_room(dispatcher, node, task->group, guess, &task->group->candidates) ||
-		    !choose_devices(choice, dispatcher, node, task))
+		if (!can_ask(node, now) || !has_room(dispatcher, node, task->group, guess, &candidates) ||
+		    !choose_devices(choice, dispatcher, node, task, &candidates))
 			continue;
 		if (choice->concessions > 0 && fewest == UINT_MAX)
-			fewest = fewest_concessions(dispatcher, task);
+			fewest = fewest_concessions(dispatcher, task, &candidates);
 		bitset_subtract(&choice->candidates, reserved);
 		bitset_subtract(&choice->preferred, reserved);
 		if (choice->concessions <= fewest &&

@@ -7,8 +7,8 @@ struct choice {
 	struct node *node;
 	unsigned count;
 	struct bitset allowed;
-	struct bitset
-		candidates; /* those that are allowed, less the ones set aside if it can do without them */
+	/* Those that are allowed, less the ones that are too small or set aside if it can do without them. */
+	struct bitset candidates;
 	struct bitset preferred;
 	unsigned concessions; /* a bit for each thing that could not be avoided, the gravest highest */
 };
@@ -16,6 +16,11 @@ struct choice {
 /* False if no node has room for it, outside the devices that are `reserved` for another task. */
 bool choose_node(struct choice *choice, const struct dispatcher *dispatcher, const struct task *task,
 		 const struct bitset *reserved, nanos now);
+
+/* Its group's, less those that are too small for a task of `-m auto` while larger ones could run it. */
+struct bitset task_candidates(const struct dispatcher *dispatcher, const struct task *task);
+/* The memory of each of the largest devices that the task could run on. */
+uint64_t task_most_memory(const struct dispatcher *dispatcher, const struct task *task);
 
 enum prospect {
 	PROSPECT_POSSIBLE,
@@ -32,3 +37,4 @@ struct bitset group_pinned_devices(const struct dispatcher *dispatcher, const st
 bool group_is_pinned(const struct dispatcher *dispatcher, const struct task_group *group);
 /* Those of the devices that are the node's. */
 struct bitset node_part(const struct node *node, const struct bitset *devices);
+uint64_t devices_least_memory(const struct dispatcher *dispatcher, const struct bitset *devices);

@@ -60,6 +60,8 @@ static void hand_over(struct dispatcher *dispatcher, struct task *task, const st
 	action->command.task = task->number;
 	action->command.attempt = task->attempts + 1;
 	action->command.halts = dispatcher->halt && task->retries_left == 0;
+	if (task_is_auto(task) && !dispatcher->each)
+		action->command.most_memory = task_most_memory(dispatcher, task);
 	action->command.journal_room = dispatcher->journal_room + task_journal_room(task);
 	/*
 	 * The keeper is told what to leave out, and not what to take, so that it can use a device that is

@@ -13,6 +13,8 @@
 /* With no task running there is no end to wait for, so it tries again so often, at these intervals. */
 #define MOST_FAILED_FORKS 10
 #define FORK_RETRY_PERIOD (200 * MILLISECOND)
+/* The memory that one short task cannot account for may be an earlier job's. */
+#define BLIND_TASKS_WORTH_TELLING 3
 
 static const struct bitset no_devices;
 
@@ -99,6 +101,21 @@ static void on_result_unknown(struct dispatcher *dispatcher, struct node *node, 
 	}
 }
 
+/* A keeper tells of this itself only if its task runs for long. */
+static void note_blindness(struct dispatcher *dispatcher, const struct node *node, const struct task *task)
+{
+	const struct job_use *use = &task->use;
+	bool is_auto = use->booking_kind == BOOKING_AUTO;
+	bool is_enforced = use->booking_kind == BOOKING_SHARE && task->group->spec.enforce;
+
+	if (use->peak > 0)
+		dispatcher->blind_tasks = 0;
+	else if (use->was_blind && (is_auto || is_enforced) &&
+		 ++dispatcher->blind_tasks == BLIND_TASKS_WORTH_TELLING)
+		actions_log(dispatcher, ACTION_LOG_ONCE, "%s, since " BLINDNESS, use_loss_unmeasured(is_auto))
+			->node = node;
+}
+
 static void on_finished(struct dispatcher *dispatcher, struct node *node, struct slot *slot,
 			const struct event_message *message)
 {
@@ -106,6 +123,7 @@ static void on_finished(struct dispatcher *dispatcher, struct node *node, struct
 
 	node->failed_forks = 0;
 	slot->task->use = message->event.use;
+	note_blindness(dispatcher, node, slot->task);
 	if (status.kind == STATUS_LOST) {
 		on_result_unknown(dispatcher, node, slot);
 		return;
@@ -126,7 +144,8 @@ static void on_finished(struct dispatcher *dispatcher, struct node *node, struct
 	} else if (node_is_remote(node) && status.kind == STATUS_INTERRUPTED) {
 		run_elsewhere(dispatcher, slot_vacate(dispatcher, node, slot), status);
 	} else if (task_is_auto(slot->task) && guesses_conclude(dispatcher, slot, status)) {
-		slot->task->status = status;
+		/* If the sweep stops before the next attempt, the task is unfinished. */
+		slot->task->status = (struct status){ STATUS_INTERRUPTED, 0 };
 		tasks_append(&dispatcher->returned, slot_vacate(dispatcher, node, slot));
 	} else {
 		task_conclude(dispatcher, slot_vacate(dispatcher, node, slot), status, &slot->devices);

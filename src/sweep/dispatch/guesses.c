@@ -1,11 +1,18 @@
 #include "sweep/dispatch/guesses.h"
 
 #include "sweep/dispatch/actions.h"
+#include "sweep/dispatch/choice.h"
 #include "sweep/dispatch/state.h"
 
 struct estimate guesses_estimate(const struct dispatcher *dispatcher, const struct task *task)
 {
-	return task->shortages > 0 ? task->estimate : profiles_estimate(&dispatcher->profiles, task->keys);
+	struct estimate raised = task->estimate;
+
+	if (task->shortages == 0)
+		return profiles_estimate(&dispatcher->profiles, task->keys);
+	/* A task that has run short may well be one of the exceptions that an estimate leaves out. */
+	raised.peak = MAX(raised.peak, profiles_highest_peak(&dispatcher->profiles, task->keys));
+	return raised;
 }
 
 uint64_t guesses_booking(const struct dispatcher *dispatcher, const struct task *task)
@@ -15,15 +22,24 @@ uint64_t guesses_booking(const struct dispatcher *dispatcher, const struct task 
 	return packing_booking(&estimate, NULL);
 }
 
-/* A request that waits for an empty card, because nothing was known of its task, is made anew. */
+/* Whether it waits for an empty card because nothing was known, or for too little after a shortage. */
+static bool is_uninformed(const struct dispatcher *dispatcher, const struct task *task)
+{
+	struct estimate estimate = guesses_estimate(dispatcher, task);
+
+	if (task->estimate.kind == ESTIMATE_NONE)
+		return estimate.kind != ESTIMATE_NONE;
+	return task->shortages > 0 && estimate.kind == ESTIMATE_FIRM && estimate.peak > task->estimate.peak;
+}
+
+/* A request that was made before its task was known well enough is made anew. */
 static void withdraw_uninformed(struct dispatcher *dispatcher)
 {
 	FOR_EACH_NODE (node, dispatcher) {
 		struct slot *slot = node->asking == NO_SLOT ? NULL : &node->slots[node->asking];
 
 		if (slot && task_is_auto(slot->task) && !slot->is_withdrawn &&
-		    slot->task->estimate.kind == ESTIMATE_NONE &&
-		    guesses_estimate(dispatcher, slot->task).kind != ESTIMATE_NONE) {
+		    is_uninformed(dispatcher, slot->task)) {
 			slot->is_withdrawn = true;
 			actions_send(dispatcher, node, slot, COMMAND_WITHDRAW);
 		}
@@ -52,8 +68,55 @@ void guesses_update(struct dispatcher *dispatcher, struct node *node, struct slo
 		    const struct job_use *use)
 {
 	slot_rebook(dispatcher, node, slot, use->booked);
-	if (use->is_settled)
+	/* A task that has run short is known to grow, so its early use would only mislead. */
+	if (use->is_settled && (slot->task->shortages == 0 || use->peak >= slot->task->estimate.peak))
 		learn_of_program(dispatcher, slot, use);
+}
+
+static void ask_for_more(const struct dispatcher *dispatcher, struct task *task)
+{
+	const struct job_use *use = &task->use;
+
+	if (use->failed_unseen) {
+		/* It gets only this one more run, so that must leave no doubt. */
+		task->shortages++;
+		task->estimate.kind = ESTIMATE_ALONE;
+		task->least_memory = UNKNOWN;
+	} else if (use_blames_guess(use)) {
+		task->estimate =
+			packing_raise(&task->estimate, use->peak, ++task->shortages, use->was_crowded_out);
+	} else {
+		/* It had its devices to itself, so they were too small. */
+		task->least_memory = devices_least_memory(dispatcher, &task->devices) + 1;
+		task->estimate = packing_raise(&task->estimate, task->least_memory, ++task->shortages, false);
+	}
+}
+
+static const char *cause_of(const struct job_use *use)
+{
+	if (use->failed_unseen)
+		return "failed beside others, perhaps for lack of GPU memory";
+	if (!use->had_company)
+		return "ran out of GPU memory";
+	return use->shortage == SHORTAGE_REPORTED ? "ran out of GPU memory beside others"
+						  : "may have run out of GPU memory beside others";
+}
+
+static void tell_of_next_run(struct dispatcher *dispatcher, const struct task *task)
+{
+	uint64_t booking = guesses_booking(dispatcher, task);
+	SCOPED_TEXT next = { 0 };
+
+	if (dispatcher->phase != PHASE_DISPATCHING)
+		text_add(&next, "stays unfinished");
+	else if (!task->use.had_company && !task->use.failed_unseen)
+		text_add(&next, "will run again on a larger card");
+	else if (booking >= task_most_memory(dispatcher, task))
+		text_add(&next, "will run again alone");
+	else
+		text_printf(&next, "will run again with at least %s", format_size(booking).text);
+	actions_log(dispatcher, ACTION_LOG, "task %u %s, and %s", task->number, cause_of(&task->use),
+		    text_string(&next));
 }
 
 bool guesses_conclude(struct dispatcher *dispatcher, struct slot *slot, struct status status)
@@ -65,15 +128,9 @@ bool guesses_conclude(struct dispatcher *dispatcher, struct slot *slot, struct s
 		learn_of_program(dispatcher, slot, use);
 		learn(dispatcher, task->keys.command, use);
 	}
-	if (!use_blames_guess(use) || dispatcher->phase != PHASE_DISPATCHING)
+	if (!use->runs_again)
 		return false;
-	task->estimate = packing_raise(&task->estimate, use->peak, ++task->shortages, use->was_crowded_out);
-
-	uint64_t booking = guesses_booking(dispatcher, task);
-
-	actions_log(
-		dispatcher, ACTION_LOG, "task %u %s out of GPU memory beside others, and will run again %s%s",
-		task->number, use->shortage == SHORTAGE_REPORTED ? "ran" : "may have run",
-		booking == UNKNOWN ? "alone" : "with ", booking == UNKNOWN ? "" : format_size(booking).text);
+	ask_for_more(dispatcher, task);
+	tell_of_next_run(dispatcher, task);
 	return true;
 }

@@ -50,11 +50,12 @@ static int emptiest_of(const struct dispatcher *dispatcher, const struct bitset 
 /* The emptiest device that suits the task, and as many more on its node as the task needs. */
 static struct bitset reserve_for(const struct dispatcher *dispatcher, const struct task *task)
 {
+	struct bitset candidates = task_candidates(dispatcher, task);
 	struct bitset reserved = { 0 };
 	struct bitset left = { 0 };
 
 	FOR_EACH_NODE (node, dispatcher) {
-		struct bitset part = node_part(node, &task->group->candidates);
+		struct bitset part = node_part(node, &candidates);
 
 		if (node_takes_tasks(node) && !bitset_is_empty(&part) &&
 		    (bitset_is_empty(&left) || taken_of(dispatcher, emptiest_of(dispatcher, &part)) <

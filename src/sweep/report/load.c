@@ -141,7 +141,7 @@ static void count_if_final(struct loader *loader, const struct attempt *attempt)
 	advice_note(&summary->peaks, &attempt->use);
 	if (status_succeeded(attempt->status)) {
 		summary->succeeded++;
-	} else if (status_failed(attempt->status)) {
+	} else if (status_failed(attempt->status) && !attempt->use.runs_again) {
 		summary_add_failure(summary, attempt);
 	} else if (attempt->status.kind == STATUS_RUNNING &&
 		   logs_attempt_is_alive(summary->folder, attempt->task)) {
