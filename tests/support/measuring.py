@@ -19,6 +19,8 @@ def monitors(node: Node) -> list[int]:
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             is_monitor = (process / "comm").read_text() == "allot-monitor\n"
+            # A monitor leads a session. Its helper has the same name for a moment after the fork.
+            is_monitor = is_monitor and os.getsid(int(process.name)) == int(process.name)
             if is_monitor and mark in (process / "environ").read_bytes().split(b"\0"):
                 found.append(int(process.name))
     return found

@@ -278,7 +278,7 @@ def test_packing_goes_on_after_the_monitor_is_stopped(node):
     running = Sweep(node, None, *AUTO)
     running.feed("cuda-task until=go alloc=1024 until=stop", *tasks(1, 1))
     await_running(node, 1)
-    stop_between_updates(node, min(eventually(lambda: monitors(node))))
+    stop_between_updates(node, *eventually(lambda: monitors(node)))
     (node.dir / "go").touch()
     await_running(node, 2)
     finish(node, running)
