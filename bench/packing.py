@@ -93,7 +93,7 @@ def packing(results: Results) -> None:
 
 
 def _allots_processes(pid: int) -> dict[int, str]:
-    found = {}
+    found: dict[int, str] = {}
     for child in children(pid):
         with open(f"/proc/{child}/comm") as comm:
             if (name := comm.read().strip()).startswith("allot"):

@@ -64,7 +64,7 @@ def saturating() -> list[Task]:
 
 
 def run_perfectly(node: Node, tasks: list[Task]) -> float:
-    """With no allot and no margin: whenever there is room, the largest task that fits takes the emptiest card."""
+    """With no allot and no margin: the largest task that fits always takes the emptiest card."""
     room = {card.uuid: ((card.memory or 0) - card.reserved) // MIB for card in node.nvidia.cards}
     waiting = sorted(tasks, key=lambda task: -task.peak)
     running: dict[subprocess.Popen[str], tuple[str, Task]] = {}

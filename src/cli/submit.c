@@ -65,26 +65,26 @@ static int find_dependencies(struct dependencies *dependencies, struct context *
 	return -1;
 }
 
-static int record_and_run(struct submission *submission, const struct settings *settings, struct error *error)
+static int record_and_run(struct submission submission, const struct settings *settings, struct error *error)
 {
 	SCOPED_JOB_FOLDER folder = NO_JOB_FOLDER;
 	SCOPED_JOB_RECORD record = { &folder, .fd = -1 };
 	SCOPED_DEPENDENCIES dependencies = { 0 };
 
-	if (job_folder_open(&folder, &submission->context->machine, true, error) < 0 ||
-	    find_dependencies(&dependencies, submission->context, &folder, settings, error) < 0)
+	if (job_folder_open(&folder, &submission.context->machine, true, error) < 0 ||
+	    find_dependencies(&dependencies, submission.context, &folder, settings, error) < 0)
 		return -1;
 	record.summary.id = job_folder_new_id(&folder);
-	COPY(record.summary.name, submission->spec->name ?: "");
-	COPY(record.summary.command, submission->spec->command);
+	COPY(record.summary.name, submission.spec->name ?: "");
+	COPY(record.summary.command, submission.spec->command);
 	dependencies_record(&dependencies, &record);
 	job_record_add_invocation(&record, settings->invocation + 1);
-	if (detach_record(submission->detachment, &record, error) < 0)
+	if (detach_record(submission.detachment, &record, error) < 0)
 		return -1;
 
-	submission->record = &record;
-	submission->dependencies = &dependencies;
-	return submitted_run(submission, error);
+	submission.record = &record;
+	submission.dependencies = &dependencies;
+	return submitted_run(&submission, error);
 }
 
 int command_submit(const struct settings *settings)
@@ -120,5 +120,5 @@ int command_submit(const struct settings *settings)
 	struct submission submission = { &context, &spec, &inheritance, &detachment,
 					 .on_exit = settings->on_exit };
 
-	return record_and_run(&submission, settings, &error) < 0 ? report_error(&error) : EXIT_SUCCESS;
+	return record_and_run(submission, settings, &error) < 0 ? report_error(&error) : EXIT_SUCCESS;
 }

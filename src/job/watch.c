@@ -8,8 +8,8 @@
 
 #define FIRST_REFRESH (100 * MILLISECOND) /* a job shorter than this never costs one */
 #define REFRESH_PERIOD (500 * MILLISECOND)
-#define SHORT_PERIOD (100 * MILLISECOND) /* while others may be waiting for this job to settle or give way   \
-					  */
+/* While others may be waiting for this job to settle, or to give way. */
+#define SHORT_PERIOD (100 * MILLISECOND)
 #define KILL_PERIOD (50 * MILLISECOND)
 
 struct processes keeper_descendants(const struct keeper *keeper)

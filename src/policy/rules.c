@@ -22,7 +22,7 @@ static int read_drain(void *field, const char *value, struct error *error)
 
 static const struct key {
 	const char *name;
-	int (*read)(void *field, const char *value, struct error *error);
+	int (*parse)(void *field, const char *value, struct error *error);
 	size_t field;
 } keys[] = {
 	{ "max-gpus-per-user", read_count, offsetof(struct rules, max_gpus_per_user) },
@@ -72,7 +72,7 @@ static int take_setting(struct rules *rules, char *line, size_t number, struct e
 		*letter = (char)tolower((unsigned char)*letter);
 	for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++)
 		if (spelling_offer(&spelling, key->name))
-			return key->read((char *)rules + key->field, value, error) < 0
+			return key->parse((char *)rules + key->field, value, error) < 0
 				       ? fail_within(error, "%s", key->name)
 				       : 0;
 	/* A later allot may know it. */

@@ -12,12 +12,12 @@ from support.jobs import (
     BOB,
     HOLD,
     PATIENCE,
+    READING_LIFE,
     Job,
     as_user,
     can_start,
     kill,
     leases,
-    READING_LIFE,
     stop_between_updates,
 )
 from support.measuring import monitors, signal_monitors, uses

@@ -159,6 +159,17 @@ def test_auto_jobs_that_wait_learn_from_the_first_and_one_that_runs_out_runs_aga
     assert "will run again with more memory" in node.allot("logs", late).stdout
 
 
+def test_auto_job_whose_output_is_redirected_runs_again_alone(node):
+    script = "cuda-task alloc=12000 until=grow alloc=20000 >out 2>&1"
+    other = submit(node, uses(12, "go"), "-m", "auto", "--name", "fit")
+    late = submit(node, script, "-m", "auto", "--name", "fit")
+    eventually(lambda: sum((lease["used"] or 0) > 11 * GIB for lease in leases(node).values()) == 2)
+    (node.dir / "grow").touch()
+    await_states(node, {late: "waiting"})
+    go(node)
+    assert wait(node, late, other) == 0
+
+
 @pytest.mark.parametrize(("option", "status"), [(["--timeout", "100ms"], 124), (["--wait", "100ms"], 75)])
 def test_limits_fail_the_job_with_the_status_of_run(node, option, status):
     if status == 75:

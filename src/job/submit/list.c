@@ -78,7 +78,7 @@ static void merge(struct job_list *list, const struct finds *finds)
 	SCOPED_MEMORY size_t *first_of = calloc(finds->count + 1, sizeof *first_of);
 
 	list->jobs = calloc(finds->count + 1, sizeof *list->jobs);
-	if (!by_id || !by_time || !first_of || !list->jobs)
+	if (!finds->summaries || !by_id || !by_time || !first_of || !list->jobs)
 		return;
 	for (size_t i = 0; i < finds->count; i++)
 		by_id[i] = (struct place){ finds->summaries[i].id, i };

@@ -182,6 +182,14 @@ static bool runs_again(struct submitted *submitted, const char *failure)
 		log_message("the job gave way to another request (--preemptible), and is queued again");
 		return true;
 	}
+	if (use->failed_unseen) {
+		estimate->kind = ESTIMATE_ALONE;
+		submitted->shortages++;
+		log_message("the job failed beside others (%s), perhaps for lack of GPU memory, and will run "
+			    "again alone",
+			    failure);
+		return true;
+	}
 	if (use_blames_guess(use)) {
 		*estimate = packing_raise(estimate, use->peak, ++submitted->shortages, use->was_crowded_out);
 		log_message("the job failed beside others (%s), and will run again with more memory",
