@@ -14,6 +14,7 @@ import packing
 import partitions
 import submitting
 import sweeps
+import watching
 from measure import Results
 
 PARTS = {
@@ -30,6 +31,7 @@ PARTS = {
         sweeps.a_million,
         packing.measuring,
         packing.packing,
+        watching.watching,
         clusters.binding,
         clusters.dispatching,
         partitions.planning,

@@ -3,6 +3,7 @@
 # Usage: demo.sh PATH-TO-ALLOT
 set -eu
 PATH=$(dirname "$1"):$PATH
+examples=$(cd "$(dirname "$0")" && pwd)
 
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
@@ -36,3 +37,9 @@ END
 	show cat logs/1.log logs/2.log
 	show allot report logs
 }
+
+if [ -t 0 ] && [ -t 1 ]; then
+	"$examples/busy.sh"
+else
+	printf '\nAt a terminal, the demo goes on to show "allot top" on a busy simulated node.\n'
+fi

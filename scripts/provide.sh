@@ -161,6 +161,7 @@ for group; do
 		need protobuf-c-compiler has protoc-c
 		;;
 	test)
+		need tmux has tmux
 		need_python test
 		;;
 	lint)

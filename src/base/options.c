@@ -70,7 +70,7 @@ static int refuse_unknown(const struct option_set *set, const char *name, struct
 		if (option->places & set->place)
 			spelling_offer(&spelling, option->name);
 	}
-	if (exists_elsewhere)
+	if (exists_elsewhere && (!spelling.nearest || spelling.distance > 0))
 		return fail(error, ERROR_INPUT, NULL, "option '%s' does not apply %s", name, set->not_here);
 	return spelling_fail(&spelling, "option", error);
 }

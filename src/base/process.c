@@ -272,3 +272,29 @@ void processes_free(struct processes *processes)
 	free_pointee(&processes->items);
 	*processes = (struct processes){ 0 };
 }
+
+nanos process_age(const struct process *process)
+{
+	struct timespec uptime = { 0 };
+
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	return MAX(uptime.tv_sec * SECOND + uptime.tv_nsec -
+			   (nanos)process->started * (SECOND / sysconf(_SC_CLK_TCK)),
+		   0);
+}
+
+void process_describe_command(struct text *out, const struct process *process)
+{
+	char words[256];
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/%d/cmdline", process->pid);
+
+	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? 0 : read(fd, words, sizeof words);
+
+	for (ssize_t i = 0; i + 1 < length; i++)
+		text_add_char(out, (char)(words[i] ?: ' '));
+	if (length <= 1)
+		text_add(out, process->name);
+}

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define DEEPEST_ANCESTRY 256
@@ -28,6 +29,9 @@ static inline bool process_is_same(const struct process *a, const struct process
 }
 
 bool process_read(struct process *process, pid_t pid);
+nanos process_age(const struct process *process);
+/* The start of its arguments, or else its name. */
+void process_describe_command(struct text *out, const struct process *process);
 /* 0 once the chain of parents ends or cannot be followed. */
 pid_t process_parent(pid_t pid);
 bool process_descends_from(pid_t pid, pid_t ancestor);

@@ -28,7 +28,8 @@ struct screen screen_of(int fd)
 void screen_add_styled(const struct screen *screen, struct text *out, enum style style, const char *printable)
 {
 	static const int codes[] = {
-		[STYLE_BOLD] = 1, [STYLE_DIM] = 2, [STYLE_GOOD] = 32, [STYLE_WARNING] = 33, [STYLE_BAD] = 31
+		[STYLE_BOLD] = 1, [STYLE_DIM] = 2,   [STYLE_GOOD] = 32,   [STYLE_WARNING] = 33,
+		[STYLE_BAD] = 31, [STYLE_COOL] = 36, [STYLE_REVERSE] = 7,
 	};
 
 	if (screen->colour && style != STYLE_PLAIN && *printable)
@@ -82,4 +83,28 @@ void display_cut(struct text *printable, size_t width)
 	}
 	text_truncate(printable, end - start);
 	text_repeat(printable, ".", dots);
+}
+
+size_t display_add_clipped(struct text *out, const char *styled, size_t width, bool with_styles)
+{
+	bool is_full = false;
+	size_t used = 0;
+
+	for (const char *next = styled; *styled && *styled != '\n'; styled = next) {
+		/* Styles past the edge are kept too, since one of them ends the last. */
+		if (*styled == '\033' && strchr(styled, 'm')) {
+			next = strchr(styled, 'm') + 1;
+			text_append(out, styled, with_styles ? next - styled : 0);
+			continue;
+		}
+
+		size_t own = character_width(utf8_next(&next));
+
+		is_full |= used + own > width;
+		if (!is_full) {
+			text_append(out, styled, next - styled);
+			used += own;
+		}
+	}
+	return used;
 }

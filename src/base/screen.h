@@ -10,6 +10,8 @@ enum style {
 	STYLE_GOOD,
 	STYLE_WARNING,
 	STYLE_BAD,
+	STYLE_COOL,
+	STYLE_REVERSE,
 };
 
 struct screen {
@@ -30,3 +32,5 @@ void screen_add_bar(const struct screen *screen, struct text *out, double fracti
 size_t display_width(const char *printable);
 /* Cuts printable text to fit, ending it with "..." if it did not. */
 void display_cut(struct text *printable, size_t width);
+/* Adds as much of the first line as fits, with its styles or without. Returns the width of that. */
+size_t display_add_clipped(struct text *out, const char *styled, size_t width, bool with_styles);

@@ -5,6 +5,46 @@
 
 #define LONGEST_WORD 40
 
+/* For a command or an option: what other tools call it. */
+static const struct synonyms {
+	const char *choice;
+	const char *words; /* with a blank before and after each */
+} synonyms[] = {
+	{ "ls", " list gpus devices info sinfo smi " },
+	{ "run", " exec start launch srun " },
+	{ "submit", " add enqueue sbatch qsub " },
+	{ "map", " sweep batch parallel xargs " },
+	{ "ps", " queue status jobs who squeue qstat " },
+	{ "top", " watch monitor " },
+	{ "cancel", " kill stop rm remove scancel qdel " },
+	{ "logs", " tail output cat " },
+	{ "usage", " history stats sacct " },
+	{ "undrain", " resume enable " },
+	{ "--log", " --joblog --results --output " },
+	{ "--gpus", " --gres --num-gpus --ngpus " },
+	{ "--gpu-mem", " --vram " },
+	{ "--jobs", " --max-procs --parallel " },
+	{ "--name", " --job-name --label " },
+	{ "--after", " --dependency --depends " },
+	{ "--detach", " --background --bg " },
+	{ "--retries", " --retry --requeue " },
+	{ "--resume", " --resume-failed --retry-failed " },
+	{ "--need", " --constraint " },
+	{ "--timeout", " --time-limit --walltime " },
+	{ "--output", " --format --columns " },
+};
+
+static bool means_the_same(const char *word, const char *choice)
+{
+	char spaced[LONGEST_WORD + 3];
+
+	snprintf(spaced, sizeof spaced, " %.*s ", LONGEST_WORD, word);
+	for (const struct synonyms *each = synonyms; each < synonyms + ARRAY_SIZE(synonyms); each++)
+		if (equal(each->choice, choice))
+			return strcasestr(each->words, spaced);
+	return false;
+}
+
 static bool same_letter(char a, char b)
 {
 	return tolower((unsigned char)a) == tolower((unsigned char)b);
@@ -50,7 +90,8 @@ bool spelling_offer(struct spelling *spelling, const char *choice)
 		return true;
 
 	const char *word = without_dashes(spelling->word);
-	size_t distance = edit_distance(word, without_dashes(choice));
+	size_t distance =
+		means_the_same(spelling->word, choice) ? 0 : edit_distance(word, without_dashes(choice));
 	size_t used = strlen(spelling->choices);
 
 	/* An abbreviation counts as a single typo. */

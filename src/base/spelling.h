@@ -10,7 +10,7 @@ struct spelling {
 	const char *word;
 	const char *nearest;
 	size_t distance;
-	char choices[256];
+	char choices[640];
 };
 
 /* Returns whether the choice equals the word. The choice's string must outlive the struct. */

@@ -92,7 +92,8 @@ struct capability_result capabilities_ask_all(struct capabilities *capabilities,
 	if (!all_agree && whole.reason[0]) {
 		struct capability_result own = whole;
 
-		snprintf(whole.reason, sizeof whole.reason, "GPU %d: %.300s", decisive, own.reason);
+		snprintf(whole.reason, sizeof whole.reason, "GPU %s: %.280s",
+			 device_label(&capabilities->inventory->devices[decisive]).text, own.reason);
 	}
 	return whole;
 }

@@ -21,6 +21,7 @@ int command_undrain(const struct settings *settings);
 int command_bind(const struct settings *settings);
 int command_report(const struct settings *settings);
 int command_ps(const struct settings *settings);
+int command_top(const struct settings *settings);
 int command_cancel(const struct settings *settings);
 int command_can(const struct settings *settings);
 int command_pick(const struct settings *settings);
@@ -56,7 +57,8 @@ void explain_refusal(struct context *context, const struct error *error, const c
 /* Reports the error, and returns 2 if it was the user's input, else 1. */
 int report_error(const struct error *error);
 
-/* Draws a picture of the site once, or every second until interrupted. */
-int draw_context(struct context *context, const struct settings *settings,
-		 void (*draw)(struct text *out, const struct screen *screen, struct context *context,
-			      const struct settings *settings));
+typedef void drawer(struct text *out, const struct screen *screen, struct context *context,
+		    const struct settings *settings);
+
+/* Draws a picture of the machine once, or every second until the user quits. */
+int draw_context(struct context *context, const struct settings *settings, drawer *draw);

@@ -1,6 +1,4 @@
 /* allot drain, and allot undrain */
-#include <pwd.h>
-
 #include "base/escape.h"
 #include "cli/commands.h"
 
@@ -17,23 +15,11 @@ static int open_and_find(struct bitset *named, struct context *context, const st
 	return 0;
 }
 
-static int find_user(uid_t *user, const char *name, struct error *error)
-{
-	const struct passwd *entry = getpwnam(name);
-	uint64_t number;
-
-	if (!entry && (!scan_whole(name, &number) || number >= NO_USER))
-		return fail(error, ERROR_INPUT, "give a login name or a uid",
-			    "--except: there is no user '%s'", name);
-	*user = entry ? entry->pw_uid : number;
-	return 0;
-}
-
 static int make_drain(struct drain *drain, const struct settings *settings, struct error *error)
 {
 	const char *reason = settings->reason ? settings->reason + strspn(settings->reason, " \t:=") : "";
 
-	*drain = (struct drain){ .except = NO_USER,
+	*drain = (struct drain){ .except = settings->except,
 				 .until = settings->drain_time ? clock_calendar() + settings->drain_time
 							       : FOREVER };
 	if (!settings->operands[0] || !*reason)
@@ -43,7 +29,7 @@ static int make_drain(struct drain *drain, const struct settings *settings, stru
 		return fail(error, ERROR_INPUT, "give a shorter one", "a reason may have %d bytes",
 			    LONGEST_REASON);
 	COPY(drain->reason, reason);
-	return settings->except ? find_user(&drain->except, settings->except, error) : 0;
+	return 0;
 }
 
 /* With the ids, since an index means another card under another mask. */
@@ -58,8 +44,8 @@ static int print_drains(struct context *context, const struct bitset *only)
 
 		if (!drain || (only && !bitset_has(only, device - context->inventory.devices)))
 			continue;
-		if (device_is_usable(device))
-			text_printf(&line, "GPU %d, ", device->index);
+		if (device_can_be_opened(device))
+			text_printf(&line, "GPU %s, ", device_label(device).text);
 		text_printf(&line, "%s: ", device->id);
 		drain_describe(&line, drain);
 		escape_terminal(&out, text_string(&line));
@@ -70,8 +56,8 @@ static int print_drains(struct context *context, const struct bitset *only)
 
 int command_drain(const struct settings *settings)
 {
-	bool lists =
-		!settings->operands[0] && !settings->reason && !settings->except && !settings->drain_time;
+	bool lists = !settings->operands[0] && !settings->reason && settings->except == NO_USER &&
+		     !settings->drain_time;
 	SCOPED_CONTEXT context = NO_CONTEXT;
 	struct bitset named = { 0 };
 	struct drain drain = { 0 };

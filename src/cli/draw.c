@@ -1,46 +1,60 @@
 /* Drawing a view of the context's devices and leases: once, or repeatedly with --watch. */
 #include "cli/commands.h"
+#include "show/terminal.h"
 
-#define HOME "\033[H"
-#define CLEAR_TO_LINE_END "\033[K"
-#define CLEAR_BELOW "\033[J"
+struct watch {
+	struct terminal terminal;
+	bool has_quit;
+};
 
-/* Overwrites the last picture in place, which does not flicker as clearing the screen would. */
-static void overlay(struct text *out, const struct screen *screen, const char *picture)
+static void take_keys(struct watch *watch, nanos deadline)
 {
-	text_add(out, HOME);
-	for (size_t row = 1; *picture && row < screen->rows; row++) {
-		size_t length = strcspn(picture, "\n");
-
-		text_append(out, picture, length);
-		text_add(out, CLEAR_TO_LINE_END "\n");
-		picture += length + (picture[length] == '\n');
+	for (int key = 0; !watch->has_quit && key != KEY_NONE && key != KEY_REDRAW;) {
+		key = terminal_next_key(&watch->terminal, deadline);
+		watch->has_quit = key == 'q' || key == 'Q' || key == KEY_HANG_UP;
 	}
-	text_add(out, CLEAR_BELOW);
 }
 
-int draw_context(struct context *context, const struct settings *settings,
-		 void (*draw)(struct text *out, const struct screen *screen, struct context *context,
-			      const struct settings *settings))
+static bool heartbeat(void *data)
 {
-	for (bool first = true;; first = false) {
-		struct screen screen = screen_of(STDOUT_FILENO);
-		bool in_place = settings->watch && screen.is_terminal && !settings->json;
-		SCOPED_TEXT picture = { 0 };
-		SCOPED_TEXT out = { 0 };
-		struct error error;
+	struct watch *watch = data;
 
-		if (!first && context_discover(context, context->inventory.extras, &error) < 0)
-			return report_error(&error);
-		if (context_read_leases(context, &error) < 0 && first)
-			log_error(&error);
-		draw(&picture, &screen, context, settings);
-		if (in_place)
-			overlay(&out, &screen, text_string(&picture));
-		if (print_result(in_place ? &out : &picture) != EXIT_SUCCESS)
-			return EXIT_FAILURE;
-		if (!settings->watch)
-			return EXIT_SUCCESS;
-		clock_sleep(SECOND);
+	take_keys(watch, 0);
+	return !watch->has_quit;
+}
+
+static int draw_once(struct context *context, const struct settings *settings, drawer *draw, bool in_place)
+{
+	struct screen screen = screen_of(STDOUT_FILENO);
+	SCOPED_TEXT picture = { 0 };
+
+	draw(&picture, &screen, context, settings);
+	if (!in_place)
+		return print_result(&picture);
+	return terminal_draw(&screen, text_string(&picture)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int draw_context(struct context *context, const struct settings *settings, drawer *draw)
+{
+	bool in_place = settings->watch && screen_of(STDOUT_FILENO).is_terminal && !settings->json;
+	struct watch watch = { NO_TERMINAL, false };
+	struct error error;
+	int result = 0;
+	int status;
+
+	if (context_read_leases(context, &error) < 0)
+		log_error(&error);
+	if (in_place)
+		terminal_open(&watch.terminal, false);
+	context->machine.heartbeat = (struct heartbeat){ heartbeat, &watch, 0 };
+	while ((status = draw_once(context, settings, draw, in_place)) == EXIT_SUCCESS && settings->watch) {
+		take_keys(&watch, deadline_after(SECOND));
+		if (watch.has_quit ||
+		    (result = context_discover(context, context->inventory.extras, &error)) < 0)
+			break;
+		context_read_leases(context, &error);
 	}
+	context->machine.heartbeat = (struct heartbeat){ 0 };
+	terminal_close(&watch.terminal);
+	return result < 0 && !watch.has_quit ? report_error(&error) : status;
 }

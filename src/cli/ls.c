@@ -20,13 +20,29 @@ static unsigned extras_for(const struct settings *settings)
 	       (settings->count || settings->watch ? 0 : WITH_CONTEXTS);
 }
 
+static bool is_renumbered(const struct inventory *inventory)
+{
+	for (size_t i = 0; i < inventory->usable; i++)
+		if (inventory->devices[i].number != inventory->devices[i].index)
+			return true;
+	return false;
+}
+
 static void draw(struct text *out, const struct screen *screen, struct context *context,
 		 const struct settings *settings)
 {
 	const struct inventory *inventory = &context->inventory;
 	size_t shown = settings->all ? inventory->count : inventory->usable;
+	const char *usual = columns_for(settings, shown > inventory->usable);
+	SCOPED_TEXT columns = { 0 };
+
+	if (!settings->columns && is_renumbered(inventory))
+		text_printf(&columns, "index,number,%s", after_prefix(usual, "index,"));
+	else
+		text_add(&columns, usual);
+
 	struct device_listing listing = {
-		.columns = columns_for(settings, shown > inventory->usable),
+		.columns = text_string(&columns),
 		.all = settings->all,
 		.no_header = settings->no_header,
 	};

@@ -6,6 +6,7 @@
 #include "cli/options.h"
 #include "machine/helper.h"
 #include "show/devices.h"
+#include "show/lease_rows.h"
 #include "sweep/cluster/agent.h"
 #include "sweep/input/combinations.h"
 
@@ -54,6 +55,10 @@ static const struct subcommand {
 	{ "ps", IN_PS, OPERANDS_NONE, command_ps,
 	  "show leases, waiters and outside processes",
 	  "allot ps [OPTION]..." },
+	{ "top", IN_TOP, OPERANDS_NONE, command_top,
+	  "watch the devices, jobs and queue, on the full screen",
+	  "allot top [OPTION]...\n\n"
+	  "Press ? for its keys, and q to quit." },
 	{ "cancel", IN_CANCEL, OPERANDS_AMONG_OPTIONS, command_cancel,
 	  "end one's own jobs and sweeps, with all of their processes",
 	  "allot cancel [OPTION]... ID...|--mine" },
@@ -133,9 +138,9 @@ static int print_help(const struct subcommand *command)
 	text_printf(&out, "allot %s: %s\n\nUsage: %s\n\nOptions:\n", command->name, command->summary,
 		    command->usage);
 	settings_describe(&out, command->place);
-	if (command->place == IN_LS) {
+	if (command->place & (IN_LS | IN_PS)) {
 		text_add(&out, "\nColumns:\n");
-		devices_describe_columns(&out);
+		columns_describe(&out, command->place == IN_LS ? device_columns : lease_columns);
 	} else if (command->place & (IN_RUN | IN_SUBMIT | IN_MAP)) {
 		text_add(&out, "\nA SIZE is like 20G or 512M. A TIME is like 90s, 5m, 1h30m or 01:30:00.\n");
 	}

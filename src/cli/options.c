@@ -1,25 +1,52 @@
 #include "cli/options.h"
 
+#include <pwd.h>
 #include <stdio.h>
 
+#include "base/user.h"
 #include "job/submit/again.h"
 #include "show/devices.h"
+#include "show/lease_rows.h"
 
 _Static_assert(offsetof(struct settings, spec) == 0, "both tables of options fill the same target");
 
 #define ON_A_MACHINE                                                                                         \
-	(IN_LS | IN_RUN | IN_MAP | IN_PS | IN_CANCEL | IN_TOPO | IN_CHECKUP | IN_CAN | IN_PICK | IN_MIG |    \
-	 IN_EXPORT | IN_BIND | IN_PRELUDE | IN_SUBMIT | IN_LOGS | IN_WAIT | IN_BUMP | IN_DRAIN | IN_UNDRAIN)
+	(IN_LS | IN_RUN | IN_MAP | IN_PS | IN_TOP | IN_CANCEL | IN_TOPO | IN_CHECKUP | IN_CAN | IN_PICK |    \
+	 IN_MIG | IN_EXPORT | IN_BIND | IN_PRELUDE | IN_SUBMIT | IN_LOGS | IN_WAIT | IN_BUMP | IN_DRAIN |    \
+	 IN_UNDRAIN)
 #define ANY_COMMAND (ON_A_MACHINE | IN_REPORT)
 
 struct settings settings_default(void)
 {
-	return (struct settings){ .spec = job_spec_default() };
+	return (struct settings){ .spec = job_spec_default(), .user = NO_USER, .except = NO_USER };
 }
 
-static int read_columns(void *field, const char *value, struct error *error)
+static int read_columns(void *field, const char *value, const char *const *known, struct error *error)
 {
-	return devices_check_columns(value, error) < 0 ? -1 : read_text(field, value, error);
+	return columns_choose(&(struct column_choice){ 0 }, value, known, error) < 0
+		       ? -1
+		       : read_text(field, value, error);
+}
+
+static int read_device_columns(void *field, const char *value, struct error *error)
+{
+	return read_columns(field, value, device_columns, error);
+}
+
+static int read_lease_columns(void *field, const char *value, struct error *error)
+{
+	return read_columns(field, value, lease_columns, error);
+}
+
+static int read_user(void *field, const char *value, struct error *error)
+{
+	const struct passwd *entry = getpwnam(value);
+	uint64_t number;
+
+	if (!entry && (!scan_whole(value, &number) || number >= NO_USER))
+		return fail(error, ERROR_INPUT, "give a login name or a uid", "there is no user '%s'", value);
+	*(uid_t *)field = entry ? entry->pw_uid : number;
+	return 0;
 }
 
 static int read_ranks(void *field, const char *value, struct error *error)
@@ -101,7 +128,7 @@ const struct option command_options[] = {
 	  "why; every user can read it" },
 	{ 0, "--for", "TIME", IN_DRAIN, read_time, FIELD(drain_time),
 	  "put the devices back into service after this long" },
-	{ 0, "--except", "USER", IN_DRAIN, read_text, FIELD(except),
+	{ 0, "--except", "USER", IN_DRAIN, read_user, FIELD(except),
 	  "keep the devices for this user; only root may" },
 	{ 0, "--keep-visible", NULL, IN_BIND, read_flag, FIELD(keep_visible),
 	  "put the rank's device first, instead of hiding the others" },
@@ -111,14 +138,18 @@ const struct option command_options[] = {
 	  "print what this rank would get; with --ranks, each rank" },
 	{ 'a', "--all", NULL, IN_LS, read_flag, FIELD(all),
 	  "add the hidden devices, each with its reason" },
-	{ 'o', "--output", "COLUMNS", IN_LS, read_columns, FIELD(columns),
+	{ 'o', "--output", "COLUMNS", IN_LS, read_device_columns, FIELD(columns),
 	  "these columns, by commas" },
-	{ 0, "--no-header", NULL, IN_LS, read_flag, FIELD(no_header),
+	{ 'o', "--output", "COLUMNS", IN_PS, read_lease_columns, FIELD(columns),
+	  "these columns, by commas" },
+	{ 'u', "--user", "USER", IN_PS | IN_TOP, read_user, FIELD(user),
+	  "only this user's jobs and processes" },
+	{ 0, "--no-header", NULL, IN_LS | IN_PS, read_flag, FIELD(no_header),
 	  "leave out the headings" },
 	{ 0, "--count", NULL, IN_LS, read_flag, FIELD(count),
 	  "print only how many" },
 	{ 0, "--watch", NULL, IN_LS | IN_PS, read_flag, FIELD(watch),
-	  "keep the picture live, until Ctrl-C" },
+	  "keep the picture live, until q or Ctrl-C" },
 	{ 0, "--json", NULL, IN_LS | IN_PS | IN_TOPO | IN_REPORT | IN_CAN, read_flag, FIELD(json),
 	  "print JSON" },
 	{ 0, "--probe", NULL, IN_CAN | IN_PICK, read_flag, FIELD(probe),

@@ -21,6 +21,7 @@ enum command_place {
 	IN_BUMP = FIRST_OTHER_PLACE << 13,
 	IN_DRAIN = FIRST_OTHER_PLACE << 14,
 	IN_UNDRAIN = FIRST_OTHER_PLACE << 15,
+	IN_TOP = FIRST_OTHER_PLACE << 17,
 };
 
 extern const struct option command_options[];

@@ -16,6 +16,7 @@ struct settings {
 	bool watch;
 	bool no_header;
 	const char *columns;
+	uid_t user; /* or NO_USER */
 
 	unsigned jobs; /* or 0 for as many as there is room for */
 	bool each;
@@ -38,7 +39,7 @@ struct settings {
 	bool follow;
 	const char *reason;
 	nanos drain_time; /* or 0 */
-	const char *except;
+	uid_t except;     /* or NO_USER */
 	bool svg;
 	bool probe;
 

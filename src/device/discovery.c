@@ -16,7 +16,7 @@ struct device *discovery_add(struct discovery *discovery)
 		return NULL;
 	}
 	device->vendor = discovery->vendor;
-	device->numa = device->index = device->runtime_index = device->vendor_handle = -1;
+	device->numa = device->index = device->number = device->runtime_index = device->vendor_handle = -1;
 	device->memory = (struct memory){ .total = UNKNOWN, .free = UNKNOWN, .reserved = UNKNOWN };
 	device->sensors = NO_SENSORS;
 	return device;

@@ -1,5 +1,7 @@
 #include "device/inventory.h"
 
+#include <stdio.h>
+
 #include "base/hash.h"
 
 void inventory_free(struct inventory *inventory)
@@ -70,4 +72,14 @@ const char *reason_name(enum reason reason)
 	};
 
 	return names[reason];
+}
+
+struct label device_label(const struct device *device)
+{
+	struct label label;
+
+	snprintf(label.text, sizeof label.text,
+		 device->index < 0 || device->index == device->number ? "%d" : "%d (index %d here)",
+		 device->number, device->index);
+	return label;
 }

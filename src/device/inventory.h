@@ -1,6 +1,7 @@
 /* What discovery found. Nothing changes it afterwards, and every decision is a pure function of it. */
 #pragma once
 
+#include "base/quantity.h"
 #include "machine/pci.h"
 #include "machine/sensors.h"
 
@@ -88,6 +89,7 @@ struct device {
 	char detail[320];
 	const char *remedy; /* a literal; NULL where it is hidden on purpose */
 	int index;          /* position among the usable, or -1 */
+	int number;         /* the index that it would have under no mask, or -1 */
 	int runtime_index;  /* what selects it in a child's variable, or -1 where that is not certain */
 	int vendor_handle;  /* the vendor record's own number for it, or -1 */
 
@@ -182,6 +184,14 @@ static inline bool device_is_usable(const struct device *device)
 {
 	return device->reason == REASON_NONE;
 }
+
+static inline bool device_can_be_opened(const struct device *device)
+{
+	return device_is_usable(device) || device->reason == REASON_MASKED;
+}
+
+/* What follows "GPU " in a message: "3", or "3 (index 0 here)" where a mask makes the two differ. */
+struct label device_label(const struct device *device);
 
 /* The same for every user, cgroup and container, although procfs can lack a card's UUID at first. */
 uint64_t device_key(const struct device *device);

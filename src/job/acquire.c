@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "job/keeper.h"
+#include "lease/status.h"
 
 /* What the user has been told of the wait, since each thing is said once. */
 struct told {
@@ -84,6 +85,7 @@ static void tell_of_wait(const struct keeper *keeper, struct told *told)
 {
 	const char *obstacle = lease_obstacle(keeper->lease);
 	SCOPED_TEXT wait = { 0 };
+	SCOPED_TEXT masked = { 0 };
 
 	if (obstacle && !told->of_obstacle)
 		log_message("the request can no longer be met, and fails if that lasts for %s: %s",
@@ -97,6 +99,9 @@ static void tell_of_wait(const struct keeper *keeper, struct told *told)
 		log_message("waiting for %s", text_string(&wait));
 	else if (keeper->task)
 		event_send_text(keeper->client, (struct event){ .kind = EVENT_WAITING }, text_string(&wait));
+	/* A sweep says this itself, once for all of its tasks. */
+	if (!keeper->task && describe_masked_free(&masked, keeper->context))
+		log_line(text_string(&masked));
 }
 
 static void tell_of_updater(const struct keeper *keeper, struct told *told, const struct error *error)

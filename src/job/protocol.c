@@ -8,7 +8,8 @@
 struct device_summary device_summarise(const struct device *device)
 {
 	struct device_summary summary = { .key = device_unique_key(device),
-					  .memory = device_bookable_memory(device) };
+					  .memory = device_bookable_memory(device),
+					  .label = device_label(device) };
 
 	COPY(summary.id, device->id);
 	COPY(summary.name, device->name);

@@ -80,6 +80,7 @@ struct device_summary {
 	uint64_t memory; /* that can be booked */
 	char id[96];
 	char name[96];
+	struct label label; /* see device_label */
 };
 
 /* It is sent only up to the end of its body. */

@@ -70,11 +70,16 @@ static void describe_outside_use(struct text *out, const struct context *context
 		const struct device_process *process = &device->processes[i];
 		struct label user = user_name(process_owner(local_pid(context, process->pid)));
 
-		if (is_outside_user(device, i, &owners, use)) {
-			text_separate(out, ", ");
-			text_printf(out, "outside pid %d%s%s", process->pid, user.text[0] ? " of " : "",
-				    user.text);
-		}
+		if (!is_outside_user(device, i, &owners, use))
+			continue;
+
+		uint32_t job = job_of_outside_process(context, process->pid);
+
+		text_separate(out, ", ");
+		text_printf(out, "%spid %d%s%s", job ? "" : "outside ", process->pid,
+			    user.text[0] ? " of " : "", user.text);
+		if (job)
+			text_printf(out, " (job " LEASE_ID ", which has not leased it)", job);
 	}
 	if (use.unexplained) {
 		text_separate(out, ", ");
@@ -137,6 +142,34 @@ static void describe_reading(struct text *out, const struct lease *lease, const 
 			      "them back");
 }
 
+bool describe_masked_free(struct text *out, const struct context *context)
+{
+	SCOPED_TEXT numbers = { 0 };
+	struct bitset free = { 0 };
+	const char *why = NULL;
+
+	/* Inside a lease, the mask is allot's own. */
+	if (ledger_enclosing(context->ledger))
+		return false;
+	FOR_EACH_DEVICE (device, &context->inventory) {
+		SCOPED_TEXT holders = { 0 };
+
+		if (device->reason != REASON_MASKED || device->number < 0)
+			continue;
+		describe_holders(&holders, context, device, false);
+		if (holders.length == 0) {
+			bitset_add(&free, device->number);
+			why = device->detail;
+		}
+	}
+	bitset_format(&numbers, &free);
+	if (why && bitset_count(&free) == 1)
+		text_printf(out, "GPU %s is free, but %s", text_string(&numbers), why);
+	else if (why)
+		text_printf(out, "GPUs %s are free, but for each of them %s", text_string(&numbers), why);
+	return why;
+}
+
 void lease_describe_wait(struct text *out, const struct lease *lease)
 {
 	const struct context *context = lease->context;
@@ -156,12 +189,12 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 		if (obstacle.length == 0 && index >= 0)
 			describe_reading(&obstacle, lease, &context->ledger->devices[index]);
 		if (obstacle.length > 0 && named++ < MOST_DEVICES_NAMED)
-			text_printf(out, "; GPU %d: %s", i, text_string(&obstacle));
+			text_printf(out, "; GPU %s: %s", device_label(device).text, text_string(&obstacle));
 	}
 	if (named > MOST_DEVICES_NAMED)
 		text_printf(out, "; and %zu more", named - MOST_DEVICES_NAMED);
 	FOR_EACH_BIT (i, &lease->drained) {
-		text_printf(out, "; GPU %d: ", i);
+		text_printf(out, "; GPU %s: ", device_label(&context->inventory.devices[i]).text);
 		drain_describe(out, drains_find(&context->drains, &context->inventory.devices[i], own->uid));
 	}
 	if (lease->ahead > 0)

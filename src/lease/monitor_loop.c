@@ -10,22 +10,19 @@
 #include "base/user.h"
 #include "device/activity.h"
 #include "lease/monitor.h"
+#include "lease/open_driver.h"
 #include "lease/private.h"
 #include "lease/refresh.h"
-#include "lease/state/details.h"
 #include "lease/state/devices.h"
 #include "lease/state/queue.h"
 #include "lease/state/readings.h"
 #include "lease/state/samples.h"
-#include "lease/state/views.h"
 
 /* Shorter than a reading's life, so that no waiter has to ask for one. */
 #define USUAL_PERIOD (750 * MILLISECOND)
 /* While jobs are changing it reads more often, but at no more than this, and for at most 1% of the time. */
 #define SHORTEST_PERIOD (100 * MILLISECOND)
 #define PERIOD_PER_READ_TIME 100
-/* While a card is out of order, each reading starts the driver anew. */
-#define PERIOD_BESIDE_FAULT (3 * SECOND)
 #define LONGEST_IDLENESS (3 * SECOND)
 #define LAST_READING_TIME (20 * MILLISECOND)
 #define MOST_REQUESTS 64
@@ -35,45 +32,12 @@ struct monitor {
 	uint64_t name;
 	int listener;
 	int signals;
-	struct persistent_helpers helpers;
-	nanos driver_opened_at; /* or 0 while it is closed */
+	struct open_driver driver;
 	struct activity_counters counters;
 	struct cpu_load cpus;
 	nanos needed_at;
 	nanos stopped_at; /* when it first saw its owner's signal; or 0 */
 };
-
-static void close_driver(struct monitor *monitor)
-{
-	persistent_helpers_stop(&monitor->helpers);
-	details_set_driver_open(monitor->context->ledger, false);
-	monitor->driver_opened_at = 0;
-}
-
-/* The lock comes before the look, and `allot mig` does it the other way round, so one sees the other. */
-static bool may_open_driver(struct monitor *monitor)
-{
-	struct context *context = monitor->context;
-
-	context_read_leases(context, &(struct error){ 0 });
-	details_set_driver_open(context->ledger, true);
-	monitor->driver_opened_at = clock_now();
-	if (context_read_leases(context, &(struct error){ 0 }) == 0 &&
-	    !ledger_is_being_repartitioned(context->ledger))
-		return true;
-	close_driver(monitor);
-	return false;
-}
-
-/* An open driver would keep a card from being reset, and would not see it come back. */
-static bool has_fault(const struct context *context)
-{
-	FOR_EACH_DEVICE (device, refresh_latest(context))
-		if (device->reason == REASON_FAILED || device->reason == REASON_DRIVER ||
-		    (device_is_usable(device) && device->is_incomplete))
-			return true;
-	return false;
-}
 
 static bool has_leases(const struct ledger *ledger)
 {
@@ -125,16 +89,6 @@ static bool publish(struct monitor *monitor, bool was_asked)
 	return is_being_freed || sampling.any_changing;
 }
 
-/* Whether the devices may have changed in a way that only a new start of the driver shows. */
-static bool driver_is_outdated(const struct monitor *monitor)
-{
-	nanos changed_at;
-
-	views_find(monitor->context->ledger, 0, &changed_at);
-	return changed_at > monitor->driver_opened_at ||
-	       ledger_is_being_repartitioned(monitor->context->ledger);
-}
-
 /* Returns how long to wait for the next reading. */
 static nanos read_and_publish(struct monitor *monitor, bool was_asked)
 {
@@ -142,9 +96,7 @@ static nanos read_and_publish(struct monitor *monitor, bool was_asked)
 	nanos began_at = clock_now();
 	struct error error;
 
-	if (machine_nodes_stamp(&context->machine) != context->readings.nodes_stamp)
-		close_driver(monitor);
-	if (!monitor->driver_opened_at && !may_open_driver(monitor))
+	if (!open_driver_prepare(&monitor->driver, context))
 		return USUAL_PERIOD;
 	if (refresh_inventory(context, &error) < 0)
 		return USUAL_PERIOD;
@@ -152,16 +104,12 @@ static nanos read_and_publish(struct monitor *monitor, bool was_asked)
 	if (ledger_begin(context->ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
 		return USUAL_PERIOD;
 
-	bool is_outdated = driver_is_outdated(monitor);
+	bool is_outdated = open_driver_is_outdated(&monitor->driver, context);
 	bool is_changing = !is_outdated && publish(monitor, was_asked);
 
 	ledger_end(context->ledger, &error);
-	if (is_outdated || has_fault(context)) {
-		close_driver(monitor);
+	if (!open_driver_keep(&monitor->driver, context, is_outdated))
 		return is_outdated ? SHORTEST_PERIOD : PERIOD_BESIDE_FAULT;
-	}
-	/* The details file may have been replaced, and the lock with it. */
-	details_set_driver_open(context->ledger, true);
 	return is_changing ? MIN(MAX(PERIOD_PER_READ_TIME * (clock_now() - began_at), SHORTEST_PERIOD),
 				 USUAL_PERIOD)
 			   : USUAL_PERIOD;
@@ -235,12 +183,11 @@ static _Noreturn void monitor_main(struct context *context, int listener, uint64
 
 	drop_masks(context);
 	context->inventory.extras = WITH_ACTIVITY;
-	context->machine.persistent_helpers = &monitor.helpers;
 	context->machine.heartbeat = (struct heartbeat){ heartbeat, &monitor, monitor.signals };
 	context->machine.log = NULL;
 	serve(&monitor);
 	close(listener);
-	close_driver(&monitor);
+	open_driver_close(&monitor.driver, context);
 	_exit(EXIT_SUCCESS);
 }
 

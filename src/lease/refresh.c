@@ -227,7 +227,7 @@ static bool nodes_have_changed(const struct context *context, const struct view 
 	const char *checked = "";
 
 	FOR_EACH_DEVICE (device, refresh_latest(context)) {
-		bool is_counted = device_is_usable(device) || device->reason == REASON_MASKED;
+		bool is_counted = device_can_be_opened(device);
 
 		if (!is_counted || !device->node[0] || equal(device->node, checked))
 			continue;
@@ -257,8 +257,7 @@ bool refresh_doubts_numbering(const struct context *context)
 	 * Files go on showing a card that the driver no longer counts, so only a library can vouch for one.
 	 */
 	FOR_EACH_DEVICE (device, &context->inventory)
-		if (device->is_incomplete && !device->memory.source &&
-		    (device_is_usable(device) || device->reason == REASON_MASKED))
+		if (device->is_incomplete && !device->memory.source && device_can_be_opened(device))
 			return true;
 	return latest_is_partial(context) ||
 	       (renumbered_at && clock_now() < renumbered_at + DOUBT_AFTER_RENUMBERING);
@@ -278,8 +277,7 @@ static bool is_shown_lost(const struct inventory *partial, const struct device *
 	FOR_EACH_DEVICE (other, partial) {
 		if (other->vendor == device->vendor && !pci_known(&other->pci))
 			return false;
-		if (device_card_key(other) == device_card_key(device) &&
-		    (device_is_usable(other) || other->reason == REASON_MASKED))
+		if (device_card_key(other) == device_card_key(device) && device_can_be_opened(other))
 			return false;
 	}
 	return partial->count > 0;

@@ -1,5 +1,6 @@
 #include "lease/status.h"
 
+#include "base/process.h"
 #include "lease/private.h"
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
@@ -15,6 +16,13 @@ pid_t local_pid(const struct context *context, pid_t pid)
 	return machine_is_recording(&context->machine) ? 0 : pid;
 }
 
+uint32_t job_of_outside_process(const struct context *context, pid_t pid)
+{
+	const struct lease_record *record = lease_of_process(context->ledger, local_pid(context, pid), -1);
+
+	return record ? record->id : 0;
+}
+
 static void add_device(struct lease_status *lease, const struct context *context, int index)
 {
 	const struct device_record *record = &context->ledger->devices[index];
@@ -24,7 +32,7 @@ static void add_device(struct lease_status *lease, const struct context *context
 	/* This process's own id goes first, since another user's reading may have lacked the UUID. */
 	if (added)
 		*added = (struct leased_device){ device ? device->id : record->id,
-						 device ? device->index : -1 };
+						 device ? device->index : -1, device ? device->number : -1 };
 }
 
 static void add_usage(struct lease_status *lease, const struct ledger *ledger,
@@ -54,6 +62,8 @@ static void add_details(struct lease_status *lease, const struct ledger *ledger,
 	nanos deadline;
 
 	details_get(&details, DETAIL_NAME, lease->name, sizeof lease->name - 1);
+	if (record->pid_namespace == process_namespace())
+		details_get(&details, DETAIL_JOB_PID, &lease->job, sizeof lease->job);
 	details_get(&details, DETAIL_PORT, &lease->port, sizeof lease->port);
 	details_get(&details, DETAIL_PROGRESS, &lease->progress, sizeof lease->progress);
 	details_get(&details, DETAIL_DEADLINE, &deadline, sizeof deadline);
@@ -94,6 +104,11 @@ static struct lease_status *add_lease(struct machine_status *status, const struc
 			.idle = -1,
 		};
 	if (lease) {
+		uint64_t memory = first < 0 ? UNKNOWN : ledger->devices[first].memory ?: UNKNOWN;
+
+		lease->booked_memory = record->memory
+					       ?: memory == UNKNOWN ? UNKNOWN
+								    : memory_of_share(lease->booked, memory);
 		add_details(lease, ledger, record);
 		add_usage(lease, ledger, record);
 	}
@@ -131,21 +146,22 @@ static void add_outside(struct machine_status *status, struct outside_process pr
 		status->outside[status->outside_count - 1] = process;
 }
 
-static void add_outside_use(struct machine_status *status, const struct ledger *ledger,
+static void add_outside_use(struct machine_status *status, const struct context *context,
 			    const struct device *device)
 {
 	struct process_owners owners;
-	struct outside_use use = devices_outside_use(ledger, device, &owners);
+	struct outside_use use = devices_outside_use(context->ledger, device, &owners);
 
 	for (size_t i = 0; i < MIN(device->process_count, BITSET_SIZE); i++) {
 		const struct device_process *process = &device->processes[i];
 
 		if (is_outside_user(device, i, &owners, use))
-			add_outside(status,
-				    (struct outside_process){ device, process->pid, process->memory });
+			add_outside(status, (struct outside_process){
+						    device, process->pid, process->memory,
+						    job_of_outside_process(context, process->pid) });
 	}
 	if (use.unexplained)
-		add_outside(status, (struct outside_process){ device, 0, use.unexplained });
+		add_outside(status, (struct outside_process){ device, 0, use.unexplained, 0 });
 }
 
 /* `replaced` has the positions of the leases whose figures are from this reading already. */
@@ -220,7 +236,7 @@ struct machine_status machine_status_of(struct context *context)
 			link_tasks(&status, ledger, &status.leases[i]);
 	FOR_EACH_DEVICE (device, &context->inventory) {
 		add_use(&status, &replaced, ledger, device);
-		add_outside_use(&status, ledger, device);
+		add_outside_use(&status, context, device);
 	}
 	return status;
 }

@@ -8,7 +8,8 @@
 /* A device of a lease. It may be one that this process cannot see. */
 struct leased_device {
 	const char *id;
-	int index; /* among this process's usable devices, or -1 */
+	int index;  /* among this process's usable devices, or -1 */
+	int number; /* or -1 if this process cannot open it */
 };
 
 /* Its strings last until the context reads the ledger or the machine again. */
@@ -18,6 +19,7 @@ struct lease_status {
 	bool is_held;
 	uid_t user;
 	pid_t launcher;
+	pid_t job; /* its command's process; 0 if that is not known in this namespace */
 	const char *command;
 	char name[LONGEST_NAME + 1]; /* or empty */
 	bool has_keeper;
@@ -29,9 +31,10 @@ struct lease_status {
 	nanos since;    /* by the calendar: when it was granted, or began to wait */
 
 	unsigned count;
-	uint64_t share;  /* as it was asked for */
-	uint64_t memory; /* or 0 */
-	uint64_t booked; /* the share that this comes to on its first device */
+	uint64_t share;         /* as it was asked for */
+	uint64_t memory;        /* or 0 */
+	uint64_t booked;        /* the share that this comes to on its first device */
+	uint64_t booked_memory; /* that in bytes, or UNKNOWN */
 	bool is_auto;
 	uint64_t guess; /* if so, the bytes that it books on each device; or UNKNOWN for all of it */
 	/* Of the most used of its devices. Each may be UNKNOWN. */
@@ -56,6 +59,7 @@ struct outside_process {
 	const struct device *device;
 	pid_t pid; /* 0 for memory that no process is known to have */
 	uint64_t memory;
+	uint32_t job; /* see job_of_outside_process */
 };
 
 struct machine_status {
@@ -84,5 +88,10 @@ struct device_status device_status_of(const struct context *context, const struc
 void describe_holders(struct text *out, const struct context *context, const struct device *device,
 		      bool in_full);
 
+/* Names the free devices that a mask keeps this process from. False if there are none. */
+bool describe_masked_free(struct text *out, const struct context *context);
+
 /* What an outside process's pid is on this machine: itself, or 0 if it was recorded on another. */
 pid_t local_pid(const struct context *context, pid_t pid);
+/* The lease that the process runs under, although it uses another device; or 0. */
+uint32_t job_of_outside_process(const struct context *context, pid_t pid);

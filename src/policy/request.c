@@ -250,10 +250,10 @@ static int refuse(const struct request *request, const struct inventory *invento
 		    request->memory <= device->memory.total)
 			return fail(error, ERROR_IMPOSSIBLE,
 				    "book less, or leave out -m to take whole devices",
-				    "asked for %s, but the driver keeps %s of GPU %zu for itself, which "
+				    "asked for %s, but the driver keeps %s of GPU %s for itself, which "
 				    "leaves %" PRIu64 " MiB",
-				    text_string(&asked), format_size(device->memory.reserved).text, i,
-				    device_bookable_memory(device) / MIB);
+				    text_string(&asked), format_size(device->memory.reserved).text,
+				    device_label(device).text, device_bookable_memory(device) / MIB);
 	}
 	if (inventory->usable == 0)
 		return fail(error, ERROR_IMPOSSIBLE, NULL, "there is no GPU that can be used here");

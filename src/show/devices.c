@@ -1,17 +1,14 @@
 #include "show/devices.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/json.h"
 #include "base/log.h"
-#include "base/spelling.h"
 #include "lease/status.h"
-#include "show/table.h"
+#include "show/columns.h"
 
 #define BAR_WIDTH 10
-#define MOST_COLUMNS 64
 #define MOST_EXPLAINED 16
 
 struct row {
@@ -68,6 +65,7 @@ static void add_detail(struct text *out, const struct device *device)
 /* Each column: its name, and how a cell is written, given `out`, `row` and `device`. */
 #define COLUMNS(X)                                                                                           \
 	X(index, add_index(out, device->index))                                                              \
+	X(number, add_index(out, device->number))                                                            \
 	X(id, text_add(out, device->id))                                                                     \
 	X(uuid, text_add(out, device->uuid))                                                                 \
 	X(vendor, text_add(out, device->vendor->name))                                                       \
@@ -97,89 +95,43 @@ static void add_detail(struct text *out, const struct device *device)
 		const struct device *device __attribute__((unused)) = row->device;                           \
 		statement;                                                                                   \
 	}
-#define LIST_COLUMN(name, statement) { #name, cell_##name },
+#define NAME_COLUMN(name, statement) #name,
+#define LIST_CELL(name, statement) cell_##name,
 
 COLUMNS(DEFINE_CELL)
 
-static const struct column {
-	const char *name;
-	void (*write)(struct text *out, const struct row *row);
-} columns[] = { COLUMNS(LIST_COLUMN) };
-
-struct choice {
-	const struct column *columns[MOST_COLUMNS];
-	size_t count;
-};
-
-static int choose_columns(struct choice *choice, const char *names, struct error *error)
-{
-	for (const char *at = names; at; at = scan_next_item(at)) {
-		char name[64] = "";
-		struct spelling spelling = { .word = name };
-		const struct column *column = columns;
-
-		for (size_t i = 0; i < MIN(strcspn(at, ","), sizeof name - 1); i++)
-			name[i] = (char)tolower((unsigned char)at[i]);
-		while (!spelling_offer(&spelling, column->name))
-			if (++column == columns + ARRAY_SIZE(columns))
-				return spelling_fail(&spelling, "column", error);
-		if (choice->count == MOST_COLUMNS)
-			return fail(error, ERROR_INPUT, NULL, "more than %d columns", MOST_COLUMNS);
-		choice->columns[choice->count++] = column;
-	}
-	return 0;
-}
-
-int devices_check_columns(const char *names, struct error *error)
-{
-	return choose_columns(&(struct choice){ 0 }, names, error);
-}
+const char *const device_columns[] = { COLUMNS(NAME_COLUMN) NULL };
+static void (*const cells[])(struct text *out, const struct row *row) = { COLUMNS(LIST_CELL) };
 
 bool devices_show_sensors(const char *names)
 {
-	struct choice choice = { 0 };
+	struct column_choice choice;
 	bool any = false;
 
-	choose_columns(&choice, names, &(struct error){ 0 });
-	for (size_t c = 0; c < choice.count; c++) {
-		const struct column *column = choice.columns[c];
-
-		any |= column->write == cell_util || column->write == cell_temp ||
-		       column->write == cell_power;
-	}
+	columns_choose(&choice, names, device_columns, &(struct error){ 0 });
+	for (size_t *c = choice.positions; c < choice.positions + choice.count; c++)
+		any |= cells[*c] == cell_util || cells[*c] == cell_temp || cells[*c] == cell_power;
 	return any;
-}
-
-void devices_describe_columns(struct text *out)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		text_printf(out, "%s%s", i == 0 ? "  " : i % 12 == 0 ? ",\n  " : ", ", columns[i].name);
-	text_add_char(out, '\n');
 }
 
 void devices_as_table(struct text *out, const struct screen *screen, const struct context *context,
 		      const struct device_listing *listing)
 {
-	struct choice choice = { 0 };
+	struct column_choice choice;
 
-	if (choose_columns(&choice, listing->columns, &(struct error){ 0 }) < 0)
+	if (columns_choose(&choice, listing->columns, device_columns, &(struct error){ 0 }) < 0)
 		return;
 
-	SCOPED_TABLE table = { .columns = choice.count, .style = STYLE_BOLD };
+	SCOPED_TABLE table = { .columns = choice.count };
 
-	for (size_t c = 0; c < choice.count && !listing->no_header; c++) {
-		char heading[16] = "";
-
-		for (size_t i = 0; choice.columns[c]->name[i]; i++)
-			heading[i] = (char)toupper((unsigned char)choice.columns[c]->name[i]);
-		table_add(&table, "%s", heading);
-	}
+	if (!listing->no_header)
+		columns_add_headings(&table, &choice, device_columns);
 	FOR_EACH_DEVICE (device, &context->inventory) {
 		table.style = device_is_usable(device) ? STYLE_PLAIN : STYLE_DIM;
 		for (size_t c = 0; c < choice.count && (listing->all || device_is_usable(device)); c++) {
 			SCOPED_TEXT cell = { 0 };
 
-			choice.columns[c]->write(&cell, &(struct row){ context, screen, device });
+			cells[choice.positions[c]](&cell, &(struct row){ context, screen, device });
 			table_add(&table, "%s", cell.length ? cell.data : "-");
 		}
 	}
@@ -224,6 +176,7 @@ static void add_device_json(struct json *json, const struct context *context, co
 	json_open(json, NULL, '{');
 	json_string(json, "id", device->id);
 	json_index(json, "index", device->index);
+	json_index(json, "number", device->number);
 	json_string(json, "vendor", device->vendor->name);
 	json_string(json, "kind", kind_name(device->kind));
 	json_string(json, "name", device->name);
@@ -279,7 +232,7 @@ void devices_explain(const struct context *context, const char *command)
 
 		add_detail(&detail, device);
 		if (device_is_usable(device))
-			log_message("  GPU %d: %s, %s%s%s", device->index, name,
+			log_message("  GPU %s: %s, %s%s%s", device_label(device).text, name,
 				    device->memory.total == UNKNOWN ? "memory " : "",
 				    format_size(device->memory.total).text,
 				    device->last_resort && inventory->count > 1

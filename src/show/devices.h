@@ -14,9 +14,9 @@ struct device_listing {
 	bool no_header;
 };
 
-int devices_check_columns(const char *names, struct error *error);
+extern const char *const device_columns[];
+
 bool devices_show_sensors(const char *names);
-void devices_describe_columns(struct text *out);
 void devices_as_table(struct text *out, const struct screen *screen, const struct context *context,
 		      const struct device_listing *listing);
 void devices_as_json(struct text *out, const struct context *context, bool all);

@@ -1,5 +1,6 @@
 #include "show/table.h"
 
+#include "base/abridge.h"
 #include "base/escape.h"
 #include "base/scan.h"
 
@@ -30,6 +31,18 @@ void table_add_headings(struct table *table, const char *headings)
 	table->columns = table->count;
 }
 
+/* It is compared with the cells above and below it. */
+static void abridge_cell(struct text *shown, const struct table *table, size_t cell, size_t width)
+{
+	const char *others[MOST_COMPARED];
+	size_t count = 0;
+
+	for (size_t i = cell - MIN(cell / table->columns, MOST_COMPARED / 2) * table->columns;
+	     i < table->count && count < MOST_COMPARED; i += table->columns)
+		others[count++] = text_string(&table->cells[i].text);
+	abridge(shown, width, others, count);
+}
+
 void table_render(struct table *table, const struct screen *screen, struct text *out)
 {
 	SCOPED_MEMORY size_t *widths = calloc(table->columns, sizeof *widths);
@@ -42,21 +55,26 @@ void table_render(struct table *table, const struct screen *screen, struct text 
 	}
 	for (size_t i = 0; i < table->count; i++)
 		widths[i % table->columns] =
-			MAX(widths[i % table->columns], display_width(text_string(&table->cells[i].text)));
+			MAX(widths[i % table->columns], MIN(display_width(text_string(&table->cells[i].text)),
+							    table->widest ?: SIZE_MAX));
 	for (size_t i = 0; i < table->count; i++) {
 		struct cell *cell = &table->cells[i];
 		size_t column = i % table->columns;
 		bool is_last = column + 1 == table->columns;
+		SCOPED_TEXT shown = { 0 };
 
+		text_add(&shown, text_string(&cell->text));
 		if (is_last && table->cut_to_fit)
-			display_cut(&cell->text,
-				    MAX(screen->columns, position + NARROWEST_LAST_COLUMN) - position);
-		if (cell->text.length > 0) {
+			abridge_cell(&shown, table, i,
+				     MAX(screen->columns, position + NARROWEST_LAST_COLUMN) - position);
+		else
+			abridge_cell(&shown, table, i, widths[column]);
+		if (shown.length > 0) {
 			text_repeat(out, " ", owed);
-			screen_add_styled(screen, out, cell->style, text_string(&cell->text));
+			screen_add_styled(screen, out, cell->style, text_string(&shown));
 			owed = 0;
 		}
-		owed += widths[column] + GAP - display_width(text_string(&cell->text));
+		owed += widths[column] + GAP - display_width(text_string(&shown));
 		position += widths[column] + GAP;
 		if (is_last) {
 			text_add_char(out, '\n');

@@ -16,6 +16,7 @@ struct table {
 	size_t count;
 	enum style style; /* of the cells added from now on */
 	bool cut_to_fit;  /* shorten the last column rather than let a terminal wrap it */
+	size_t widest;    /* what the other columns are cut to; or 0 */
 };
 
 #define SCOPED_TABLE SCOPED(table_free) struct table

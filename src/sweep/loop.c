@@ -6,9 +6,11 @@
 #include "base/user.h"
 #include "job/escapes.h"
 #include "lease/cancel.h"
+#include "lease/status.h"
 #include "sweep/perform.h"
 #include "sweep/progress.h"
 
+#define MASK_CHECK_PERIOD MINUTE
 #define UNWATCHED_PERIOD (100 * MILLISECOND)
 /* Once one node has answered. It leaves room for a driver's deadline, and for a site's prolog. */
 #define ANSWER_TIME (2 * MINUTE)
@@ -358,6 +360,26 @@ static void stop_keepers(struct sweep *sweep)
 			pool_await_exit(&sweep->pool, slot);
 }
 
+static void tell_of_mask(struct sweep *sweep)
+{
+	const struct dispatcher *dispatcher = &sweep->dispatcher;
+	const struct node *node = dispatcher->nodes;
+	bool lacks_room = dispatcher->fresh && dispatcher->asking == 0 && dispatcher->running > 0 &&
+			  dispatcher->running != dispatcher->most_at_once;
+	SCOPED_TEXT masked = { 0 };
+
+	if (!node || !(node->wait || lacks_room) || node_is_remote(node) ||
+	    clock_now() < sweep->mask_check_at)
+		return;
+	sweep->mask_check_at = deadline_after(MASK_CHECK_PERIOD);
+	if (sweep->context->inventory.count > sweep->context->inventory.usable &&
+	    context_read_leases(sweep->context, &(struct error){ 0 }) == 0 &&
+	    describe_masked_free(&masked, sweep->context)) {
+		log_line(text_string(&masked));
+		sweep->mask_check_at = FOREVER;
+	}
+}
+
 int loop_run(struct sweep *sweep, struct error *error)
 {
 	const struct intake *intake = &sweep->intake;
@@ -374,9 +396,9 @@ int loop_run(struct sweep *sweep, struct error *error)
 	for (nanos deadline = advance(sweep); result == 0 && !is_over(sweep); deadline = advance(sweep)) {
 		int input = intake->is_dry && dispatcher_wants_task(dispatcher) ? intake->source->fd : -1;
 		nanos redraw_at = progress_update(&(struct progress){ dispatcher, intake, &sweep->summary });
-
 		nanos update_at = listing_update(sweep);
 
+		tell_of_mask(sweep);
 		result = wait_for_events(sweep, input, MIN(deadline, MIN(redraw_at, update_at)), error);
 	}
 	progress_end();

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/abridge.h"
 #include "base/escape.h"
 #include "base/log.h"
 
@@ -77,8 +78,32 @@ static void describe_whole(struct text *row, const struct screen *screen, const 
 	}
 }
 
+/* Fills the row with what tells the task from the node's others. */
+static void add_command(struct text *row, const struct screen *screen, const struct node *node,
+			const struct task *task)
+{
+	struct text printable[MOST_COMPARED] = { 0 };
+	const char *others[MOST_COMPARED];
+	size_t count = 0;
+	SCOPED_TEXT own = { 0 };
+
+	FOR_EACH_SLOT (slot, node) {
+		if (!slot->task || count == MOST_COMPARED)
+			continue;
+		escape_terminal(&printable[count], slot->task->line);
+		others[count] = text_string(&printable[count]);
+		count++;
+	}
+	escape_terminal(&own, task->line);
+	abridge(&own, screen->columns - MIN(display_width(text_string(row)) + 1, screen->columns), others,
+		count);
+	text_add(row, text_string(&own));
+	while (count > 0)
+		text_free(&printable[--count]);
+}
+
 /* Adds the longest running of the node's tasks on that device, or on any. False if there is none. */
-static bool describe_tasks(struct text *row, const struct node *node, int device)
+static bool describe_tasks(struct text *row, const struct screen *screen, const struct node *node, int device)
 {
 	const struct slot *oldest = NULL;
 	size_t count = 0;
@@ -96,16 +121,17 @@ static bool describe_tasks(struct text *row, const struct node *node, int device
 		    oldest->task->number);
 	if (count > 1)
 		text_printf(row, " and %zu more", count - 1);
-	text_printf(row, ": %.500s", oldest->task->line);
+	text_add(row, ": ");
+	add_command(row, screen, node, oldest->task);
 	return true;
 }
 
-static enum style describe_use(struct text *row, const struct dispatcher *dispatcher, const struct node *node,
-			       int device)
+static enum style describe_use(struct text *row, const struct screen *screen,
+			       const struct dispatcher *dispatcher, const struct node *node, int device)
 {
 	const char *trouble = NULL;
 
-	if (describe_tasks(row, node, device))
+	if (describe_tasks(row, screen, node, device))
 		return STYLE_PLAIN;
 	if (!node_takes_tasks(node))
 		trouble = node->is_lost ? "lost" : "set aside";
@@ -126,9 +152,10 @@ static void add_node_rows(struct text *out, const struct screen *screen, const s
 
 		text_printf(&row, "  %s%s", node->name, node_is_remote(node) ? " " : "");
 		if (by_device)
-			text_printf(&row, "GPU %-2zu ", i);
+			text_printf(&row, "GPU %-2.31s ",
+				    dispatcher->devices[node->devices[i]].summary.label.text);
 		add_row(out, screen,
-			describe_use(&row, dispatcher, node,
+			describe_use(&row, screen, dispatcher, node,
 				     by_device ? (int)(node->devices[i]) : ANY_DEVICE),
 			&row);
 	}

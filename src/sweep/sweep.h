@@ -14,6 +14,7 @@
 struct sweep {
 	const struct sweep_options *options;
 	struct context *context;
+	nanos mask_check_at; /* when to look next whether a mask keeps it off free devices */
 
 	struct intake intake;
 	struct dispatcher dispatcher;

@@ -165,9 +165,10 @@ static void tell_of_setting_aside(struct dispatcher *dispatcher, const struct bi
 		for (size_t i = 0; i < node->device_count; i++)
 			if (bitset_has(devices, node->devices[i]))
 				actions_log(dispatcher, ACTION_LOG,
-					    "GPU %zu (%s)%s%s is set aside: %d tasks failed on it and then "
+					    "GPU %.31s (%s)%s%s is set aside: %d tasks failed on it and then "
 					    "succeeded elsewhere",
-					    i, dispatcher->devices[node->devices[i]].summary.id,
+					    dispatcher->devices[node->devices[i]].summary.label.text,
+					    dispatcher->devices[node->devices[i]].summary.id,
 					    node_is_remote(node) ? " of " : "", node->name,
 					    FAILURES_IN_A_ROW);
 }

@@ -1,0 +1,253 @@
+#include "show/lease_rows.h"
+
+#include <inttypes.h>
+
+#include "base/process.h"
+#include "base/user.h"
+
+#define IDLENESS_WORTH_SHOWING MINUTE
+
+/* By the numbers that everybody sees, and then by this process's indices if a mask makes those differ. */
+static void describe_devices(struct text *out, const struct leased_device *devices, size_t count)
+{
+	SCOPED_TEXT indices = { 0 };
+	bool any_differ = false;
+
+	for (const struct leased_device *each = devices; each && each < devices + count; each++) {
+		text_separate(out, ",");
+		text_separate(&indices, ",");
+		if (each->number >= 0)
+			text_printf(out, "%d", each->number);
+		else
+			text_add(out, each->id);
+		text_printf(&indices, each->index >= 0 ? "%d" : "-", each->index);
+		any_differ |= each->index >= 0 && each->index != each->number;
+	}
+	if (any_differ)
+		text_printf(out, " (index %s here)", text_string(&indices));
+}
+
+void lease_describe_obstacle(struct text *out, const struct lease_status *waiter)
+{
+	SCOPED_TEXT idle = { 0 };
+
+	describe_devices(&idle, waiter->devices, waiter->device_count);
+	if (waiter->verdict == VERDICT_ASLEEP)
+		text_add(out, "passed over: it does not answer");
+	else if (waiter->obstacle)
+		text_printf(out, "can no longer be met: %s", waiter->obstacle);
+	else if (waiter->needs_drained)
+		text_add(out, "needs a drained device");
+	else if (waiter->verdict == VERDICT_LIMITED)
+		text_add(out, "its user is at max-gpus-per-user");
+	else if (waiter->displaces)
+		text_add(out, "preemptible jobs are giving way");
+	else if (waiter->verdict == VERDICT_BLOCKED)
+		text_add(out, "blocked by outside use");
+	else if (waiter->verdict == VERDICT_GO)
+		text_add(out, "starting");
+	else if (idle.length > 0)
+		text_printf(out, "GPU %s kept idle for it", idle.data);
+	else
+		text_add(out, "waits for leases to end");
+	if (waiter->starts_by)
+		text_printf(out, "; starts within %s",
+			    format_duration(MAX(waiter->starts_by - clock_calendar(), 0)).text);
+}
+
+static void describe_progress(struct text *out, const struct lease_status *sweep)
+{
+	const struct sweep_progress *progress = &sweep->progress;
+
+	text_printf(out, "%" PRIu64, progress->succeeded + progress->failed);
+	if (progress->total != UNKNOWN)
+		text_printf(out, "/%" PRIu64, progress->total);
+	text_printf(out, " done, %" PRIu64 " running", progress->running);
+	if (progress->failed > 0)
+		text_printf(out, ", %" PRIu64 " failed", progress->failed);
+}
+
+void lease_describe_place(struct text *out, const struct lease_row *row)
+{
+	if (row->job)
+		text_add(out, row->job->detail);
+	else if (row->lease.is_sweep)
+		describe_progress(out, &row->lease);
+	else if (row->lease.is_held)
+		describe_devices(out, row->lease.devices, row->lease.device_count);
+	else
+		lease_describe_obstacle(out, &row->lease);
+}
+
+static const char *state_of(const struct lease_row *row)
+{
+	if (row->job)
+		return job_state_name(row->job->state);
+	return row->lease.is_sweep ? "sweep" : row->lease.is_held ? "running" : "waiting";
+}
+
+static void add_request(struct text *out, const struct lease_row *row)
+{
+	const struct lease_status *lease = &row->lease;
+
+	if (row->job || lease->is_sweep)
+		return;
+	describe_amount(out, lease->count, lease->share,
+			lease->guess == UNKNOWN ? lease->memory : lease->guess);
+	if (lease->is_auto)
+		text_add(out, " (auto)");
+	if (lease->is_preemptible)
+		text_add(out, ", preemptible");
+	if (lease->parent)
+		text_printf(out, " of " LEASE_ID, lease->parent);
+}
+
+static void add_size(struct text *out, uint64_t bytes, bool is_over_booking)
+{
+	if (bytes != UNKNOWN)
+		text_printf(out, "%s%s", format_size(bytes).text, is_over_booking ? " (over)" : "");
+}
+
+/* Use against booking, in little room: "3.1/20G". */
+static void add_memory(struct text *out, const struct lease_status *lease)
+{
+	uint64_t booked = lease->guess == UNKNOWN ? lease->booked_memory : lease->guess;
+
+	if (booked == UNKNOWN || lease->count == 0)
+		return;
+	if (lease->used == UNKNOWN)
+		text_add(out, "-");
+	else
+		text_printf(out, "%.1f", (double)lease->used / GIB);
+	text_printf(out, "/%.*fG%s", booked < 10 * GIB, (double)booked / GIB,
+		    lease->is_over_booking ? "!" : "");
+}
+
+static void add_activity(struct text *out, const struct lease_status *lease)
+{
+	if (lease->idle >= IDLENESS_WORTH_SHOWING)
+		text_printf(out, "idle %s", format_duration(lease->idle).text);
+	else if (lease->utilization != UNKNOWN)
+		text_printf(out, "%" PRIu64 "%%", lease->utilization);
+}
+
+static void add_title(struct text *out, const struct lease_status *lease)
+{
+	if (lease->leftovers)
+		text_printf(out, "%s, left by ", lease->leftovers);
+	text_add(out, lease->name[0] ? lease->name : lease->command);
+}
+
+/* Each column: its name, and how a cell is written, given `out`, `row` and `lease`. */
+#define COLUMNS(X)                                                                                           \
+	X(id, text_add(out, lease_id_label(lease->id).text))                                                 \
+	X(state, text_add(out, state_of(row)))                                                               \
+	X(user, text_add(out, user_name(lease->user).text))                                                  \
+	X(pid, text_printf(out, "%d", lease->launcher))                                                      \
+	X(for, text_add(out, format_duration(MAX(clock_calendar() - MAX(lease->since, 0), 0)).text))         \
+	X(request, add_request(out, row))                                                                    \
+	X(used, add_size(out, lease->used, lease->is_over_booking))                                          \
+	X(peak, add_size(out, lease->peak, false))                                                           \
+	X(memory, add_memory(out, lease))                                                                    \
+	X(util, add_activity(out, lease))                                                                    \
+	X(idle, text_add(out, lease->idle < 0 ? "" : format_duration(lease->idle).text))                     \
+	X(port, text_printf(out, "%.0u", lease->port))                                                       \
+	X(devices, lease_describe_place(out, row))                                                           \
+	X(sweep, text_add(out, lease_id_label(lease->sweep).text))                                           \
+	X(name, text_add(out, lease->name))                                                                  \
+	X(command, add_title(out, lease))
+
+#define DEFINE_CELL(name, statement)                                                                         \
+	static void cell_##name(struct text *out, const struct lease_row *row)                               \
+	{                                                                                                    \
+		const struct lease_status *lease __attribute__((unused)) = &row->lease;                      \
+		statement;                                                                                   \
+	}
+#define NAME_COLUMN(name, statement) #name,
+#define LIST_CELL(name, statement) cell_##name,
+
+COLUMNS(DEFINE_CELL)
+
+const char *const lease_columns[] = { COLUMNS(NAME_COLUMN) NULL };
+static void (*const cells[])(struct text *out, const struct lease_row *row) = { COLUMNS(LIST_CELL) };
+
+static enum style style_of(size_t column, const struct lease_status *lease)
+{
+	if (cells[column] == cell_state)
+		return lease->is_held ? STYLE_GOOD : STYLE_WARNING;
+	if (cells[column] == cell_used || cells[column] == cell_memory)
+		return lease->is_over_booking ? STYLE_WARNING : STYLE_PLAIN;
+	return cells[column] == cell_util && lease->idle >= IDLENESS_WORTH_SHOWING ? STYLE_WARNING
+										   : STYLE_PLAIN;
+}
+
+void lease_row_add(struct table *table, const struct column_choice *choice, const struct lease_row *row)
+{
+	for (const size_t *column = choice->positions; column < choice->positions + choice->count; column++) {
+		SCOPED_TEXT cell = { 0 };
+
+		cells[*column](&cell, row);
+		table->style = style_of(*column, &row->lease);
+		table_add(table, "%s", cell.length ? cell.data : "-");
+	}
+}
+
+static struct lease_row row_of_job(const struct job_summary *job)
+{
+	struct lease_row row = { { .id = job->id,
+				   .user = user_id(),
+				   .launcher = job->keeper,
+				   .command = job->command,
+				   .since = job->submitted,
+				   .used = UNKNOWN,
+				   .peak = UNKNOWN,
+				   .utilization = UNKNOWN,
+				   .idle = -1 },
+				 job };
+
+	COPY(row.lease.name, job->name);
+	return row;
+}
+
+struct lease_row *lease_rows_of(const struct job_list *list, uid_t user, size_t *count)
+{
+	struct lease_row *rows = calloc(list->status.lease_count + list->count + 1, sizeof *rows);
+
+	*count = 0;
+	for (size_t i = 0; rows && i < list->status.lease_count; i++)
+		if (user == NO_USER || list->status.leases[i].user == user)
+			rows[(*count)++].lease = list->status.leases[i];
+	FOR_EACH_JOB (job, list)
+		if (rows && !job->lease && !job_has_ended(&job->summary) &&
+		    (user == NO_USER || user == user_id()))
+			rows[(*count)++] = row_of_job(&job->summary);
+	return rows;
+}
+
+uid_t outside_owner(const struct context *context, const struct outside_process *outside)
+{
+	return process_owner(local_pid(context, outside->pid));
+}
+
+void outside_row_add(struct table *table, const struct context *context,
+		     const struct outside_process *outside)
+{
+	const struct device *device = outside->device;
+	struct label user = user_name(outside_owner(context, outside));
+	struct process process = { .name = "-" };
+	bool is_seen = process_read(&process, local_pid(context, outside->pid));
+	SCOPED_TEXT command = { 0 };
+	SCOPED_TEXT where = { 0 };
+
+	describe_devices(&where, &(struct leased_device){ device->id, device->index, device->number }, 1);
+	if (outside->job)
+		text_printf(&command, "job " LEASE_ID ", off its lease: ", outside->job);
+	process_describe_command(&command, &process);
+	table->style = STYLE_PLAIN;
+	table_add(table, outside->pid ? "%d" : "unlisted", outside->pid);
+	table_add(table, "%s", user.text[0] ? user.text : "-");
+	table_add(table, "%s", text_string(&where));
+	table_add(table, "%s", is_seen ? format_duration(process_age(&process)).text : "-");
+	table_add(table, "%s", format_size(outside->memory).text);
+	table_add(table, "%s", text_string(&command));
+}

@@ -1,0 +1,128 @@
+#include "top/jobs.h"
+
+#include "base/hash.h"
+#include "base/user.h"
+#include "show/lease_rows.h"
+
+#define WIDE 120
+
+enum section {
+	SECTION_RUNNING,
+	SECTION_SWEEPS,
+	SECTION_WAITING,
+	SECTION_COUNT
+};
+
+static const struct view {
+	const char *columns;
+	const char *headings;
+} views[SECTION_COUNT][2] = {
+	[SECTION_RUNNING] = { { "id,user,devices,for,memory,util,command",
+				"RUNNING,USER,GPU,FOR,USED/BOOKED,UTIL,COMMAND" },
+			      { "id,user,devices,for,request,memory,peak,util,port,command",
+				"RUNNING,USER,GPU,FOR,REQUEST,USED/BOOKED,PEAK,UTIL,PORT,COMMAND" } },
+	[SECTION_SWEEPS] = { { "id,user,for,devices,command", "SWEEPS,USER,FOR,PROGRESS,COMMAND" } },
+	[SECTION_WAITING] = { { "id,user,for,request,command,devices",
+				"QUEUE,USER,FOR,REQUEST,COMMAND,STATE" } },
+};
+
+static enum section section_of(const struct lease_row *row)
+{
+	return row->lease.is_sweep ? SECTION_SWEEPS : row->lease.is_held ? SECTION_RUNNING : SECTION_WAITING;
+}
+
+/* The table's rows are the pane's last lines. */
+static void fill_lines(struct pane *pane, const struct screen *screen, struct table *table)
+{
+	size_t rows = table->count / MAX(table->columns, 1);
+	struct screen inside = *screen;
+	SCOPED_TEXT rendered = { 0 };
+
+	if (rows == 0 || rows > pane->count)
+		return;
+	inside.columns--;
+	table->cut_to_fit = true;
+	table_render(table, &inside, &rendered);
+
+	const char *at = text_string(&rendered);
+
+	for (size_t i = pane->count - rows; i < pane->count && *at; i++, at = strchr(at, '\n') + 1)
+		text_append(&pane->lines[i].text, at, strcspn(at, "\n"));
+}
+
+static void describe_in_full(struct text *out, const struct lease_row *row)
+{
+	const struct lease_status *lease = &row->lease;
+
+	if (!lease->is_held) {
+		lease_describe_place(out, row);
+		text_separate(out, ": ");
+	}
+	text_printf(out, "%s%s%s", lease->name, lease->name[0] ? ": " : "", lease->command);
+}
+
+static void add_section(struct pane *pane, const struct screen *screen, enum section section,
+			const struct lease_row *rows, size_t count)
+{
+	const struct view *view = &views[section][screen->columns >= WIDE && views[section][1].columns];
+	/* A waiter's state and its command are both long, and have to share the line. */
+	SCOPED_TABLE table = { .widest = section == SECTION_WAITING ? MAX(screen->columns / 2, 40) - 20
+								    : screen->columns * 2 / 5 };
+	struct column_choice choice;
+
+	columns_choose(&choice, view->columns, lease_columns, &(struct error){ 0 });
+	for (const struct lease_row *row = rows; row && row < rows + count; row++) {
+		if (section_of(row) != section)
+			continue;
+		if (table.count == 0 && pane_add(pane, 0))
+			table_add_headings(&table, view->headings);
+
+		struct line *line = pane_add(pane, row->lease.id);
+
+		if (!line)
+			return;
+		describe_in_full(&line->detail, row);
+		lease_row_add(&table, &choice, row);
+	}
+	fill_lines(pane, screen, &table);
+}
+
+static void add_outside(struct pane *pane, const struct screen *screen, const struct context *context,
+			const struct machine_status *status, uid_t user)
+{
+	SCOPED_TABLE table = { .widest = screen->columns / 4 };
+
+	for (const struct outside_process *each = status->outside;
+	     each && each < status->outside + status->outside_count; each++) {
+		if (user != NO_USER && outside_owner(context, each) != user)
+			continue;
+		if (table.count == 0 && pane_add(pane, 0))
+			table_add_headings(&table, OUTSIDE_HEADINGS);
+
+		struct line *line =
+			pane_add(pane, hash_mix(device_key(each->device), each->pid) | (UINT32_MAX + 1ULL));
+
+		if (!line)
+			return;
+		outside_row_add(&table, context, each);
+		if (table.count > 0)
+			text_add(&line->detail, text_string(&table.cells[table.count - 1].text));
+	}
+	fill_lines(pane, screen, &table);
+}
+
+void top_add_jobs(struct pane *pane, const struct screen *screen, const struct context *context,
+		  const struct job_list *list, uid_t user)
+{
+	size_t count;
+	SCOPED_MEMORY struct lease_row *rows = lease_rows_of(list, user, &count);
+
+	for (enum section section = 0; section < SECTION_COUNT; section++)
+		add_section(pane, screen, section, rows, count);
+	add_outside(pane, screen, context, &list->status, user);
+
+	struct line *line = pane->count == 0 ? pane_add(pane, 0) : NULL;
+
+	if (line)
+		screen_add_styled(screen, &line->text, STYLE_DIM, "No job is running or waiting.");
+}
