@@ -7,6 +7,7 @@ import os
 import platform
 import sys
 
+import accounting
 import clusters
 import fairness
 import leases
@@ -26,6 +27,7 @@ PARTS = {
         leases.crowding,
         fairness.fairness,
         submitting.submitting,
+        accounting.accounting,
         sweeps.against_peers,
         sweeps.scaling,
         sweeps.a_million,

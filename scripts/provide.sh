@@ -177,6 +177,7 @@ for group; do
 		# moreutils has another program of this name.
 		need parallel sh -c 'parallel --version | grep GNU'
 		need task-spooler has tsp
+		need time test -x /usr/bin/time
 		need_python bench
 		;;
 	manuals)
@@ -198,6 +199,7 @@ for group; do
 		need runc has runc
 		need podman has podman
 		need crun has crun
+		need prometheus has promtool
 		need busybox-static sh -c 'busybox true && ! ldd "$(command -v busybox)"'
 		need_python engines
 		need_conda engines

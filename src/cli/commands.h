@@ -18,6 +18,7 @@ int command_wait(const struct settings *settings);
 int command_bump(const struct settings *settings);
 int command_drain(const struct settings *settings);
 int command_undrain(const struct settings *settings);
+int command_usage(const struct settings *settings);
 int command_bind(const struct settings *settings);
 int command_report(const struct settings *settings);
 int command_ps(const struct settings *settings);

@@ -6,6 +6,7 @@
 
 #include "base/spelling.h"
 #include "cli/commands.h"
+#include "export/prometheus.h"
 #include "show/devices.h"
 
 static const struct format {
@@ -13,11 +14,13 @@ static const struct format {
 	unsigned extras; /* what it needs of discovery */
 	/* The output is kept as a file for the whole node, where a missing device would go unnoticed. */
 	bool is_kept;
+	/* NULL for the metrics, which are of leases too. */
 	int (*write)(struct text *out, const struct export_input *input, struct error *error);
 } formats[] = {
 	{ "cdi", 0, true, export_cdi },
 	{ "gres", WITH_LINKS, true, export_gres },
 	{ "hq", 0, false, export_hq },
+	{ "prometheus", 0, false, NULL },
 };
 
 static const struct format *find_format(char *const *operands, struct error *error)
@@ -46,6 +49,23 @@ static void warn_about_hidden(const struct inventory *inventory, const char *ven
 			log_message("%s is left out: %s", device->id, device->detail);
 }
 
+/* A machine whose cards have all failed is what monitoring is for, so having none is no error here. */
+static int print_metrics(struct context *context, const struct settings *settings)
+{
+	SCOPED_TEXT out = { 0 };
+	struct error error;
+
+	if (settings->spec.request.vendor) {
+		log_message("the metrics are of the whole machine; leave out --vendor");
+		return EXIT_USAGE;
+	}
+	if (context_read_leases(context, &error) < 0)
+		return report_error(&error);
+	say_if_simulated(context, NULL);
+	export_prometheus(&out, context);
+	return print_result(&out);
+}
+
 int command_export(const struct settings *settings)
 {
 	const char *vendor = settings->spec.request.vendor;
@@ -57,6 +77,8 @@ int command_export(const struct settings *settings)
 
 	if (!format || discover_context(&context, settings, format->extras | WITH_DRIVERLESS, &error) < 0)
 		return report_error(&error);
+	if (!format->write)
+		return print_metrics(&context, settings);
 	input.devices = usable_devices(&context.inventory);
 	if (request_filter(&settings->spec.request, &context.inventory, &input.devices, &error) < 0)
 		return report_error(&error);

@@ -80,6 +80,9 @@ static const struct subcommand {
 	{ "undrain", IN_UNDRAIN, OPERANDS_AMONG_OPTIONS, command_undrain,
 	  "put drained devices back into service",
 	  "allot undrain [OPTION]... LIST" },
+	{ "usage", IN_USAGE, OPERANDS_NONE, command_usage,
+	  "add up GPU hours, idle hours and jobs",
+	  "allot usage [OPTION]..." },
 	{ "can", IN_CAN, OPERANDS_AMONG_OPTIONS, command_can,
 	  "say whether the devices have a feature, and if not, why",
 	  "allot can [OPTION]... [FEATURE]...\n\n"
@@ -109,10 +112,11 @@ static const struct subcommand {
 	  "record this machine, for --machine FILE or a bug report",
 	  "allot snapshot [OPTION]... > FILE" },
 	{ "export", IN_EXPORT, OPERANDS_AMONG_OPTIONS, command_export,
-	  "describe this machine as another tool's configuration",
-	  "allot export hq|gres|cdi [OPTION]...\n\n"
+	  "describe this machine as another tool's configuration, or as metrics",
+	  "allot export hq|gres|cdi|prometheus [OPTION]...\n\n"
 	  "hq is words for 'hq worker start $(allot export hq)'. gres is lines for Slurm's gres.conf.\n"
-	  "cdi is a spec for Podman, Docker and other container runtimes, to be kept in /etc/cdi." },
+	  "cdi is a spec for Podman, Docker and other container runtimes, to be kept in /etc/cdi.\n"
+	  "prometheus is metrics for node_exporter's textfile collector." },
 	/* clang-format on */
 };
 

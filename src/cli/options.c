@@ -13,7 +13,7 @@ _Static_assert(offsetof(struct settings, spec) == 0, "both tables of options fil
 #define ON_A_MACHINE                                                                                         \
 	(IN_LS | IN_RUN | IN_MAP | IN_PS | IN_TOP | IN_CANCEL | IN_TOPO | IN_CHECKUP | IN_CAN | IN_PICK |    \
 	 IN_MIG | IN_EXPORT | IN_BIND | IN_PRELUDE | IN_SUBMIT | IN_LOGS | IN_WAIT | IN_BUMP | IN_DRAIN |    \
-	 IN_UNDRAIN)
+	 IN_UNDRAIN | IN_USAGE)
 #define ANY_COMMAND (ON_A_MACHINE | IN_REPORT)
 
 struct settings settings_default(void)
@@ -130,6 +130,12 @@ const struct option command_options[] = {
 	  "put the devices back into service after this long" },
 	{ 0, "--except", "USER", IN_DRAIN, read_user, FIELD(except),
 	  "keep the devices for this user; only root may" },
+	{ 0, "--since", "TIME|DATE", IN_USAGE, read_text, FIELD(since),
+	  "from this long ago, or from a date such as 2026-01-31 (default: 30d)" },
+	{ 0, "--by", "user|device|day", IN_USAGE, read_text, FIELD(by),
+	  "what gets a row (default: user)" },
+	{ 0, "--csv", NULL, IN_USAGE, read_flag, FIELD(csv),
+	  "print CSV" },
 	{ 0, "--keep-visible", NULL, IN_BIND, read_flag, FIELD(keep_visible),
 	  "put the rank's device first, instead of hiding the others" },
 	{ 0, "--ranks", "N", IN_BIND, read_ranks, FIELD(ranks),
@@ -150,7 +156,7 @@ const struct option command_options[] = {
 	  "print only how many" },
 	{ 0, "--watch", NULL, IN_LS | IN_PS, read_flag, FIELD(watch),
 	  "keep the picture live, until q or Ctrl-C" },
-	{ 0, "--json", NULL, IN_LS | IN_PS | IN_TOPO | IN_REPORT | IN_CAN, read_flag, FIELD(json),
+	{ 0, "--json", NULL, IN_LS | IN_PS | IN_TOPO | IN_REPORT | IN_CAN | IN_USAGE, read_flag, FIELD(json),
 	  "print JSON" },
 	{ 0, "--probe", NULL, IN_CAN | IN_PICK, read_flag, FIELD(probe),
 	  "really try the graph and cooperative features" },

@@ -40,6 +40,9 @@ struct settings {
 	const char *reason;
 	nanos drain_time; /* or 0 */
 	uid_t except;     /* or NO_USER */
+	const char *since;
+	const char *by;
+	bool csv;
 	bool svg;
 	bool probe;
 

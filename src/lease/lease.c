@@ -191,9 +191,15 @@ void lease_release(struct lease *lease)
 	/* The locks first: they are the lease, and letting go of them waits for nobody. */
 	for (size_t i = 1; i < lease->lock_count; i++)
 		sysfs_lock_drop(lease->lock_fds[i]);
+	locks_drop_all_but_slot(lease_ledger_fd(lease));
+
+	/* With its slot unlocked, an update that came first would drop the lease before the history has it.
+	 */
+	int result = ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error);
+
 	locks_drop_all(lease_ledger_fd(lease));
 	lease_close(lease);
-	if (ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error) < 0)
+	if (result < 0)
 		return;
 
 	bool has_used_memory = usage_in_slot(ledger, lease->slot, lease->record.id).peak > 0;

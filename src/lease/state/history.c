@@ -8,12 +8,10 @@
 #include "base/user.h"
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
+#include "lease/state/history_reader.h"
 #include "lease/state/samples.h"
 
-#define MAGIC 0x4c48
 #define HISTORY_LIFE (400 * DAY)
-#define LARGEST_FILE (1024 * MIB)
-#define CHUNK (256 * KIB)
 
 /* The accounts. */
 
@@ -82,58 +80,50 @@ static struct file_name file_name(const struct ledger *ledger, nanos time)
 	struct tm date = { 0 };
 
 	gmtime_r(&(time_t){ time / SECOND }, &date);
-	snprintf(name.text, sizeof name.text, "%s.history-1.%u.%04d-%02d", ledger->name, user_id(),
+	snprintf(name.text, sizeof name.text, "%s" HISTORY_INFIX "%u.%04d-%02d", ledger->name, user_id(),
 		 date.tm_year + 1900, date.tm_mon + 1);
 	return name;
 }
 
-static uint64_t checksum_of(const char *record, size_t size)
+uint64_t history_checksum(const struct history_record *record)
 {
-	return hash_bytes(0, record + sizeof(uint64_t), size - sizeof(uint64_t));
+	return hash_bytes(0, (const char *)record + sizeof record->checksum,
+			  record->size - sizeof record->checksum);
 }
 
-/* Returns how many bytes it is done with. After damage it looks for the next record at every byte. */
-static size_t add_up_recent(uint64_t *sum, const struct text *bytes, bool is_last, nanos now)
+bool history_is_possible(const struct history_record *record, nanos now)
 {
-	struct history_record record;
-	size_t at = 0;
-
-	while (at + sizeof record <= bytes->length) {
-		memcpy(&record, bytes->data + at, sizeof record);
-
-		bool may_be_one = record.magic == MAGIC && record.size >= sizeof record;
-
-		if (may_be_one && at + record.size > bytes->length && !is_last)
-			break;
-		if (!may_be_one || at + record.size > bytes->length ||
-		    record.checksum != checksum_of(bytes->data + at, record.size)) {
-			at++;
-			continue;
-		}
-		at += record.size;
-		if (!(record.flags & HISTORY_PREEMPTIBLE) && record.started >= 0 && record.duration >= 0 &&
-		    record.duration <= now - record.started + HOUR)
-			*sum += gpu_time_decayed(gpu_time_of(record.amount, record.duration),
-						 now - record.started - record.duration);
-	}
-	return at;
+	return record->started >= 0 && record->duration >= 0 &&
+	       record->duration <= now - record->started + HOUR &&
+	       record->amount <= record->device_count * WHOLE;
 }
 
-static uint64_t read_recent(const struct folder *folder, const char *name, nanos now)
+void history_continue(struct history_record *record, const struct history_record *earlier)
 {
-	struct stat status;
-	SCOPED_FD fd = folder_open_existing(folder, name, &status);
-	SCOPED_TEXT bytes = { 0 };
-	uint64_t sum = 0;
+	record->duration = MAX(record->duration, earlier->duration);
+	record->idle = MAX(record->idle, earlier->idle);
+	if (record->amount == earlier->amount || earlier->duration <= 0)
+		return;
 
-	if (fd < 0 || status.st_uid != geteuid() || (uint64_t)status.st_size > LARGEST_FILE)
-		return 0;
-	for (bool is_last = false; !is_last;) {
-		is_last = text_read_some(&bytes, fd) <= 0;
-		if (is_last || bytes.length >= CHUNK)
-			text_drop_front(&bytes, add_up_recent(&sum, &bytes, is_last, now));
-	}
-	return sum;
+	double weight = (double)earlier->duration / (double)record->duration;
+
+	record->amount =
+		(uint64_t)((double)earlier->amount * weight + (double)record->amount * (1 - weight) + 0.5);
+}
+
+struct recent_time {
+	nanos now;
+	uint64_t microseconds;
+};
+
+static void add_recent(void *data, uid_t user, const struct history_record *record)
+{
+	struct recent_time *recent = data;
+
+	(void)user;
+	if (!(record->flags & HISTORY_PREEMPTIBLE))
+		recent->microseconds += gpu_time_decayed(gpu_time_of(record->amount, record->duration),
+							 recent->now - record->started - record->duration);
 }
 
 void accounts_open_own(struct ledger *ledger)
@@ -145,25 +135,25 @@ void accounts_open_own(struct ledger *ledger)
 
 	struct folder folder = folder_choose_for_data();
 	struct file_name previous = { "" };
-	nanos now = clock_calendar();
-	uint64_t sum = 0;
+	struct recent_time recent = { .now = clock_calendar() };
+	struct history_reader reader = { add_recent, &recent, recent.now };
 
 	folder_open(&folder, false, &(struct error){ 0 });
 	for (nanos age = 0; age <= ACCOUNT_MEMORY; age += 7 * DAY) {
-		struct file_name name = file_name(ledger, now - age);
+		struct file_name name = file_name(ledger, recent.now - age);
 
-		sum += equal(name.text, previous.text) ? 0 : read_recent(&folder, name.text, now);
+		if (!equal(name.text, previous.text))
+			history_read_own(&reader, &folder, name.text);
 		previous = name;
 	}
 	close_fd(&folder.fd);
-	charge(ledger, user_id(), sum);
+	charge(ledger, user_id(), recent.microseconds);
 }
 
 struct history_record *history_record_of(const struct ledger *ledger, const struct lease_record *record,
 					 bool has_ended)
 {
-	size_t count = bitset_count(&record->devices);
-	size_t size = sizeof(struct history_record) + count * sizeof(uint64_t);
+	size_t size = history_size_for(bitset_count(&record->devices));
 	struct history_record *entry = counts(record) ? malloc(size) : NULL;
 
 	if (!entry)
@@ -174,7 +164,7 @@ struct history_record *history_record_of(const struct ledger *ledger, const stru
 	nanos now = clock_now();
 
 	*entry =
-		(struct history_record){ .magic = MAGIC,
+		(struct history_record){ .magic = HISTORY_MAGIC,
 					 .size = size,
 					 .flags = (has_ended ? HISTORY_HAS_ENDED : 0) |
 						  (terms.flags & TERMS_PREEMPTIBLE ? HISTORY_PREEMPTIBLE : 0),
@@ -204,17 +194,21 @@ static void prune(const struct folder *folder, const struct ledger *ledger)
 }
 
 /* Anyone can write the offset, so it is believed only if the same lease's record is there. */
-static bool rewrite(int fd, const struct history_record *record, off_t offset)
+static bool rewrite(int fd, struct history_record *record, off_t offset)
 {
 	struct history_record there;
 
-	return pread(fd, &there, sizeof there, offset) == sizeof there && there.lease == record->lease &&
-	       there.started == record->started && there.size == record->size && fcntl(fd, F_SETFL, 0) == 0 &&
-	       pwrite(fd, record, record->size, offset) == record->size;
+	if (pread(fd, &there, sizeof there, offset) != sizeof there || !history_same_lease(&there, record) ||
+	    there.size != record->size)
+		return false;
+	if (history_is_possible(&there, clock_calendar()))
+		history_continue(record, &there);
+	record->checksum = history_checksum(record);
+	return fcntl(fd, F_SETFL, 0) == 0 && pwrite(fd, record, record->size, offset) == record->size;
 }
 
-static int write_into(const struct folder *folder, const struct ledger *ledger,
-		      const struct history_record *record, struct terms *terms)
+static int write_into(const struct folder *folder, const struct ledger *ledger, struct history_record *record,
+		      struct terms *terms)
 {
 	struct stat status;
 	SCOPED_FD fd =
@@ -238,7 +232,7 @@ int history_write(const struct ledger *ledger, struct history_record *record, st
 {
 	struct folder folder = folder_choose_for_data();
 
-	record->checksum = checksum_of((const char *)record, record->size);
+	record->checksum = history_checksum(record);
 
 	int result = folder_open(&folder, true, error) ?: write_into(&folder, ledger, record, terms);
 

@@ -17,6 +17,9 @@
  * minute. */
 #define HISTORY_PERIOD (40 * SECOND)
 
+#define HISTORY_MAGIC 0x4c48
+#define HISTORY_INFIX ".history-1."
+
 enum history_flags {
 	HISTORY_HAS_ENDED = 1 << 0,
 	HISTORY_PREEMPTIBLE = 1 << 1,
@@ -38,6 +41,31 @@ struct history_record {
 	uint64_t peak;      /* or 0 */
 	uint64_t devices[]; /* see device_key */
 };
+
+static inline size_t history_size_for(size_t device_count)
+{
+	return sizeof(struct history_record) + device_count * sizeof(uint64_t);
+}
+
+static inline bool history_same_lease(const struct history_record *a, const struct history_record *b)
+{
+	return a->lease == b->lease && a->started == b->started;
+}
+
+uint64_t history_checksum(const struct history_record *record);
+
+static inline bool history_is_intact(const struct history_record *record)
+{
+	return record->checksum == history_checksum(record);
+}
+
+/* Whether a lease can have these times and this amount, at that time of the calendar. */
+bool history_is_possible(const struct history_record *record, nanos now);
+/*
+ * Makes a record go on from an earlier one of its lease. What a job of `-m auto` holds changes with its
+ * company, so the amount becomes the average over time, and GPU time once recorded is never taken back.
+ */
+void history_continue(struct history_record *record, const struct history_record *earlier);
 
 /* Up to date as of that time. */
 struct accounts accounts_read(const struct ledger *ledger, nanos now);

@@ -27,6 +27,11 @@ void locks_drop_all(int fd)
 	lock_drop(fd, (struct span){ 0, 0 });
 }
 
+void locks_drop_all_but_slot(int fd)
+{
+	lock_drop(fd, (struct span){ LOCKS_OF_PORTS, 0 });
+}
+
 static int sysfs_lock_try(const struct machine *machine, const struct device *device, bool exclusive)
 {
 	char path[64];

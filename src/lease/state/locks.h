@@ -10,6 +10,7 @@ bool slot_take(int fd, int slot);
 bool slot_is_alive(const struct ledger *ledger, int slot);
 bool port_take(int fd, uint16_t port);
 void locks_drop_all(int fd);
+void locks_drop_all_but_slot(int fd);
 
 /*
  * Users can end up with different state folders, and a folder can be deleted; but all see one sysfs. So a

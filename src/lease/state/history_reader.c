@@ -1,0 +1,189 @@
+#include "lease/state/history_reader.h"
+
+#include <fnmatch.h>
+
+#include "base/user.h"
+#include "device/inventory.h"
+
+#define LARGEST_FILE (1024 * MIB)
+#define LARGEST_RECORD UINT16_MAX
+#define CHUNK (256 * KIB)
+#define MOST_UNFINISHED 256
+#define MOST_SECOND_LOOKS 64
+
+struct scan {
+	const struct history_reader *reader;
+	int fd;
+	uid_t user;
+	unsigned second_looks;
+	struct history_record *record; /* an aligned copy of the latest, with room for the largest */
+	/* A lease that outlives the state folder starts a second record, which replaces its first. */
+	struct history_record *unfinished[MOST_UNFINISHED];
+	size_t unfinished_count;
+};
+
+static bool has_sound_head(const struct history_record *record)
+{
+	return record->magic == HISTORY_MAGIC && record->device_count > 0 &&
+	       record->device_count <= MAX_DEVICES && record->size >= history_size_for(record->device_count);
+}
+
+static void visit(const struct scan *scan, const struct history_record *record)
+{
+	scan->reader->visit(scan->reader->data, scan->user, record);
+}
+
+static void drop_unfinished(struct scan *scan, size_t index)
+{
+	free(scan->unfinished[index]);
+	for (scan->unfinished_count--; index < scan->unfinished_count; index++)
+		scan->unfinished[index] = scan->unfinished[index + 1];
+}
+
+static void visit_oldest_unfinished(struct scan *scan)
+{
+	visit(scan, scan->unfinished[0]);
+	drop_unfinished(scan, 0);
+}
+
+static void take(struct scan *scan, struct history_record *record)
+{
+	for (size_t i = 0; i < scan->unfinished_count; i++)
+		if (history_same_lease(scan->unfinished[i], record)) {
+			history_continue(record, scan->unfinished[i]);
+			drop_unfinished(scan, i);
+			break;
+		}
+
+	size_t size = history_size_for(record->device_count);
+	struct history_record *copy = record->flags & HISTORY_HAS_ENDED ? NULL : malloc(size);
+
+	if (!copy) {
+		visit(scan, record);
+		return;
+	}
+	if (scan->unfinished_count == MOST_UNFINISHED)
+		visit_oldest_unfinished(scan);
+	scan->unfinished[scan->unfinished_count++] = memcpy(copy, record, size);
+}
+
+/* A record that was being rewritten just as it was read looks damaged, and is whole a moment later. */
+static bool is_whole_now(struct scan *scan, off_t offset)
+{
+	struct history_record *record = scan->record;
+	uint16_t size = record->size;
+
+	if (scan->second_looks++ >= MOST_SECOND_LOOKS)
+		return false;
+	return pread(scan->fd, record, size, offset) == size && record->size == size &&
+	       has_sound_head(record) && history_is_intact(record);
+}
+
+/* Copies the record that starts at these bytes, which are at that offset of the file, if one does. */
+static bool load(struct scan *scan, const char *bytes, size_t length, off_t offset)
+{
+	struct history_record *record = scan->record;
+
+	memcpy(record, bytes, sizeof *record);
+	if (!has_sound_head(record) || record->size > length)
+		return false;
+	memcpy(record, bytes, record->size);
+	return history_is_intact(record) || is_whole_now(scan, offset);
+}
+
+/* The first place from `at` on where the magic number is right, or else `end`. */
+static size_t next_candidate(const struct text *bytes, size_t at, size_t end)
+{
+	const uint16_t magic = HISTORY_MAGIC;
+	const char *shifted = bytes->data + offsetof(struct history_record, magic);
+	const char *found = memmem(shifted + at, end - at + sizeof magic - 1, &magic, sizeof magic);
+
+	return found ? (size_t)(found - shifted) : end;
+}
+
+/* Takes the records that start before `end`, and returns how many bytes it is done with. */
+static size_t scan_bytes(struct scan *scan, const struct text *bytes, size_t end, off_t offset)
+{
+	size_t at = 0;
+
+	while (at < end) {
+		if (!load(scan, bytes->data + at, bytes->length - at, offset + (off_t)at)) {
+			at = next_candidate(bytes, at + 1, end);
+			continue;
+		}
+		at += scan->record->size;
+		if (history_is_possible(scan->record, scan->reader->now))
+			take(scan, scan->record);
+	}
+	return at;
+}
+
+static void scan_file(struct scan *scan)
+{
+	SCOPED_TEXT bytes = { 0 };
+	off_t offset = 0;
+
+	for (bool is_last = false; !is_last;) {
+		is_last = text_read_some(&bytes, scan->fd) <= 0;
+		if (bytes.length < (is_last ? sizeof *scan->record : CHUNK))
+			continue;
+
+		/* Until the file has ended, a record that starts near the end may be incomplete. */
+		size_t end = bytes.length + 1 - (is_last ? sizeof *scan->record : LARGEST_RECORD);
+		size_t done = scan_bytes(scan, &bytes, end, offset);
+
+		text_drop_front(&bytes, done);
+		offset += (off_t)done;
+	}
+	while (scan->unfinished_count > 0)
+		visit_oldest_unfinished(scan);
+}
+
+static void read_file(const struct history_reader *reader, const struct folder *folder, const char *name,
+		      bool only_own)
+{
+	struct stat status;
+	SCOPED_FD fd = folder_open_existing(folder, name, &status);
+	SCOPED_MEMORY struct history_record *record = malloc(LARGEST_RECORD);
+
+	if (fd < 0 || !record || (uint64_t)status.st_size > LARGEST_FILE)
+		return;
+
+	bool is_own = status.st_uid == geteuid();
+
+	if (is_own || !only_own)
+		scan_file(&(struct scan){ reader, fd, is_own ? user_id() : status.st_uid, .record = record });
+}
+
+void history_read_own(const struct history_reader *reader, const struct folder *folder, const char *name)
+{
+	read_file(reader, folder, name, true);
+}
+
+/* The whole name must fit, or a backup copy beside a file would count a second time. */
+static bool is_history_file(const char *name, const struct ledger *ledger)
+{
+	const char *rest = after_prefix(name, ledger->name);
+
+	return rest && fnmatch(HISTORY_INFIX "*.[0-9][0-9][0-9][0-9]-[0-9][0-9]", rest, 0) == 0;
+}
+
+int history_read_all(const struct history_reader *reader, const struct ledger *ledger, struct error *error)
+{
+	struct folder folder = folder_choose_for_data();
+	SCOPED_NAMES names = { 0 };
+	int result = folder_open(&folder, false, error) ?: names_list(&names, folder.fd, ".");
+
+	if (result < 0 && errno == ENOENT)
+		return 0;
+	if (result < 0)
+		fail_errno(error, "make it a folder that everyone may read, or set ALLOT_DATA_DIR",
+			   "cannot read the usage history in %s", folder.path);
+	/* Sums then come out the same each time, to the last bit. */
+	names_sort(&names);
+	for (size_t i = 0; i < names.count; i++)
+		if (is_history_file(names.items[i], ledger))
+			read_file(reader, &folder, names.items[i], false);
+	close_fd(&folder.fd);
+	return result;
+}
