@@ -16,7 +16,8 @@ int open_context(struct context *context, const struct settings *settings, struc
 			      : context_open(context, settings->machine, error))
 		return -1;
 	context->machine.log = log_line;
-	/* A command that only looks goes on without the rules. Those that launch read them again, and refuse.
+	/*
+	 * A command that only looks goes on without the rules. Those that launch read them again, and refuse.
 	 */
 	context_read_rules(context, &(struct error){ 0 });
 	return 0;

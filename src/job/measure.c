@@ -1,5 +1,7 @@
-/* What a keeper does about its job's use of memory: telling of it, enforcing a booking, and explaining a
- * failure. */
+/*
+ * What a keeper does about its job's use of memory: telling of it, enforcing a booking, and explaining a
+ * failure.
+ */
 #include "base/log.h"
 #include "job/keeper.h"
 #include "job/oom.h"

@@ -3,7 +3,8 @@
 
 #include "base/text.h"
 
-/* What `--enforce` makes of a job's exit status. Schedulers give the same for a job that took too much RAM.
+/*
+ * What `--enforce` makes of a job's exit status. Schedulers give the same for a job that took too much RAM.
  */
 #define EXIT_OVER_BOOKING 137
 

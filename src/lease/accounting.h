@@ -35,7 +35,8 @@ struct accounting {
 
 enum accounting_extent {
 	UP_TO_NOW,
-	/* Running leases count as far as the history has them. These sums never fall, however a lease ends.
+	/*
+	 * Running leases count as far as the history has them. These sums never fall, however a lease ends.
 	 */
 	AS_RECORDED,
 };

@@ -193,7 +193,8 @@ void lease_release(struct lease *lease)
 		sysfs_lock_drop(lease->lock_fds[i]);
 	locks_drop_all_but_slot(lease_ledger_fd(lease));
 
-	/* With its slot unlocked, an update that came first would drop the lease before the history has it.
+	/*
+	 * With its slot unlocked, an update that came first would drop the lease before the history has it.
 	 */
 	int result = ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error);
 

@@ -108,7 +108,8 @@ void lease_replace_launcher(struct lease *lease);
  */
 void lease_refresh(struct lease *lease);
 
-/* For a preemptible lease: whether an ordinary request needs its devices now. If so, it is marked as leaving.
+/*
+ * For a preemptible lease: whether an ordinary request needs its devices now. If so, it is marked as leaving.
  */
 bool lease_must_give_way(struct lease *lease);
 

@@ -28,7 +28,8 @@ struct address {
 	socklen_t size;
 };
 
-/* Pids mean something only within a namespace, and inside a lease the devices' other users are out of sight.
+/*
+ * Pids mean something only within a namespace, and inside a lease the devices' other users are out of sight.
  */
 static uint64_t own_name(const struct context *context)
 {

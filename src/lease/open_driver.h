@@ -20,7 +20,9 @@ struct open_driver {
 bool open_driver_prepare(struct open_driver *driver, struct context *context);
 /* Whether the copy of the ledger tells of a change that only a new start of the driver shows. */
 bool open_driver_is_outdated(const struct open_driver *driver, const struct context *context);
-/* After a reading. Closes the driver if it is outdated or a card is out of order, and returns whether it is
- * open. */
+/*
+ * After a reading. Closes the driver if it is outdated or a card is out of order, and returns whether it is
+ * open.
+ */
 bool open_driver_keep(struct open_driver *driver, struct context *context, bool is_outdated);
 void open_driver_close(struct open_driver *driver, struct context *context);

@@ -4,7 +4,8 @@
 #include "lease/state/queue.h"
 #include "lease/state/terms.h"
 
-/* The waiters of an older allot ask nobody to give way, so the queue is judged this often while it has any.
+/*
+ * The waiters of an older allot ask nobody to give way, so the queue is judged this often while it has any.
  */
 #define UNASKED_PERIOD (2 * SECOND)
 

@@ -10,8 +10,10 @@
 int refresh_inventory(struct context *context, struct error *error);
 /* The latest discovery, which is the inventory unless that was kept. */
 const struct inventory *refresh_latest(const struct context *context);
-/* During an update: tells other processes what the latest discovery found. A monitor gives its name, and
- * others 0. */
+/*
+ * During an update: tells other processes what the latest discovery found. A monitor gives its name, and
+ * others 0.
+ */
 void refresh_publish(struct context *context, uint64_t monitor);
 
 /* Whether no process has checked the inventory within that time, or somebody has seen the devices change. */

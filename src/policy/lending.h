@@ -1,5 +1,7 @@
-/* What the schedule must know to lend devices: when they will be free, and which preemptible jobs give way.
- * Pure. */
+/*
+ * What the schedule must know to lend devices: when they will be free, and which preemptible jobs give way.
+ * Pure.
+ */
 #pragma once
 
 #include "policy/schedule.h"
@@ -8,8 +10,10 @@
 void lending_book(struct schedule *schedule, nanos now);
 /* By when the device will have room for the waiter. A share need not wait for all of its jobs to end. */
 nanos lending_room_by(const struct schedule *schedule, int c, const struct queue_waiter *waiter, nanos now);
-/* Notes that the waiter counts on those devices, and returns by when it will start. Call it before
- * queue_promise. */
+/*
+ * Notes that the waiter counts on those devices, and returns by when it will start. Call it before
+ * queue_promise.
+ */
 nanos lending_note(struct schedule *schedule, const struct queue_waiter *waiter,
 		   const struct judgement *judgement, nanos now);
 /*

@@ -69,11 +69,15 @@ struct bitset usable_devices(const struct inventory *inventory);
 /* Removes from the set the devices that the filter rules out. `needs` is left to capabilities_filter. */
 int request_filter(const struct request *request, const struct inventory *inventory,
 		   struct bitset *candidates, struct error *error);
-/* Turns `devices` into `only` and `unwanted` into `excluded`, since an index comes to mean another device
- * when a card is lost. */
+/*
+ * Turns `devices` into `only` and `unwanted` into `excluded`, since an index comes to mean another device
+ * when a card is lost.
+ */
 int request_pin_devices(struct request *request, const struct inventory *inventory, struct error *error);
-/* The positions in the inventory of the devices that a list names. Those that are not usable can be named by
- * id. */
+/*
+ * The positions in the inventory of the devices that a list names. Those that are not usable can be named by
+ * id.
+ */
 int devices_find_listed(struct bitset *named, const char *list, const struct inventory *inventory,
 			struct error *error);
 /* Adds the devices of a list for --exclude to `excluded`. The list may be NULL. */

@@ -160,7 +160,8 @@ static struct queue_device *copy_devices(struct pass *pass)
 		      pass->schedule->device_count * sizeof *pass->scratch.devices);
 }
 
-/* A share that must wait counts on the card that has room for it first, which may not be the first empty one.
+/*
+ * A share that must wait counts on the card that has room for it first, which may not be the first empty one.
  */
 static void judge_by_room(struct pass *pass, const struct queue_waiter *request)
 {
@@ -239,7 +240,8 @@ static nanos promise(struct pass *pass, const struct queue_waiter *request)
 	return start;
 }
 
-/* A sweep has one request in the queue at a time. Without this, others would get what comes free between two.
+/*
+ * A sweep has one request in the queue at a time. Without this, others would get what comes free between two.
  */
 static void judge_request_to_come(struct pass *pass, struct user_standing *standing)
 {
@@ -306,8 +308,10 @@ static void keep_for(struct pass *pass, struct waiter *waiter)
 	if (waiter->displaces)
 		lending_displace(schedule, pass->has_passed ? pass->scratch.devices : copy_devices(pass),
 				 pass->scratch.jobs, &waiter->request, &pass->judgement);
-	/* A reservation goes to the front, where it would take the room of those ahead that have yet to
-	 * start. */
+	/*
+	 * A reservation goes to the front, where it would take the room of those ahead that have yet to
+	 * start.
+	 */
 	waiter->reserves = waiter->verdict == VERDICT_WAIT && waiter->depth == 0 &&
 			   !is_any_starting(schedule->devices, waiter->request.candidates) &&
 			   (waiter->displaces || has_room(schedule->devices, &judgement->counts_on) ||

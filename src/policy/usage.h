@@ -7,7 +7,8 @@
 /* With no sample for this long, nothing is known of the present. */
 #define USAGE_LIFE (5 * SECOND)
 
-/* One lease in one reading. With several devices, each figure is that of the most used. Any may be UNKNOWN.
+/*
+ * One lease in one reading. With several devices, each figure is that of the most used. Any may be UNKNOWN.
  */
 struct usage_sample {
 	uint64_t memory;
@@ -20,7 +21,8 @@ struct usage_sample {
 	uint8_t host_is_full;
 };
 
-/* It is stored as it lies in memory, so new fields go at its very end, and any byte is a valid flag. All
+/*
+ * It is stored as it lies in memory, so new fields go at its very end, and any byte is a valid flag. All
  * zeros means that nothing was measured.
  */
 struct usage {

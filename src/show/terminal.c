@@ -138,8 +138,10 @@ int terminal_draw(const struct screen *screen, const char *picture)
 
 	text_add(&out, HOME);
 	for (size_t row = 1; *picture && row <= screen->rows; row++) {
-		/* After a full line the cursor is still on its last character, which clearing would take
-		 * away. */
+		/*
+		 * After a full line the cursor is still on its last character, which clearing would take
+		 * away.
+		 */
 		is_at_edge = display_add_clipped(&out, picture, screen->columns, true) == screen->columns;
 		text_add(&out, is_at_edge ? "" : CLEAR_TO_LINE_END);
 		picture = strchrnul(picture, '\n');

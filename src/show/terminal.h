@@ -1,5 +1,7 @@
-/* A terminal that shows a live picture and takes single keys. It is put back however the program stops or
- * ends. */
+/*
+ * A terminal that shows a live picture and takes single keys. It is put back however the program stops or
+ * ends.
+ */
 #pragma once
 
 #include <termios.h>

@@ -111,7 +111,8 @@ int listing_begin(struct sweep *sweep, struct error *error)
 		return -1;
 	sweep->pool.client_fds[2] = sweep->listing.record.fd;
 	sweep->pool.config.sweep = job->id;
-	/* With no logs a resume cannot tell which tasks still run, so the sweep is not lost until they end.
+	/*
+	 * With no logs a resume cannot tell which tasks still run, so the sweep is not lost until they end.
 	 */
 	if (options->no_log)
 		sweep->pool.config.lock_fd = job_record_lock_copy(&sweep->listing.record);

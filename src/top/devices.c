@@ -96,7 +96,8 @@ static uint64_t used_by_leases(const struct machine_status *status, const struct
 	return used;
 }
 
-/* In bytes. Memory that no process accounts for is set against the bookings, as it is when jobs are placed.
+/*
+ * In bytes. Memory that no process accounts for is set against the bookings, as it is when jobs are placed.
  */
 static void divide_memory(uint64_t parts[PART_COUNT], const struct context *context,
 			  const struct machine_status *status, const struct device *device)
@@ -192,8 +193,10 @@ static const char *short_name(const struct device *device)
 	return device->profile[0] ? device->profile : after_prefix(name, "GeForce ") ?: after_prefix(name, "Instinct ") ?: name;
 }
 
-/* A failed card is shown, since people will look for it. Another container's, or one that is partitioned, is
- * not. */
+/*
+ * A failed card is shown, since people will look for it. Another container's, or one that is partitioned, is
+ * not.
+ */
 static bool is_shown(const struct device *device)
 {
 	return device_can_be_opened(device) || device->reason == REASON_FAILED ||

@@ -1,5 +1,7 @@
-/* The loop of `allot top`. Keys are also taken while the driver is being asked, so a hung one freezes
- * nothing. */
+/*
+ * The loop of `allot top`. Keys are also taken while the driver is being asked, so a hung one freezes
+ * nothing.
+ */
 #include "top/top.h"
 
 #include "base/log.h"

@@ -13,7 +13,8 @@ enum top_mode {
 	MODE_LOG,
 };
 
-/* What a key does to a job. It runs in a child process, since it may take seconds, and what it logs is shown.
+/*
+ * What a key does to a job. It runs in a child process, since it may take seconds, and what it logs is shown.
  */
 struct top_action {
 	const char *verb;

@@ -22,7 +22,8 @@ enum {
 	I915_HEADER_WORDS = 2,
 };
 
-/* The host's memory comes first, as it does from the real drivers. Returns the size, or 0 for an empty node.
+/*
+ * The host's memory comes first, as it does from the real drivers. Returns the size, or 0 for an empty node.
  */
 static size_t describe(int fd, uint64_t *answer, size_t header_words, bool gives_used)
 {

@@ -41,8 +41,10 @@ struct process {
 	unsigned utilization; /* per cent */
 };
 
-/* A call that waits (for ever, if delay_ms is negative) and then fails (unless code is 0), or crashes (if it
- * is negative). */
+/*
+ * A call that waits (for ever, if delay_ms is negative) and then fails (unless code is 0), or crashes (if it
+ * is negative).
+ */
 struct fault {
 	char call[TEXT_SIZE];
 	int code;

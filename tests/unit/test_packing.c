@@ -133,7 +133,8 @@ static void settle(struct ledger *ledger, const struct lease *lease)
 	details_write(ledger, &details);
 }
 
-/* The state folder is anybody's to write. This makes a lease look like a small guess of the commonest user.
+/*
+ * The state folder is anybody's to write. This makes a lease look like a small guess of the commonest user.
  */
 static void forge(struct ledger *ledger, const struct lease *lease)
 {

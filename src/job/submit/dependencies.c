@@ -127,8 +127,10 @@ enum awaited dependencies_await(struct dependencies *dependencies, const struct 
 		bool may_come = review(&dependencies->ends, false, &pending, culprit) &&
 				review(&dependencies->successes, true, &pending, culprit);
 
-		/* Asked last, so that a job which is cancelled along with those before it is not skipped
-		 * instead. */
+		/*
+		 * Asked last, so that a job which is cancelled along with those before it is not skipped
+		 * instead.
+		 */
 		if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0)
 			return AWAITED_INTERRUPTED;
 		if (!may_come || !dependencies_exist(dependencies))

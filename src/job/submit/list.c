@@ -69,8 +69,10 @@ static struct job_summary summarise(const struct lease_status *lease)
 	return summary;
 }
 
-/* The leases come first among the finds. Of one job's finds, the last that has it ended counts, or else the
- * last. */
+/*
+ * The leases come first among the finds. Of one job's finds, the last that has it ended counts, or else the
+ * last.
+ */
 static void merge(struct job_list *list, const struct finds *finds)
 {
 	SCOPED_MEMORY struct place *by_id = calloc(finds->count + 1, sizeof *by_id);

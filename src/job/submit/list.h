@@ -28,7 +28,8 @@ void job_list_load(struct job_list *list, struct context *context, bool with_end
 void job_list_free(struct job_list *list);
 
 bool job_is_own(const struct listed_job *job);
-/* By its id, the start of that, or one's own job's name: the newest with it. A failure gives the candidates.
+/*
+ * By its id, the start of that, or one's own job's name: the newest with it. A failure gives the candidates.
  */
 const struct listed_job *job_list_find(const struct job_list *list, const char *word, struct error *error);
 /* The same, for one that has a record. */

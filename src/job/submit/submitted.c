@@ -85,8 +85,10 @@ static void end_by_signal(const struct submitted *submitted, int status)
 {
 	const struct keeper *keeper = &submitted->keeper;
 
-	/* A machine that shuts down sends TERM, and such a job is to be submitted again with the other lost
-	 * ones. */
+	/*
+	 * A machine that shuts down sends TERM, and such a job is to be submitted again with the other lost
+	 * ones.
+	 */
 	if (keeper->cancelled_by == NO_USER)
 		job_record_end(submitted->given.record, JOB_LOST, NO_STATUS,
 			       "its keeper was told to end, as at a shutdown");
@@ -95,7 +97,8 @@ static void end_by_signal(const struct submitted *submitted, int status)
 			       user_name(keeper->cancelled_by).text);
 }
 
-/* Reads the signals that have come while no lease was there to hear them. Returns whether one ends the job.
+/*
+ * Reads the signals that have come while no lease was there to hear them. Returns whether one ends the job.
  */
 static bool is_told_to_end(struct keeper *keeper, uint32_t id)
 {
@@ -237,8 +240,10 @@ static int try_once(struct submitted *submitted, struct error *error)
 
 	submitted->job = (struct job){ 0 };
 	set_state(submitted, JOB_WAITING);
-	/* A waiter hears only the signals that would end it. TERM that comes during a look leaves it lost as
-	 * well. */
+	/*
+	 * A waiter hears only the signals that would end it. TERM that comes during a look leaves it lost as
+	 * well.
+	 */
 	sigemptyset(&term);
 	sigaddset(&term, SIGTERM);
 	sigprocmask(SIG_UNBLOCK, &term, NULL);

@@ -20,8 +20,10 @@ static void read_logind_file(struct logind *logind, const struct machine *machin
 	SCOPED_MEMORY char *contents = machine_read(machine, "%s/%s", folder, name);
 
 	for (char *rest = contents, *line; (line = strsep(&rest, "\n"));) {
-		/* The file that systemd ships shows the built-in default as a comment, and distributions
-		 * differ in that. */
+		/*
+		 * The file that systemd ships shows the built-in default as a comment, and distributions
+		 * differ in that.
+		 */
 		const char *kills = scan_field(line, "KillUserProcesses")
 					    ?: logind->has_default ? NULL
 								   : scan_field(line, "#KillUserProcesses");

@@ -26,7 +26,8 @@ int folder_open_shared(const struct folder *folder, const char *name, struct sta
 		       struct error *error);
 /* Opens a regular file for reading, or returns -1. */
 int folder_open_existing(const struct folder *folder, const char *name, struct stat *status);
-/* Opens a regular file of this user's that others may read. Fails with EEXIST if something else has its name.
+/*
+ * Opens a regular file of this user's that others may read. Fails with EEXIST if something else has its name.
  */
 int folder_open_own(const struct folder *folder, const char *name, int flags, struct stat *status);
 

@@ -1,4 +1,5 @@
-/* Reading the usage history. Any user can write such a file, so damage costs only the records that it hits.
+/*
+ * Reading the usage history. Any user can write such a file, so damage costs only the records that it hits.
  */
 #pragma once
 

@@ -45,8 +45,10 @@ struct slot {
 };
 
 #define NO_SLOT SIZE_MAX
-/* With --any-order or `-m auto`, only tasks this near to the first unstarted one can pass it, so it is not
- * starved. */
+/*
+ * With --any-order or `-m auto`, only tasks this near to the first unstarted one can pass it, so it is not
+ * starved.
+ */
 #define LOOK_AHEAD 64
 
 /* A machine that runs tasks: this one, or each node of an allocation. */

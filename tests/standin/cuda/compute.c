@@ -49,8 +49,10 @@ static unsigned graph_count;
 static unsigned condition;
 static unsigned first_condition;
 
-/* Each module is also added to the file that STANDIN_MODULES names, which shows what was tried, and how
- * often. */
+/*
+ * Each module is also added to the file that STANDIN_MODULES names, which shows what was tried, and how
+ * often.
+ */
 EXPORT int cuModuleLoadData(const char **module, const char *image)
 {
 	const char *path = getenv("STANDIN_MODULES");
