@@ -29,6 +29,9 @@ int read_rules(struct context *context, struct error *error)
 		return -1;
 	for (size_t i = 0; i < context->rules.warnings.count; i++)
 		log_line(context->rules.warnings.items[i]);
+	/* The enclosing lease is bound by it already, or else is exempt. */
+	if (context->rules.max_time && context_is_inside_lease(context))
+		context->rules.max_time = 0;
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "base/user.h"
 #include "lease/monitor.h"
 #include "lease/private.h"
 #include "lease/refresh.h"
@@ -119,12 +120,21 @@ int context_filter(struct context *context, const struct request *request, struc
 static int check_rules(const struct context *context, const struct request *request,
 		       const struct bitset *candidates, unsigned count, struct error *error)
 {
+	SCOPED(drains_free) struct drains drains = { 0 };
 	uint64_t least = WHOLE;
 
-	FOR_EACH_BIT (i, candidates)
-		least = MIN(least, share_needed(request->share, request->memory,
-						device_bookable_memory(&context->inventory.devices[i])));
-	return request->is_preemptible ? 0 : rules_check_amount(&context->rules, count * least, error);
+	if (request->is_preemptible || context->rules.max_gpus_per_user == 0)
+		return 0;
+	if (request->all)
+		drains_read(&drains, context);
+	FOR_EACH_BIT (i, candidates) {
+		const struct device *device = &context->inventory.devices[i];
+
+		count -= drains_find(&drains, device, user_id()) != NULL;
+		least = MIN(least,
+			    share_needed(request->share, request->memory, device_bookable_memory(device)));
+	}
+	return rules_check_amount(&context->rules, count * least, error);
 }
 
 int context_resolve(const struct context *context, const struct request *request, struct bitset *candidates,

@@ -32,10 +32,11 @@ void lending_book(struct schedule *schedule, nanos now)
 	}
 	for (struct holding *holding = schedule->holdings;
 	     holding < schedule->holdings + schedule->holding_count; holding++) {
-		holding->must_give_way = false;
+		holding->must_give_way = holding->has_outside_use = false;
 		FOR_EACH_BIT (c, holding->request.candidates) {
 			struct queue_device *device = &schedule->devices[c];
 
+			holding->has_outside_use |= device->outside > 0;
 			device->booked += share_of(holding, device);
 			device->packed.jobs += holding->request.packing_owner != 0;
 			if (holding->request.is_preemptible) {
@@ -67,7 +68,7 @@ nanos lending_room_by(const struct schedule *schedule, int c, const struct queue
 {
 	const struct queue_device *device = &schedule->devices[c];
 	uint64_t taken = queue_share(device, waiter) + device->promised + device->barred + device->outside +
-			 device->host_use;
+			 device->host_use + device->excess;
 	nanos earliest = device->free_by;
 
 	if (taken >= device->capacity || device->promised > device->starting)
@@ -105,13 +106,13 @@ nanos lending_note(struct schedule *schedule, const struct queue_waiter *waiter,
 	return start;
 }
 
-/* One that is leaving already goes before any other. */
+/* One that is leaving already goes first. One beside an outside process goes last, since that may stay. */
 static int by_giving_way(const void *left, const void *right)
 {
 	const struct holding *a = *(struct holding *const *)left;
 	const struct holding *b = *(struct holding *const *)right;
 
-	return COMPARE(b->is_leaving, a->is_leaving) ?: COMPARE(b->started_at, a->started_at) ?: COMPARE(a->slot, b->slot);
+	return COMPARE(b->is_leaving, a->is_leaving) ?: COMPARE(a->has_outside_use, b->has_outside_use) ?: COMPARE(b->started_at, a->started_at) ?: COMPARE(a->slot, b->slot);
 }
 
 static void set_giving_way(struct holding *holding, struct queue_device *devices, bool gives_way)

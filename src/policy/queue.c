@@ -52,9 +52,17 @@ static bool may_join(const struct queue_device *device, const struct queue_waite
 	       device->promised + device->barred + device->outside == 0;
 }
 
+/* It is not known whose the excess is, so that comes free only if all of the device's jobs give way. */
+static int64_t room_from_yielding(const struct queue_device *device)
+{
+	bool all_yield = device->yielding > 0 && device->yielding + device->excess >= device->booked;
+
+	return (int64_t)(device->yielding + (all_yield ? device->excess : 0));
+}
+
 int64_t queue_room_to_spare(const struct queue_device *device, const struct queue_waiter *waiter)
 {
-	int64_t alone = room_for(device, waiter) + (waiter->displaces ? (int64_t)device->yielding : 0) -
+	int64_t alone = room_for(device, waiter) + (waiter->displaces ? room_from_yielding(device) : 0) -
 			out_of_reach(device, waiter) - need(device, waiter);
 
 	if (!may_join(device, waiter) || alone >= 0)
@@ -68,7 +76,7 @@ int64_t queue_room_to_spare(const struct queue_device *device, const struct queu
 
 static bool must_displace(const struct queue_device *device, const struct queue_waiter *waiter)
 {
-	return waiter->displaces && queue_room_to_spare(device, waiter) < (int64_t)device->yielding;
+	return waiter->displaces && queue_room_to_spare(device, waiter) < room_from_yielding(device);
 }
 
 /* A packing user would otherwise wait for room on their own cards for ever, however many another has. */

@@ -14,6 +14,7 @@
 struct queue_device {
 	uint64_t capacity; /* WHOLE, or what the enclosing lease has */
 	uint64_t booked;   /* for each lease, the larger of its booking and its use */
+	uint64_t excess;   /* of that, what they use above their bookings */
 	uint64_t promised;
 	uint64_t barred;   /* not to be had whatever the request: held under another ledger, or failed */
 	uint64_t outside;  /* what outside processes take; 0 unless they make the device busy */

@@ -213,18 +213,26 @@ static bool is_over_limit(const struct pass *pass, const struct user_standing *s
 	return waiter->limit > 0 && amount > 0 && standing->claims + amount > waiter->limit;
 }
 
-/* At its user's limit, a job of `-m auto` can still join the cards that the user has. */
-static void judge_on_own_cards(struct pass *pass, struct queue_waiter request)
+/*
+ * Near its user's limit, a job of `-m auto` can still join the cards that the user has, and a size may still
+ * be a small enough part of a larger card.
+ */
+static void judge_within_limit(struct pass *pass, struct queue_waiter request, uint64_t allowance)
 {
-	struct bitset own = { 0 };
+	struct bitset within = { 0 };
 
-	FOR_EACH_BIT (c, request.candidates)
-		if (pass->schedule->devices[c].packed.owner == request.packing_owner)
-			bitset_add(&own, c);
-	request.candidates = &own;
+	FOR_EACH_BIT (c, request.candidates) {
+		const struct queue_device *device = &pass->schedule->devices[c];
+
+		if (request.packing_owner
+			    ? device->packed.owner == request.packing_owner
+			    : request.count * MIN(queue_share(device, &request), WHOLE) <= allowance)
+			bitset_add(&within, c);
+	}
+	request.candidates = &within;
 	request.displaces = false;
 	pass->shut_out = NULL;
-	if (bitset_count(&own) >= request.count)
+	if (bitset_count(&within) >= request.count)
 		queue_judge(&pass->judgement, pass->schedule->devices, &request);
 }
 
@@ -283,8 +291,8 @@ static void find_verdict(struct pass *pass, const struct user_standing *standing
 		waiter->displaces = request->displaces && pass->judgement.verdict == VERDICT_GO;
 		pass->shut_out = NULL;
 	}
-	if (request->packing_owner && is_over_limit(pass, standing, waiter)) {
-		judge_on_own_cards(pass, *request);
+	if ((request->packing_owner || request->memory) && is_over_limit(pass, standing, waiter)) {
+		judge_within_limit(pass, *request, waiter->limit - MIN(standing->claims, waiter->limit));
 		waiter->displaces = false;
 	}
 	waiter->verdict = waiter->displaces ? VERDICT_WAIT : pass->judgement.verdict;

@@ -47,6 +47,7 @@ struct holding {
 	int slot;
 
 	/* What schedule_judge finds. */
+	bool has_outside_use;
 	bool must_give_way;
 };
 

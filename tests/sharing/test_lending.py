@@ -2,8 +2,9 @@
 
 import time
 
-from support import wait_until
-from support.jobs import HOLD, PATIENCE, Job, can_start, leases
+from support import GIB, wait_until
+from support.jobs import HOLD, PATIENCE, READING_LIFE, Job, can_start, leases
+from support.measuring import uses
 from support.submitting import await_states, submit
 from sweeping import Held, Sweep, holds, results, text_of
 
@@ -90,3 +91,30 @@ def test_submitted_job_is_queued_again(node):
     assert node.allot("run", "--", "sh", "-c", "echo high >>order; touch go").returncode == 0
     await_states(node, {job: "succeeded"})
     assert text_of(node, "order").split() == ["low", "high", "low"]
+
+
+def test_share_that_uses_more_than_it_booked_gives_way_too(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    greedy = Job(node, "--preemptible", "-m", "10G", script=uses(20, "stop")).running()
+    wait_until(lambda: greedy.entry()["over_booking"], PATIENCE)
+    time.sleep(READING_LIFE)
+    assert Job(node).running().devices == [card.id]
+    assert greedy.status() == 75
+
+
+def test_latest_start_allows_for_use_above_a_booking(node):
+    (card,) = node.add_nvidia(memory=40 * GIB)
+    greedy = Job(node, "-m", "5G", "--timeout", "1h").running()
+    Job(node, "-m", "5G", "--timeout", "1m").running()
+    node.use(card, greedy.pid, 30 * GIB)
+    time.sleep(READING_LIFE)
+    assert Job(node, "-m", "20G").waiting().entry()["latest_start"] > time.time() + 3500
+
+
+def test_job_beside_an_outside_process_is_not_ended_in_vain(node):
+    cards = node.add_nvidia(2)
+    older, younger = (Job(node, "--preemptible", "--device", index).running() for index in range(2))
+    node.use(cards[1], node.spawn(["sleep", "600"]).pid, 10 * GIB)
+    time.sleep(READING_LIFE)
+    assert Job(node).running().devices == older.devices
+    assert (older.status(), younger.finish()) == (75, 0)

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from support.jobs import ALICE, BOB, Job, as_user, can_start
+from support import GIB
+from support.jobs import ALICE, BOB, Job, as_user, can_start, devices_given
 from support.needs import needs_two_users
 
 CLEAN = "max-gpus-per-user = 2\nmax-time = 1h\n"
@@ -68,6 +69,19 @@ def test_max_time_ends_a_job_that_gave_no_timeout(node):
     configure(node, "max-time = 0.3s")
     assert node.allot("run", "--", "sleep", 20).returncode == 124
     assert node.allot("run", "--preemptible", "--", "sleep", 0.6).returncode == 0
+    assert node.allot("run", "--preemptible", "--", *node.command("run", "--", "sleep", 0.6)).returncode == 0
+
+
+def test_size_goes_to_the_cards_on_which_it_is_within_the_limit(node):
+    large = node.add_nvidia(2, memory=160 * GIB)
+    configure(node, "max-gpus-per-user = 1")
+    assert devices_given(node, "-g", 2, "-m", "30G", "--wait", "5s") == [card.id for card in large]
+
+
+def test_drained_cards_do_not_count_towards_all(node):
+    configure(node, CLEAN)
+    node.allot("drain", "2,3", "--reason", "x", check=True)
+    assert len(devices_given(node, "-g", "all")) == 2
 
 
 @needs_two_users

@@ -41,7 +41,8 @@ static void add_devices(struct schedule *schedule, const struct ledger *ledger, 
 				record->flags & DEVICE_FAILED ? WHOLE : MAX(device->barred, record->foreign);
 			device->outside = record->flags & DEVICE_HOST_USE ? 0 : record->outside - excess;
 			device->host_use = record->outside - excess - device->outside;
-			device->booked = excess > 0 && ledger_booked(ledger, (int)d) > 0 ? excess : 0;
+			device->booked = device->excess =
+				excess > 0 && ledger_booked(ledger, (int)d) > 0 ? excess : 0;
 		} else if (enclosing && bitset_has(&enclosing->devices, d)) {
 			device->capacity = lease_share_of(enclosing, record);
 		}
