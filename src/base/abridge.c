@@ -2,7 +2,7 @@
 
 #include "base/screen.h"
 
-#define SEPARATORS " /=,_"
+#define SEPARATORS " /=,_-"
 #define MOST_PIECES 128
 #define NAMING_WORDS 2 /* as in "python train.py" */
 
@@ -24,7 +24,8 @@ struct piece {
 
 static size_t piece_length(const char *at)
 {
-	size_t length = strcspn(at, SEPARATORS);
+	size_t dashes = strspn(at, "-");
+	size_t length = dashes + strcspn(at + dashes, SEPARATORS);
 
 	return length + (at[length] != '\0');
 }

@@ -1,6 +1,7 @@
 #include "base/screen.h"
 
 #include <sys/ioctl.h>
+#include <wchar.h>
 
 #include "base/env.h"
 #include "base/escape.h"
@@ -51,6 +52,8 @@ static size_t character_width(int32_t c)
 {
 	if ((c >= 0x300 && c < 0x370) || (c >= 0x200b && c < 0x2010) || (c >= 0xfe00 && c < 0xfe10))
 		return 0;
+	if (c >= 0x231a && c <= 0x2b55)
+		return 1 + (wcschr(L"⌚⌛⏩⏪⏰⏳☔☕⚡⚪⚫⚽⛄⛅⛔✅✊✋✨❌❎❓❔❕❗➕➖➗⬛⬜⭐⭕", c) != NULL);
 	return 1 + ((c >= 0x1100 && c < 0x1160) || (c >= 0x2e80 && c < 0xd7a4) ||
 		    (c >= 0xf900 && c < 0xfb00) || (c >= 0xff00 && c < 0xff61) ||
 		    (c >= 0x1f300 && c < 0x40000));

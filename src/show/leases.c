@@ -5,7 +5,15 @@
 #include "show/jobs.h"
 #include "show/lease_rows.h"
 
-#define DEFAULT_COLUMNS "id,state,user,pid,for,request,used,util,port,devices,command"
+#define WIDE 140
+
+static const char *default_columns(const struct screen *screen)
+{
+	if (screen->columns >= WIDE)
+		return "id,state,user,pid,for,request,used,util,port,devices,command";
+	return screen->columns >= 110 ? "id,state,user,for,request,used,util,devices,command"
+				      : "id,state,user,for,used,devices,command";
+}
 
 static bool is_listed(const struct lease_listing *listing, uid_t user)
 {
@@ -35,10 +43,14 @@ void leases_as_tables(struct text *out, const struct screen *screen, struct cont
 	size_t count;
 
 	job_list_load(&list, context, listing->with_ended);
-	columns_choose(&choice, listing->columns ?: DEFAULT_COLUMNS, lease_columns, &(struct error){ 0 });
+	columns_choose(&choice, listing->columns ?: default_columns(screen), lease_columns,
+		       &(struct error){ 0 });
 
 	SCOPED_MEMORY struct lease_row *rows = lease_rows_of(&list, listing->user, &count);
-	SCOPED_TABLE table = { .columns = choice.count, .cut_to_fit = true };
+	SCOPED_TABLE table = { .columns = choice.count,
+			       .cut_to_fit = true,
+			       .widest = screen->columns < WIDE && !listing->columns ? screen->columns / 4
+										     : 0 };
 
 	if (!listing->no_header)
 		columns_add_headings(&table, &choice, lease_columns);

@@ -8,6 +8,9 @@
 #define HOME "\033[H"
 #define CLEAR_TO_LINE_END "\033[K"
 #define CLEAR_BELOW "\033[J"
+/* Terminals differ on the widths of some characters. */
+#define NO_WRAPPING "\033[?7l"
+#define WRAPPING "\033[?7h"
 /* The second screen, with no cursor; and back. */
 #define ENTER_FULL_SCREEN "\033[?1049h\033[?25l"
 #define LEAVE_FULL_SCREEN "\033[?25h\033[?1049l"
@@ -17,12 +20,20 @@ static void say(const char *string)
 	text_write(&(struct text){ .data = (char *)string, .length = strlen(string) }, STDOUT_FILENO);
 }
 
-/* In the background, the kernel stops a program that changes the modes. Only a full screen is worth that. */
 static void take(struct terminal *terminal)
 {
-	if (terminal->keys < 0 || (!terminal->is_full_screen && tcgetpgrp(terminal->keys) != getpgrp()))
+	if (terminal->keys < 0)
 		return;
-	tcdrain(terminal->keys);
+
+	pid_t foreground = tcgetpgrp(terminal->keys);
+
+	/* In the background the modes are the shell's. A full screen stops until it is continued, and tries
+	 * again. */
+	if (foreground >= 0 && foreground != getpgrp()) {
+		if (terminal->is_full_screen)
+			raise(SIGTTOU);
+		return;
+	}
 	if (!terminal->is_taken && tcgetattr(terminal->keys, &terminal->modes) < 0)
 		return;
 
@@ -47,6 +58,31 @@ static void give_back(struct terminal *terminal)
 	terminal->is_taken = false;
 }
 
+/* Returns whether there were any. A TERM that came while it was stopped is read before the CONT. */
+static bool take_signals(struct terminal *terminal)
+{
+	struct signalfd_siginfo signal;
+	bool any = false;
+
+	for (; signals_read(terminal->signals, &signal); any = true) {
+		int number = (int)signal.ssi_signo;
+
+		if (number == SIGCONT) {
+			take(terminal);
+		} else if (number == SIGTSTP) {
+			give_back(terminal);
+			stop_prepare(number);
+			stop_now(number);
+			/* With no shell to continue it, a process is not stopped at all. */
+			kill(getpid(), SIGCONT);
+		} else if (number != SIGWINCH) {
+			give_back(terminal);
+			die_by_signal(number);
+		}
+	}
+	return any;
+}
+
 void terminal_open(struct terminal *terminal, bool is_full_screen)
 {
 	static const int taken[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
@@ -63,6 +99,7 @@ void terminal_open(struct terminal *terminal, bool is_full_screen)
 	if (terminal->signals >= 0)
 		sigprocmask(SIG_BLOCK, &set, NULL);
 	take(terminal);
+	take_signals(terminal);
 }
 
 void terminal_close(struct terminal *terminal)
@@ -71,20 +108,6 @@ void terminal_close(struct terminal *terminal)
 	close_fd(&terminal->keys);
 	close_fd(&terminal->signals);
 	text_free(&terminal->typed);
-}
-
-static void take_signal(struct terminal *terminal, int number)
-{
-	if (number == SIGWINCH)
-		return;
-	if (number != SIGCONT) {
-		give_back(terminal);
-		if (number != SIGTSTP)
-			die_by_signal(number);
-		stop_prepare(number);
-		stop_now(number);
-	}
-	take(terminal);
 }
 
 /* Arrows and the like come as ESC, then [ or O, any digits, and a last character. */
@@ -115,17 +138,12 @@ int terminal_next_key(struct terminal *terminal, nanos deadline)
 {
 	struct pollfd sources[] = { { .fd = terminal->signals, .events = POLLIN },
 				    { .fd = terminal->is_taken ? terminal->keys : -1, .events = POLLIN } };
-	struct signalfd_siginfo signal;
 
 	if (terminal->typed.length > 0)
 		return take_key(&terminal->typed);
 	if (poll(sources, ARRAY_SIZE(sources), poll_timeout(deadline)) <= 0)
 		return KEY_NONE;
-	if (signals_read(terminal->signals, &signal)) {
-		take_signal(terminal, (int)signal.ssi_signo);
-		return KEY_REDRAW;
-	}
-	if (!sources[1].revents)
+	if (take_signals(terminal) || !sources[1].revents)
 		return KEY_REDRAW;
 	return text_read_some(&terminal->typed, terminal->keys) > 0 ? take_key(&terminal->typed)
 								    : KEY_HANG_UP;
@@ -136,7 +154,7 @@ int terminal_draw(const struct screen *screen, const char *picture)
 	SCOPED_TEXT out = { 0 };
 	bool is_at_edge = false;
 
-	text_add(&out, HOME);
+	text_add(&out, HOME NO_WRAPPING);
 	for (size_t row = 1; *picture && row <= screen->rows; row++) {
 		/*
 		 * After a full line the cursor is still on its last character, which clearing would take
@@ -150,6 +168,6 @@ int terminal_draw(const struct screen *screen, const char *picture)
 			is_at_edge = false;
 		}
 	}
-	text_add(&out, is_at_edge ? "" : CLEAR_BELOW);
+	text_add(&out, is_at_edge ? WRAPPING : CLEAR_BELOW WRAPPING);
 	return text_write(&out, STDOUT_FILENO);
 }

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "base/hash.h"
+#include "base/user.h"
 #include "fuzz.h"
 #include "lease/lease.h"
 #include "lease/state/queue.h"
@@ -29,11 +30,12 @@ static void change_record(int fd, const uint8_t *change)
 
 static void show(struct context *context)
 {
+	struct lease_listing listing = { .user = NO_USER };
 	SCOPED_TEXT out = { 0 };
 
 	REQUIRE(context_read_leases(context, &(struct error){ 0 }) == 0);
-	leases_as_json(&out, context, false);
-	leases_as_tables(&out, &(struct screen){ .columns = 80 }, context, false);
+	leases_as_json(&out, context, &listing);
+	leases_as_tables(&out, &(struct screen){ .columns = 160 }, context, &listing);
 	REQUIRE(!strchr(text_string(&out), '\033'));
 }
 

@@ -47,6 +47,7 @@ def test_one_users_jobs_and_processes(node, cards):
     [
         ("--config configs/imagenet/resnet_{}_cosine_schedule.yaml --epochs 90 --workers 8", "resnet_{}_"),
         ("--config configs/imagenet/base.yaml --epochs 90 --output runs/today --lr={}", "--lr={}"),
+        ("--config configs/imagenet-resnet50-batch256-warmup5-cosine-seed{}.yaml", "seed{}.yaml"),
     ],
 )
 def test_long_commands_keep_what_differs(node, cards, template, kept):
@@ -134,3 +135,15 @@ def test_error_lists_every_option(node, command):
         r"^  (?:-\w,|   ) (--[a-z-]+)", node.run([node.binary, command, "--help"]).stdout, re.M
     )
     assert node.run([node.binary, command, "--zzzzzz"]).stderr.endswith(f"choose from {', '.join(options)}\n")
+
+
+@pytest.mark.parametrize("columns", [80, 110])
+def test_ps_fits_a_narrow_terminal_with_its_commands(node, cards, columns):
+    Sweep(node, holds("ab"), "--name", "grid")
+    Held(node, "b")
+    Job(node, "-g", 4, "--name", "large").waiting()
+    with Terminal(node, node.command("ps"), {"NO_COLOR": "1"}, columns=columns) as terminal:
+        assert terminal.wait() == 0
+    rows = terminal.output.splitlines()[2:]
+    assert max(map(len, rows)) <= columns
+    assert [row.split("  ")[-1].strip() for row in rows] == ["grid", "sh hold a", "sh hold b", "large"]

@@ -68,7 +68,7 @@ def test_busy_machine_fits_the_screen(node, cards, columns, rows):
     job = Job(node, "-m", "30G", "--name", "train", script=uses(10, "stop")).running()
     Job(node, "-g", 2, "--name", "large").waiting()
     screen = top(node, columns=columns, rows=rows).until(
-        lambda screen: re.search(r"10\.\d/30G .*\d+%", screen)
+        lambda screen: "done, 1 running" in screen and re.search(r"10\.\d/30G .*\d+%", screen)
     )
     assert max(map(len, screen.splitlines())) <= columns
     assert re.search(r"▚+·+ +10\.\d/40G .* outside p", row(screen, "0 "))
@@ -206,6 +206,25 @@ def test_it_survives_ctrl_z(node, cards):
     emulator.shows(KEYS, job.lease)
     emulator.press("q")
     assert is_restored(node, emulator)
+
+
+@pytest.mark.parametrize("meanwhile", ["true", "bg; sleep 0.3"])
+def test_it_can_be_killed_while_it_is_stopped(node, cards, meanwhile):
+    emulator = top(node)
+    shell = emulator.state("pane_pid")
+    pid = int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
+    emulator.press("C-z")
+    emulator.shows("Stopped")
+    emulator.enter(f"{meanwhile}; kill %1")
+    eventually(lambda: not is_running(pid))
+    assert is_restored(node, emulator)
+
+
+def test_wide_characters_do_not_wrap_a_line(node, cards):
+    job = Job(node, "--name", "⚡x✅" * 8).running()
+    screen = top(node, columns=70).shows(job.lease)
+    assert screen.startswith(" allot top")
+    assert row(screen, job.lease).endswith("...")
 
 
 def test_hung_driver_does_not_freeze_the_keys(node, cards):
