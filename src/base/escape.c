@@ -118,6 +118,59 @@ void escape_command(struct text *out, char *const *words)
 	}
 }
 
+void escape_shell_line(struct text *out, const char *line)
+{
+	const char *quote = ""; /* the one that is open */
+
+	while (*line) {
+		const char *start = line;
+		bool is_escaped = *line == '\\' && line[1] && !equal(quote, "'");
+		const char *character = line += is_escaped;
+		int32_t c = utf8_next(&line);
+
+		if (is_control(c) && (c != '\t' || *quote || is_escaped)) {
+			char bytes[5] = "";
+
+			memcpy(bytes, character, line - character);
+			text_printf(out, "%s$'", quote + (*quote == '$'));
+			escape_terminal(out, bytes);
+			text_printf(out, "'%s", quote);
+			continue;
+		}
+		if (!is_escaped && *quote && c == quote[*quote == '$']) {
+			quote = "";
+		} else if (!is_escaped && !*quote && (c == '\'' || c == '"')) {
+			quote = c == '"' ? "\"" : "'";
+		} else if (!is_escaped && !*quote && c == '$' && *line == '\'') {
+			quote = "$'";
+			line++;
+		}
+		text_append(out, c == '\t' ? " " : start, line - start);
+	}
+}
+
+void escape_csv(struct text *out, const char *string)
+{
+	SCOPED_TEXT printable = { 0 };
+
+	escape_terminal(&printable, string);
+
+	const char *cell = text_string(&printable);
+	const char *quote = strpbrk(cell, "\",;") ? "\"" : "";
+
+	text_add(out, quote);
+	/* A spreadsheet runs a cell that starts like a formula, even in quotes. An apostrophe makes it text.
+	 */
+	if (strspn(cell + strspn(cell, " "), "=+-@") > 0)
+		text_add_char(out, '\'');
+	for (; *cell; cell++) {
+		if (*cell == '"')
+			text_add_char(out, '"');
+		text_add_char(out, *cell);
+	}
+	text_add(out, quote);
+}
+
 /* As for a terminal, so that cat is safe; doubling the backslashes first makes that reversible. */
 void escape_field(struct text *out, const char *string, char after)
 {

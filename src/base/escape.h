@@ -17,6 +17,11 @@ void escape_xml(struct text *out, const char *string);
 void escape_shell(struct text *out, const char *word);
 /* A command line that a shell would split back into these words. */
 void escape_command(struct text *out, char *const *words);
+/* A shell's line that means the same, with its control characters written as $'\n' so that it can be pasted.
+ */
+void escape_shell_line(struct text *out, const char *line);
+/* A cell of text that no spreadsheet takes for a formula. Control characters are shown as on a terminal. */
+void escape_csv(struct text *out, const char *string);
 /* A field of a line whose fields are separated by tabs, and then the character `after`. */
 void escape_field(struct text *out, const char *string, char after);
 /* Undoes that, in place. */

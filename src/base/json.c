@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/escape.h"
 #include "base/scan.h"
@@ -13,8 +14,10 @@ static void start_value(struct json *json, const char *key)
 		text_add(json->out, "\n  ");
 	else if (json->needs_comma)
 		text_add_char(json->out, ' ');
-	if (key)
-		text_printf(json->out, "\"%s\": ", key);
+	if (key) {
+		escape_json(json->out, key);
+		text_add(json->out, ": ");
+	}
 	json->needs_comma = true;
 }
 
@@ -61,6 +64,17 @@ void json_real(struct json *json, const char *key, double value)
 {
 	start_value(json, key);
 	text_printf(json->out, "%.14g", value);
+}
+
+void json_exact_real(struct json *json, const char *key, double value)
+{
+	char digits[32];
+
+	snprintf(digits, sizeof digits, "%.15g", value);
+	if (strtod(digits, NULL) != value)
+		snprintf(digits, sizeof digits, "%.17g", value);
+	start_value(json, key);
+	text_add(json->out, digits);
 }
 
 void json_bool(struct json *json, const char *key, bool value)

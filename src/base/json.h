@@ -18,4 +18,6 @@ void json_string(struct json *json, const char *key, const char *value);
 void json_number(struct json *json, const char *key, uint64_t value);
 void json_index(struct json *json, const char *key, int64_t value);
 void json_real(struct json *json, const char *key, double value);
+/* With as many digits as it takes to read the same number back. */
+void json_exact_real(struct json *json, const char *key, double value);
 void json_bool(struct json *json, const char *key, bool value);

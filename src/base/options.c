@@ -146,6 +146,19 @@ int options_assign(const struct option_set *set, void *target, const char *assig
 	return refuse_assignment(set, assignment, error);
 }
 
+bool options_have(const struct option_set *set, const char *word)
+{
+	FOR_EACH_OPTION (option, set) {
+		const char *rest = after_prefix(word, option->name);
+		bool by_letter = option->letter && word[0] == '-' && word[1] == option->letter &&
+				 !isalpha((unsigned char)word[2]);
+
+		if ((option->places & set->place) && (by_letter || (rest && (!*rest || *rest == '='))))
+			return true;
+	}
+	return false;
+}
+
 void options_describe(struct text *out, const struct option_set *set)
 {
 	FOR_EACH_OPTION (option, set) {

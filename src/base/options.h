@@ -25,6 +25,8 @@ int options_parse(const struct option_set *set, void *target, char ***cursor, bo
 		  struct error *error);
 /* Reads one option in the form NAME=VALUE, with no dashes. A flag's value is 0 or 1. */
 int options_assign(const struct option_set *set, void *target, const char *assignment, struct error *error);
+/* Whether the word is one of the options, with or without a value attached. */
+bool options_have(const struct option_set *set, const char *word);
 void options_describe(struct text *out, const struct option_set *set);
 
 /* Readers, with the type of the field that each fills. */

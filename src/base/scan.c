@@ -1,6 +1,7 @@
 #include "base/scan.h"
 
 #include <ctype.h>
+#include <math.h>
 
 static unsigned digit_value(char c)
 {
@@ -113,4 +114,14 @@ char *scan_paragraph(char **cursor)
 		gap[1] = '\0';
 	*cursor = gap ? gap + 2 : NULL;
 	return start;
+}
+
+bool scan_real(const char *string, double *value)
+{
+	char *end;
+
+	if (!string || !*string || string[strspn(string, "0123456789+-.eE")])
+		return false;
+	*value = strtod(string, &end);
+	return !*end && isfinite(*value);
 }

@@ -18,6 +18,8 @@ uint64_t scan_decimal(const char *value);
 uint64_t scan_hex(const char *value);
 /* Whether the whole string is one decimal number. */
 bool scan_whole(const char *string, uint64_t *value);
+/* Whether the whole string is one finite number, such as -2, .5 or 1e-3. */
+bool scan_real(const char *string, double *value);
 
 /*
  * The value on the first line that has the key: the text after the key and its blanks, colon or equals sign.

@@ -166,29 +166,33 @@ char **words_as_arguments(const struct text *words)
 	return arguments;
 }
 
-static bool is_exported_function(struct token name)
+bool is_exported_function(const char *name, size_t length)
 {
 	char variable[128];
 
-	snprintf(variable, sizeof variable, "BASH_FUNC_%.*s%%%%", (int)name.length, name.start);
+	snprintf(variable, sizeof variable, "BASH_FUNC_%.*s%%%%", (int)length, name);
 	return getenv(variable) != NULL;
 }
 
 bool line_needs_shell(const char *line)
 {
-	/* Those with no program of their name, or with one that behaves differently. */
-	static const char builtins[] = " . : alias bg bind break builtin caller cd command compgen continue "
-				       "coproc declare dirs disown"
-				       " echo enable eval exec exit export fc fg getopts hash help history "
-				       "jobs kill let local logout"
-				       " mapfile popd printf pushd pwd read readarray readonly return set "
-				       "shift shopt source test time"
-				       " times trap type typeset ulimit umask unalias unset wait ";
+	/* Builtins with no program of their name, or with one that behaves differently; and reserved words.
+	 */
+	static const char builtins[] =
+		" . : alias bg bind break builtin caller cd command compgen continue "
+		"coproc declare dirs disown"
+		" echo enable eval exec exit export fc fg getopts hash help history "
+		"jobs kill let local logout"
+		" mapfile popd printf pushd pwd read readarray readonly return set "
+		"shift shopt source test time"
+		" times trap type typeset ulimit umask unalias unset wait"
+		" case do done elif else esac fi for function if in select then until while ";
 
 	if (line[strcspn(line, "|&;<>()$`\\\"'*?[]#~{}!\n")])
 		return true;
 
 	struct token first = token_next(&line);
 
-	return token_is_assignment(first) || token_is(first, builtins) || is_exported_function(first);
+	return token_is_assignment(first) || token_is(first, builtins) ||
+	       is_exported_function(first.start, first.length);
 }

@@ -1,10 +1,10 @@
 /* allot bind */
 #include "base/affinity.h"
+#include "base/table.h"
 #include "bind/rank_binding.h"
 #include "cli/commands.h"
 #include "job/exec.h"
 #include "machine/system.h"
-#include "show/table.h"
 
 #define HEADINGS "RANK,GPU,NUMA,CPUS"
 

@@ -1,8 +1,8 @@
 /* allot can, and allot pick */
 #include "base/json.h"
+#include "base/table.h"
 #include "capability/capabilities.h"
 #include "cli/commands.h"
-#include "show/table.h"
 
 #define EXIT_UNKNOWN 3
 

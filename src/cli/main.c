@@ -41,13 +41,16 @@ static const struct subcommand {
 	  "run many tasks, each on whichever devices come free",
 	  "allot map [OPTION]... FILE\n"
 	  "       allot map [OPTION]... -- COMMAND... ::: VALUE... [:::: FILE]...\n"
+	  "       allot map [OPTION]... --table FILE -- COMMAND...\n"
 	  "       allot map [OPTION]... --each -- COMMAND...\n\n"
 	  "FILE, or - for stdin, has one shell command to a line. A line '#allot OPTION...' changes the\n"
-	  "request for the lines after it. In COMMAND, {} stands for the values, {1} and {2} for one\n"
-	  "of them, and {#} for the combination's position." },
+	  "request for the lines after it, and '#allot wait' starts a stage. In COMMAND, {} stands for\n"
+	  "the values, {1} and {2} for one of them, {lr} for a table's column, {#} for the task's\n"
+	  "position, and {port} for a free TCP port." },
 	{ "report", IN_REPORT, OPERANDS_AMONG_OPTIONS, command_report,
-	  "show a sweep's outcome, and its timeline per device",
-	  "allot report [OPTION]... DIR" },
+	  "show how a sweep went, and what each task gave",
+	  "allot report [OPTION]... [DIR|ID]\n\n"
+	  "DIR is a sweep's log folder. With neither that nor an id, it takes the newest sweep." },
 	{ "bind", IN_BIND, OPERANDS_END_OPTIONS, command_bind,
 	  "under srun or mpirun: give this rank its device and CPUs",
 	  "allot bind [OPTION]... -- COMMAND...\n"
@@ -173,7 +176,7 @@ static const struct subcommand *find_command(const char *name, struct error *err
 static bool ends_options(const struct subcommand *command, const struct settings *settings)
 {
 	if (command->operands == OPERANDS_EITHER)
-		return settings->each || has_value_lists(settings->operands);
+		return settings->each || settings->table || *find_value_lists(settings->operands);
 	return command->operands == OPERANDS_END_OPTIONS;
 }
 

@@ -1,36 +1,80 @@
 /* allot map */
+#include "base/words.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "job/masks.h"
 #include "job/submit/survival.h"
 #include "sweep/cluster/agent.h"
 #include "sweep/cluster/slurm.h"
 #include "sweep/input/combinations.h"
-#include "sweep/input/validate.h"
+#include "sweep/input/syntax.h"
 #include "sweep/sweep.h"
+
+/* GNU parallel's --halt takes a value, which here would become the command. */
+static int refuse_halt_value(const struct settings *settings, struct error *error)
+{
+	for (char **word = settings->invocation; *word && word != settings->operands && !equal(*word, "--");
+	     word++) {
+		const char *next = equal(*word, "--halt") && word[1] ? word[1] : "";
+
+		if (token_is((struct token){ TOKEN_WORD, next, strcspn(next, ","), '\0' },
+			     " now soon never 0 1 2 ") &&
+		    access(next, F_OK) < 0)
+			return fail(error, ERROR_INPUT,
+				    "write --halt alone, which starts nothing new once a task has failed",
+				    "--halt takes no value, so '%s' would be run", next);
+	}
+	return 0;
+}
+
+/* It may as well be meant for the command, as in "::: --fast --timeout", so it is not refused. */
+static void warn_about_late_option(const struct settings *settings)
+{
+	for (char *const *word = find_value_lists(settings->operands); *word; word++) {
+		if (settings_have_option(IN_MAP, *word)) {
+			log_message("'%s' is taken as a value, since it follows ':::'; options for allot go "
+				    "before the command",
+				    *word);
+			return;
+		}
+	}
+}
 
 static int check_usage(const struct settings *settings, struct error *error)
 {
-	bool has_command = settings->each || has_value_lists(settings->operands);
+	bool has_values = settings->table || *find_value_lists(settings->operands);
 
+	if (refuse_halt_value(settings, error) < 0)
+		return -1;
+	if (settings->table &&
+	    (!settings->operands[0] || (!settings->operands[1] && !strchr(settings->operands[0], '{'))))
+		return fail(error, ERROR_INPUT,
+			    "as in 'allot map --table runs.csv -- python train.py --lr {lr}'",
+			    "--table needs a command that names its columns");
 	if (!settings->operands[0])
 		return fail(error, ERROR_INPUT,
 			    "as in 'allot map jobs.txt' or 'allot map -- python train.py ::: 1 2 3'",
 			    "map needs a list of commands, or a command with values");
-	if (!has_command && settings->operands[1])
+	if (!has_values && !settings->each && settings->operands[1])
 		return fail(error, ERROR_INPUT,
-			    "give one list; or, for a command, add ':::' and its values, or --each",
+			    "give one list; or, for a command, add ':::' and its values, --table or --each",
 			    "unexpected '%s'", settings->operands[1]);
-	if (settings->each && has_value_lists(settings->operands))
+	if (settings->each && has_values)
 		return fail(error, ERROR_INPUT, "give one of them",
-			    "--each and ':::' each say how many tasks there are");
+			    "--each and %s each say how many tasks there are",
+			    settings->table ? "--table" : "':::'");
 	if (settings->each && settings->spec.request.count == 0)
 		return fail(error, ERROR_INPUT, "leave out -g 0", "--each runs one copy for each device");
 	if (settings->no_log && (settings->log || settings->resume))
 		return fail(error, ERROR_INPUT, "give one of them",
 			    "--no-log keeps nothing, which rules out %s",
 			    settings->log ? "--log" : "--resume");
-	if (settings->setup && validate_setup(settings->setup, error) < 0)
+	if (settings->no_check)
+		return 0;
+	if (settings->setup && (syntax_check_script(settings->setup, error) < 0 ||
+				masks_validate_line(settings->setup, error) < 0))
 		return fail_within(error, "--setup");
+	warn_about_late_option(settings);
 	return 0;
 }
 
@@ -44,6 +88,9 @@ static struct sweep_options options_of(const struct settings *settings)
 					 .on_exit = settings->on_exit,
 					 .replacing = settings->replacing,
 					 .jobs = settings->jobs,
+					 .table = settings->table,
+					 .delay = settings->delay,
+					 .no_check = settings->no_check,
 					 .each = settings->each,
 					 .halt = settings->halt,
 					 .any_order = settings->any_order || settings->spec.request.is_auto,
@@ -89,7 +136,10 @@ static int finish(struct sweep *sweep)
 
 	summary_write(&out, &screen, &sweep->summary);
 	summary_write_advice(&out, &sweep->summary);
-	text_write(&out, fd);
+	if (text_write(&out, fd) < 0) {
+		log_message("cannot write the summary: %s", strerror(errno));
+		status = status ?: EXIT_FAILURE;
+	}
 	listing_end(sweep, status);
 	if (status > 128)
 		die_by_signal(sweep->stop_signal);

@@ -13,8 +13,7 @@ _Static_assert(offsetof(struct settings, spec) == 0, "both tables of options fil
 #define ON_A_MACHINE                                                                                         \
 	(IN_LS | IN_RUN | IN_MAP | IN_PS | IN_TOP | IN_CANCEL | IN_TOPO | IN_CHECKUP | IN_CAN | IN_PICK |    \
 	 IN_MIG | IN_EXPORT | IN_BIND | IN_PRELUDE | IN_SUBMIT | IN_LOGS | IN_WAIT | IN_BUMP | IN_DRAIN |    \
-	 IN_UNDRAIN | IN_USAGE)
-#define ANY_COMMAND (ON_A_MACHINE | IN_REPORT)
+	 IN_UNDRAIN | IN_USAGE | IN_REPORT)
 
 struct settings settings_default(void)
 {
@@ -72,6 +71,11 @@ static int read_list(void *field, const char *value, struct error *error)
 	return 0;
 }
 
+static int read_another(void *field, const char *value, struct error *error)
+{
+	return names_add(field, value, SIZE_MAX) < 0 ? fail_memory(error) : 0;
+}
+
 static int read_id(void *field, const char *value, struct error *error)
 {
 	(void)error;
@@ -89,6 +93,8 @@ const struct option command_options[] = {
 	  "only these: ids, or indices as 'allot ls' shows them" },
 	{ 'j', "--jobs", "N", IN_MAP, read_count, FIELD(jobs),
 	  "run at most N tasks at once" },
+	{ 0, "--table", "FILE", IN_MAP, read_text, FIELD(table),
+	  "run the command for each row of this CSV file, with {NAME} for a cell" },
 	{ 0, "--each", NULL, IN_MAP, read_flag, FIELD(each),
 	  "run one copy of the command on each device" },
 	{ 0, "--slurm", NULL, IN_MAP, read_flag, FIELD(slurm),
@@ -97,6 +103,8 @@ const struct option command_options[] = {
 	  "run these before each task, in its shell" },
 	{ 0, "--any-order", NULL, IN_MAP, read_flag, FIELD(any_order),
 	  "let later tasks fill room that the next one cannot use" },
+	{ 0, "--delay", "TIME", IN_MAP, read_time, FIELD(delay),
+	  "leave this long between the starts of tasks" },
 	{ 0, "--halt", NULL, IN_MAP, read_flag, FIELD(halt),
 	  "start nothing new once a task has failed" },
 	{ 0, "--log", "DIR", IN_MAP, read_text, FIELD(log),
@@ -107,6 +115,8 @@ const struct option command_options[] = {
 	  "run only what has not succeeded" },
 	{ 0, "--dry-run", NULL, IN_MAP, read_flag, FIELD(dry_run),
 	  "check and print the tasks, and run nothing" },
+	{ 0, "--no-check", NULL, IN_MAP, read_flag, FIELD(no_check),
+	  "run tasks that look mistaken, too" },
 	{ 0, "--detach", NULL, IN_MAP, read_flag, FIELD(detach),
 	  "print the sweep's id, and let it run on without the terminal" },
 	{ 0, "--after", "ID,...", IN_SUBMIT, read_list, FIELD(after),
@@ -134,7 +144,13 @@ const struct option command_options[] = {
 	  "from this long ago, or from a date such as 2026-01-31 (default: 30d)" },
 	{ 0, "--by", "user|device|day", IN_USAGE, read_text, FIELD(by),
 	  "what gets a row (default: user)" },
-	{ 0, "--csv", NULL, IN_USAGE, read_flag, FIELD(csv),
+	{ 0, "--tasks", NULL, IN_REPORT, read_flag, FIELD(tasks),
+	  "print a table with a row for each task" },
+	{ 0, "--metric", "NAME=REGEX", IN_REPORT, read_another, FIELD(metrics),
+	  "add a column: the last match in each log, or its first (group)" },
+	{ 0, "--sort", "[-]COLUMN", IN_REPORT, read_text, FIELD(sort),
+	  "order the tasks by this column; with -, the largest first" },
+	{ 0, "--csv", NULL, IN_USAGE | IN_REPORT, read_flag, FIELD(csv),
 	  "print CSV" },
 	{ 0, "--keep-visible", NULL, IN_BIND, read_flag, FIELD(keep_visible),
 	  "put the rank's device first, instead of hiding the others" },
@@ -178,7 +194,7 @@ const struct option command_options[] = {
 	  "simulate a100x4, a100x4-slurm, mi250x, a30, spark or a snapshot" },
 	{ 0, "--sysroot", "DIR", ON_A_MACHINE, read_text, FIELD(sysroot),
 	  "read /sys, /proc and /dev below DIR" },
-	{ 'h', "--help", NULL, ANY_COMMAND, read_flag, FIELD(help),
+	{ 'h', "--help", NULL, ON_A_MACHINE, read_flag, FIELD(help),
 	  "print this help" },
 	{ 0 },
 	/* clang-format on */
@@ -203,6 +219,13 @@ int settings_parse(struct settings *settings, char **words, unsigned place, stru
 		return fail(error, ERROR_INPUT, "give one of them",
 			    "--machine and --sysroot both name a machine");
 	return job_spec_check_share(&settings->spec, error);
+}
+
+bool settings_have_option(unsigned place, const char *word)
+{
+	struct option_set set = options_in(place);
+
+	return options_have(&set, word);
 }
 
 void settings_describe(struct text *out, unsigned place)

@@ -2,28 +2,79 @@
 #include "sweep/report/report.h"
 
 #include "cli/commands.h"
+#include "sweep/report/find.h"
+#include "sweep/report/metric.h"
+#include "sweep/report/results.h"
+
+static bool wants_table(const struct settings *settings)
+{
+	return settings->tasks || settings->metrics.count > 0 || settings->sort;
+}
+
+static int check_usage(const struct settings *settings, struct error *error)
+{
+	if (settings->operands[0] && settings->operands[1])
+		return fail(
+			error, ERROR_INPUT, "give options first, as in: allot report --tasks allot-logs/NAME",
+			"report takes one sweep's log folder, so '%s' is unexpected", settings->operands[1]);
+	if (settings->json + settings->svg + settings->csv > 1)
+		return fail(error, ERROR_INPUT, "give one of them",
+			    "--json, --csv and --svg each choose the output");
+	if (settings->svg && wants_table(settings))
+		return fail(error, ERROR_INPUT, "leave out --tasks, --metric and --sort",
+			    "--svg draws the timeline, which has no columns");
+	return 0;
+}
+
+static int find_folder(struct text *folder, const struct settings *settings, struct error *error)
+{
+	const char *name = settings->operands[0];
+	SCOPED_CONTEXT context = NO_CONTEXT;
+	SCOPED_JOB_LIST jobs = NO_JOB_LIST;
+
+	if (name && (strchr(name, '/') || access(name, F_OK) == 0)) {
+		text_add(folder, name);
+		return 0;
+	}
+	if (open_job_list(&jobs, &context, settings, error) < 0)
+		return -1;
+	return name ? find_sweep_by_name(folder, &jobs, name, error)
+		    : find_newest_sweep(folder, &jobs, error);
+}
+
+static int load(struct report *report, const char *folder, const struct settings *settings,
+		struct error *error)
+{
+	if (report_load(report, folder,
+			wants_table(settings) || settings->csv || settings->json || settings->svg, error) < 0)
+		return -1;
+	for (size_t i = 0; i < settings->metrics.count; i++)
+		if (metric_add(&report->tasks, folder, settings->metrics.items[i], error) < 0)
+			return -1;
+	if (results_check_names(report, error) < 0)
+		return -1;
+	return settings->sort ? results_sort(report, settings->sort, error) : 0;
+}
 
 int command_report(const struct settings *settings)
 {
 	SCOPED(report_free) struct report report = { 0 };
 	struct screen screen = screen_of(STDOUT_FILENO);
+	SCOPED_TEXT folder = { 0 };
 	SCOPED_TEXT out = { 0 };
 	struct error error;
 
-	if (!settings->operands[0] || settings->operands[1]) {
-		log_message("report takes one sweep's log folder, as in: allot report allot-logs/NAME");
-		return EXIT_USAGE;
-	}
-	if (settings->json && settings->svg) {
-		log_message("--json and --svg each choose the output; give one of them");
-		return EXIT_USAGE;
-	}
-	if (report_load(&report, settings->operands[0], &error) < 0)
+	if (check_usage(settings, &error) < 0 || find_folder(&folder, settings, &error) < 0 ||
+	    load(&report, text_string(&folder), settings, &error) < 0)
 		return report_error(&error);
 	if (settings->json)
 		report_as_json(&out, &report);
 	else if (settings->svg)
 		report_as_svg(&out, &report);
+	else if (settings->csv)
+		results_as_csv(&out, &report);
+	else if (wants_table(settings))
+		results_as_text(&out, &screen, &report);
 	else
 		report_as_text(&out, &screen, &report);
 	return print_result(&out) ?: report.summary.succeeded < summary_total(&report.summary);

@@ -1,10 +1,10 @@
 /* allot selftest: each check asks the vendor's own runtime what allot claims to know. */
 #include <stdio.h>
 
+#include "base/table.h"
 #include "capability/capabilities.h"
 #include "cli/commands.h"
 #include "show/devices.h"
-#include "show/table.h"
 
 /* A runtime's total leaves out the driver's reserve, which is a few per cent at most. */
 #define LEAST_OF_TOTAL 0.9

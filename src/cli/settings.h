@@ -1,6 +1,7 @@
 /* Everything that options can say. */
 #pragma once
 
+#include "base/names.h"
 #include "job/spec.h"
 
 struct settings {
@@ -19,6 +20,9 @@ struct settings {
 	uid_t user; /* or NO_USER */
 
 	unsigned jobs; /* or 0 for as many as there is room for */
+	const char *table;
+	nanos delay;
+	bool no_check;
 	bool each;
 	bool slurm;
 	bool is_agent; /* of a sweep with --slurm */
@@ -44,6 +48,9 @@ struct settings {
 	const char *by;
 	bool csv;
 	bool svg;
+	bool tasks;
+	struct names metrics;
+	const char *sort;
 	bool probe;
 
 	unsigned ranks; /* or 0 for the launcher's count */

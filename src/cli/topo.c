@@ -1,8 +1,8 @@
 /* allot topo */
 #include "base/json.h"
+#include "base/table.h"
 #include "cli/commands.h"
 #include "show/devices.h"
-#include "show/table.h"
 
 static const struct {
 	const char *name;

@@ -27,7 +27,7 @@ int attempt_record_start(struct attempt_record *record, const struct keeper *kee
 					    .number = command->attempt,
 					    .host = journal_host(),
 					    .devices = text_string(&record->devices),
-					    .start = clock_calendar(),
+					    .start = journal_now(),
 					    .status.kind = STATUS_RUNNING,
 					    .command = keeper->spec->command };
 	if (logs_are_kept(logs) &&
@@ -40,8 +40,13 @@ int attempt_record_start(struct attempt_record *record, const struct keeper *kee
 int attempt_record_end(struct attempt_record *record, struct status status, struct error *error)
 {
 	record->attempt.status = status;
-	record->attempt.end = clock_calendar();
-	return append(record, false, error);
+	record->attempt.end = journal_now();
+	if (append(record, false, error) < 0)
+		return -1;
+	/* While the sweep lives, it does this for all of its keepers. */
+	if (getppid() != record->config->client && record->config->logs->journal_fd >= 0)
+		fdatasync(record->config->logs->journal_fd);
+	return 0;
 }
 
 /* Its line in the journal stays. With no log under lock, that reads as unfinished until the next line. */

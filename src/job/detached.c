@@ -9,6 +9,7 @@
 #include "job/attempt.h"
 #include "job/exec.h"
 #include "job/shell.h"
+#include "job/threads.h"
 #include "lease/monitor.h"
 
 #define LONGEST_SPEC (3 * LONGEST_LINE)
@@ -81,6 +82,9 @@ static int start_task(const struct server *server, struct keeper *keeper, struct
 		env_set(&launch->changes, "ALLOT_SWEEP", LEASE_ID, server->config->sweep);
 	env_set(&launch->changes, "ALLOT_TASK", "%u", record->attempt.task);
 	env_set(&launch->changes, "ALLOT_ATTEMPT", "%u", record->attempt.number);
+	env_suggest(&launch->changes, "PYTHONUNBUFFERED", "1");
+	env_suggest(&launch->changes, "OMP_NUM_THREADS", "%zu",
+		    threads_for_task(keeper, launch, server->config->most_at_once));
 	shell_arguments(&arguments, server->shell, server->config->setup, keeper->spec->command,
 			&keeper->spec->arguments);
 	return keeper_start(keeper, launch, &arguments, error);
@@ -219,9 +223,8 @@ static void serve(struct server *server, const struct command *command, const ch
 	} else if (command->kind == COMMAND_ADOPT) {
 		struct status status = keeper_adopt(&keeper, command->lease);
 
-		event_send(client,
-			   (struct event){ EVENT_FINISHED, .status = status, .time = clock_calendar() }, NULL,
-			   0);
+		event_send(client, (struct event){ EVENT_FINISHED, .status = status, .time = journal_now() },
+			   NULL, 0);
 	} else {
 		acquire_and_run(server, &keeper, command);
 	}

@@ -40,6 +40,19 @@ const char *journal_host(void)
 	return name;
 }
 
+static nanos clock_offset(void)
+{
+	static nanos offset;
+
+	offset = offset ?: clock_calendar() - clock_now();
+	return offset;
+}
+
+nanos journal_now(void)
+{
+	return clock_offset() + clock_now();
+}
+
 static void add_time(struct text *out, nanos time)
 {
 	if (time == 0)
@@ -64,7 +77,7 @@ void journal_add_sweep(struct text *out, uint64_t unstarted, const char *simulat
 		       const char *resume_command)
 {
 	text_add(out, "#sweep\t");
-	add_time(out, clock_calendar());
+	add_time(out, journal_now());
 	if (unstarted == UNKNOWN)
 		text_add(out, "-\t");
 	else
@@ -74,6 +87,30 @@ void journal_add_sweep(struct text *out, uint64_t unstarted, const char *simulat
 		text_add(out, "#machine\tsimulated\t-\t");
 		escape_field(out, simulation, '\n');
 	}
+	text_add(out, "#clock\t");
+	add_time(out, MAX(clock_offset(), 0));
+	text_add(out, "-\t");
+	escape_field(out, journal_host(), '\n');
+}
+
+static void add_fields(struct text *out, const char *const *fields, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		escape_field(out, fields[i], i + 1 < count ? '\t' : '\n');
+}
+
+void journal_add_columns(struct text *out, const struct names *columns)
+{
+	text_add(out, columns->count > 0 ? "#columns\t" : "");
+	add_fields(out, (const char *const *)columns->items, columns->count);
+}
+
+void journal_add_task(struct text *out, uint32_t task, const char *command, const char *const *values,
+		      size_t count)
+{
+	text_printf(out, "#task\t%u\t", task);
+	escape_field(out, command, count > 0 ? '\t' : '\n');
+	add_fields(out, values, count);
 }
 
 void journal_add_node(struct text *out, const char *name)
@@ -85,7 +122,7 @@ void journal_add_node(struct text *out, const char *name)
 void journal_add_stop(struct text *out, const char *reason)
 {
 	text_add(out, "#stop\t");
-	add_time(out, clock_calendar());
+	add_time(out, journal_now());
 	text_add(out, "-\t");
 	escape_field(out, reason, '\n');
 }
@@ -220,6 +257,11 @@ static bool parse_note(char *line, size_t length, struct entry *entry)
 {
 	char *fields[4];
 
+	entry->fields = line + strcspn(line, "\t") + 1;
+	if (after_prefix(line, "#task\t") || after_prefix(line, "#columns\t")) {
+		entry->kind = line[1] == 't' ? ENTRY_TASK : ENTRY_COLUMNS;
+		return true;
+	}
 	if (!find_fields(line, length, fields, ARRAY_SIZE(fields)) || fields[0] != line)
 		return false;
 	cut_fields(fields, ARRAY_SIZE(fields));
@@ -232,6 +274,12 @@ static bool parse_note(char *line, size_t length, struct entry *entry)
 	}
 	if (equal(line, "#machine")) {
 		entry->kind = ENTRY_SIMULATED;
+		return true;
+	}
+	if (equal(line, "#clock")) {
+		entry->kind = ENTRY_CLOCK;
+		entry->clock_offset =
+			equal(unescape_field(fields[3]), journal_host()) ? parse_time(fields[1]) : 0;
 		return true;
 	}
 	if (equal(line, "#stop")) {
@@ -262,7 +310,23 @@ static ssize_t read_line(struct journal_reader *reader)
 	}
 	length -= 1 + (length > 1 && reader->line[length - 2] == '\r');
 	reader->line[length] = '\0';
+
+	/* A power cut leaves zeros where the disk had not been written, and what follows them may be whole.
+	 */
+	const char *zero = memrchr(reader->line, '\0', length);
+
+	if (zero) {
+		length -= zero + 1 - reader->line;
+		memmove(reader->line, zero + 1, length + 1);
+	}
 	return length;
+}
+
+char *journal_take_field(char **fields)
+{
+	char *field = strsep(fields, "\t");
+
+	return field ? unescape_field(field) : NULL;
 }
 
 bool journal_next(struct journal_reader *reader, struct entry *entry)
@@ -285,13 +349,15 @@ bool journal_next(struct journal_reader *reader, struct entry *entry)
 	return false;
 }
 
-/* Such a file is started afresh, so it must not be somebody's own. */
-static bool is_torn_header(FILE *file)
+/* Whether it starts as a journal does, up to its end or to the zeros that a power cut left. */
+static bool starts_like_journal(FILE *file, bool *has_zeros)
 {
-	char start[sizeof MAGIC - 1];
+	char start[4096];
 	ssize_t got = pread(fileno(file), start, sizeof start, 0);
+	size_t length = strnlen(start, MAX(got, 0));
 
-	return got >= 0 && memcmp(start, MAGIC, got) == 0;
+	*has_zeros = length < (size_t)MAX(got, 0) && !memchr(start, '\n', length);
+	return got >= 0 && memcmp(start, MAGIC, MIN(length, strlen(MAGIC))) == 0;
 }
 
 int journal_open(struct journal_reader *reader, const char *folder, struct error *error)
@@ -306,10 +372,18 @@ int journal_open(struct journal_reader *reader, const char *folder, struct error
 		return -1;
 	}
 
+	bool has_zeros;
+	bool is_ours = starts_like_journal(reader->file, &has_zeros);
 	bool has_line = read_line(reader) >= 0;
 
-	if (!has_line && is_torn_header(reader->file))
+	if (is_ours && !has_line)
 		return 0;
+	/* The first line is lost, but later ones may not be. */
+	if (is_ours && has_zeros) {
+		fseeko(reader->file, 0, SEEK_SET);
+		reader->source = strdup("");
+		return reader->source ? 0 : fail_memory(error);
+	}
 
 	const char *version = has_line ? after_prefix(reader->line, MAGIC) : NULL;
 

@@ -5,6 +5,9 @@
  *   task  attempt  host  devices  start  end  status  check  command
  *   #sweep  START  UNSTARTED  COMMAND              at each start or resume
  *   #machine  simulated  -  NAME                   after it, unless the machine is real
+ *   #clock  OFFSET  -  HOST                        what its times add to that machine's monotonic clock
+ *   #columns  NAME...                              of the tasks' values, if they have any
+ *   #task  TASK  COMMAND  VALUE...                 each task that this start is to run
  *   #node  -  -  NAME                              before each node's devices, with --slurm
  *   #device  ID  INDEX  NAME                       each device that this start may use
  *   #stop  TIME  -  REASON                         when it was stopped with tasks left
@@ -19,6 +22,7 @@
 
 #include <stdio.h>
 
+#include "base/names.h"
 #include "device/inventory.h"
 #include "job/status.h"
 #include "job/use.h"
@@ -42,10 +46,19 @@ struct attempt {
 /* This machine's name, for an attempt that runs here. */
 const char *journal_host(void);
 
+/*
+ * The calendar's time when this was first called, and the monotonic clock's progress since. So setting the
+ * calendar changes no duration, as long as a sweep calls this before it forks its keepers.
+ */
+nanos journal_now(void);
+
 /* These add whole lines to a text. */
 void journal_add_header(struct text *out, const char *source);
 void journal_add_sweep(struct text *out, uint64_t unstarted, const char *simulation,
 		       const char *resume_command);
+void journal_add_columns(struct text *out, const struct names *columns);
+void journal_add_task(struct text *out, uint32_t task, const char *command, const char *const *values,
+		      size_t count);
 void journal_add_node(struct text *out, const char *name);
 void journal_add_stop(struct text *out, const char *reason);
 void journal_add_device(struct text *out, const char *id, size_t index, const char *name);
@@ -58,6 +71,9 @@ enum entry_kind {
 	ENTRY_NODE,
 	ENTRY_DEVICE,
 	ENTRY_STOP,
+	ENTRY_CLOCK,
+	ENTRY_COLUMNS,
+	ENTRY_TASK,
 };
 
 /* Its strings last until the next entry is read. */
@@ -69,6 +85,8 @@ struct entry {
 		uint64_t unstarted; /* or UNKNOWN */
 		const char *resume_command;
 	} sweep;
+	nanos clock_offset; /* or 0 if it is another machine's */
+	char *fields;       /* of columns or a task, for journal_take_field */
 	const char *node;
 	const char *stop_reason;
 	struct {
@@ -93,4 +111,6 @@ struct journal_reader {
 int journal_open(struct journal_reader *reader, const char *folder, struct error *error);
 /* Skips damaged lines. After false, it can be called again for what has been appended since. */
 bool journal_next(struct journal_reader *reader, struct entry *entry);
+/* Cuts off the first of the fields. NULL when none is left. */
+char *journal_take_field(char **fields);
 void journal_close(struct journal_reader *reader);

@@ -14,6 +14,8 @@
 #define MAKE_ROOM "make room, and then go on with --resume"
 #define LEAST_FREE_SPACE (16 * KIB)
 #define RESERVE_STEP (16 * KIB)
+#define LOCK_TRIES 5
+#define LOCK_RETRY_PERIOD (20 * MILLISECOND)
 #define TAIL_SIZE (8 * KIB)
 
 static int stat_journal(const char *folder, struct stat *status)
@@ -31,7 +33,7 @@ bool logs_have_journal(const struct logs *logs)
 	return stat_journal(text_string(&logs->path), &status) == 0 && status.st_size > 0;
 }
 
-void logs_find_newest(struct logs *logs, const char *identity)
+nanos logs_find_newest(struct logs *logs, const char *identity)
 {
 	SCOPED_NAMES folders = { 0 };
 	nanos newest = 0;
@@ -45,13 +47,14 @@ void logs_find_newest(struct logs *logs, const char *identity)
 
 		snprintf(folder, sizeof folder, DEFAULT_PARENT "/%s", folders.items[i]);
 		if (journal_open(&reader, folder, &(struct error){ 0 }) < 0 || !reader.source ||
-		    !equal(reader.source, identity) || !journal_next(&reader, &first) ||
+		    (identity && !equal(reader.source, identity)) || !journal_next(&reader, &first) ||
 		    first.kind != ENTRY_SWEEP || first.sweep.start < newest)
 			continue;
 		newest = first.sweep.start;
 		text_truncate(&logs->path, 0);
 		text_add(&logs->path, folder);
 	}
+	return newest;
 }
 
 int logs_make_new(struct logs *logs, const char *title, struct error *error)
@@ -87,11 +90,33 @@ int logs_own(struct logs *logs, struct error *error)
 				       0666)) < 0 ||
 	    (logs->owner_fd = openat(logs->folder_fd, JOURNAL_NAME, O_RDWR | O_CLOEXEC)) < 0)
 		return fail_errno(error, ELSEWHERE, "cannot keep logs in %s", path);
-	/* A file system with no locks at all, as Lustre can be mounted, is used without. */
-	if (flock(logs->owner_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-		return fail(error, ERROR_INPUT, "let it finish, or name another folder with --log",
-			    "another sweep is using %s", path);
+	/*
+	 * A report takes the lock for an instant, to see whether a sweep has it. A file system with no locks
+	 * at all, as Lustre can be mounted, is used without.
+	 */
+	for (int tries = 1; flock(logs->owner_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; tries++) {
+		if (tries == LOCK_TRIES)
+			return fail(error, ERROR_INPUT, "let it finish, or name another folder with --log",
+				    "another sweep is using %s", path);
+		clock_sleep(LOCK_RETRY_PERIOD);
+	}
 	return 0;
+}
+
+static bool is_locked(int fd)
+{
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+bool logs_are_owned(const char *folder)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof path, "%s/" JOURNAL_NAME, folder);
+
+	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return is_locked(fd);
 }
 
 int logs_join(struct logs *logs, const char *path, struct error *error)
@@ -151,6 +176,27 @@ int logs_reserve(struct logs *logs, size_t bytes, struct error *error)
 		       : 0;
 }
 
+int logs_sync(struct logs *logs, struct error *error)
+{
+	struct stat opened;
+	struct stat named;
+
+	if (logs->journal_fd < 0 || fstat(logs->journal_fd, &opened) < 0)
+		return 0;
+	if (fstatat(logs->folder_fd, JOURNAL_NAME, &named, 0) < 0 || named.st_ino != opened.st_ino)
+		return fail(error, ERROR_SYSTEM, "leave it in place while the sweep runs",
+			    "the journal in %s was deleted or replaced, so the results are not on record",
+			    text_string(&logs->path));
+	/* The first time, so that the journal's name lasts too. */
+	if (logs->synced_size == 0)
+		fsync(logs->folder_fd);
+	if (opened.st_size != logs->synced_size && fdatasync(logs->journal_fd) < 0 && errno != EINVAL)
+		return fail_errno(error, MAKE_ROOM, "cannot write the journal in %s",
+				  text_string(&logs->path));
+	logs->synced_size = opened.st_size;
+	return 0;
+}
+
 /* No log is ever overwritten, whatever the folder held before. */
 static int keep_earlier_log(const struct logs *logs, const char *name, uint32_t task, uint32_t attempt)
 {
@@ -187,7 +233,7 @@ void logs_remove_attempt(const struct logs *logs, uint32_t task)
 	unlinkat(logs->folder_fd, name, 0);
 }
 
-static int open_log(const char *folder, uint32_t task)
+int logs_open_latest(const char *folder, uint32_t task)
 {
 	char path[PATH_MAX];
 
@@ -197,9 +243,9 @@ static int open_log(const char *folder, uint32_t task)
 
 bool logs_attempt_is_alive(const char *folder, uint32_t task)
 {
-	SCOPED_FD fd = open_log(folder, task);
+	SCOPED_FD fd = logs_open_latest(folder, task);
 
-	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+	return is_locked(fd);
 }
 
 /* Leaves out colours, and what a carriage return overwrote, which is how progress bars are drawn. */
@@ -237,7 +283,7 @@ void logs_add_tail_of(struct text *out, int fd, off_t from, size_t lines)
 
 void logs_add_tail(struct text *out, const char *folder, uint32_t task, size_t lines)
 {
-	SCOPED_FD fd = open_log(folder, task);
+	SCOPED_FD fd = logs_open_latest(folder, task);
 
 	logs_add_tail_of(out, fd, 0, lines);
 }

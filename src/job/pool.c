@@ -1,5 +1,6 @@
 #include "job/pool.h"
 
+#include "job/journal.h"
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +14,8 @@ int pool_open(struct keeper_pool *pool, struct error *error)
 		return fail_errno(error, NULL, "cannot prepare the sweep");
 	pool->config.closed = page;
 	pool->config.client = getpid();
+	/* So that all keepers inherit one reading of the calendar. */
+	journal_now();
 	return 0;
 }
 

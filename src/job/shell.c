@@ -18,7 +18,8 @@ void shell_arguments(struct text *out, const char *shell, const char *setup, con
 {
 	bool has_words = words->length > 0;
 
-	if (setup || (!has_words && line_needs_shell(line))) {
+	if (setup ||
+	    (has_words ? is_exported_function(words->data, strlen(words->data)) : line_needs_shell(line))) {
 		words_add(out, shell);
 		words_add(out, "-c");
 		words_add(out, "--");

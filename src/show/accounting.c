@@ -5,7 +5,7 @@
 
 #include "base/escape.h"
 #include "base/json.h"
-#include "show/table.h"
+#include "base/table.h"
 
 #define BAR_WIDTH 20
 #define SECONDS_IN_AN_HOUR 3600
@@ -202,27 +202,6 @@ void accounting_as_json(struct text *out, const struct accounting_view *view)
 
 /* CSV. */
 
-/* A spreadsheet runs a cell that starts like a formula, even in quotes. An apostrophe makes it text. */
-static void add_text_cell(struct text *out, const char *string)
-{
-	SCOPED_TEXT printable = { 0 };
-
-	escape_terminal(&printable, string);
-
-	const char *cell = text_string(&printable);
-	const char *quote = strpbrk(cell, "\",;") ? "\"" : "";
-
-	text_add(out, quote);
-	if (strspn(cell + strspn(cell, " "), "=+-@") > 0)
-		text_add_char(out, '\'');
-	for (; *cell; cell++) {
-		if (*cell == '"')
-			text_add_char(out, '"');
-		text_add_char(out, *cell);
-	}
-	text_add(out, quote);
-}
-
 void accounting_as_csv(struct text *out, const struct accounting_view *view)
 {
 	SCOPED_ROWS rows = rows_of(view, out);
@@ -231,7 +210,7 @@ void accounting_as_csv(struct text *out, const struct accounting_view *view)
 	for (size_t i = 0; i < rows.count; i++) {
 		const struct tally *tally = rows.items[i].tally;
 
-		add_text_cell(out, rows.items[i].name);
+		escape_csv(out, rows.items[i].name);
 		text_printf(out, ",%.3f,", tally->gpu_seconds);
 		if (tally->knows_idle)
 			text_printf(out, "%.3f", tally->idle_seconds);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "show/table.h"
+#include "base/table.h"
 
 #define MOST_COLUMNS 64
 

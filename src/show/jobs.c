@@ -1,7 +1,7 @@
 #include "show/jobs.h"
 
 #include "base/quantity.h"
-#include "show/table.h"
+#include "base/table.h"
 
 static enum style style_of(enum job_state state)
 {

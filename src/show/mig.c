@@ -1,9 +1,9 @@
 #include "show/mig.h"
 
 #include "base/escape.h"
+#include "base/table.h"
 #include "lease/status.h"
 #include "policy/mig_layout.h"
-#include "show/table.h"
 
 #define WIDEST_PICTURE 96
 #define NARROWEST_SLOT 3

@@ -3,6 +3,9 @@
 #include "base/escape.h"
 #include "base/log.h"
 
+#define MOST_TASKS_PLANNED 100000
+#define LARGEST_PLAN (32 * MIB)
+
 int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options *options,
 			struct intake *intake, struct error *error)
 {
@@ -25,6 +28,11 @@ int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options 
 	/* Owned first: until then another sweep may be adding to it. */
 	if ((!options->dry_run && logs_own(logs, error) < 0) ||
 	    journal_open(&folder->journal, logs->path.data, error) < 0)
+		return -1;
+	/* A line that lacks only its end would otherwise come into force after this start has counted the
+	 * tasks. */
+	if (!options->dry_run && folder->journal.source &&
+	    logs_append(logs, &(struct text){ 0 }, true, error) < 0)
 		return -1;
 	folder->journal.skips_times = true;
 	return history_catch_up(&intake->history, &folder->journal, error);
@@ -62,9 +70,16 @@ static void add_devices(struct text *lines, const struct dispatcher *dispatcher,
 	}
 }
 
+/* Whether the journal lists the tasks from the start, so that a report has a row for those that have not
+ * begun. */
+static bool is_planned(const struct intake *intake)
+{
+	return intake->source->rewind && intake->total <= MOST_TASKS_PLANNED && intake->size <= LARGEST_PLAN;
+}
+
 int sweep_folder_begin(struct sweep_folder *folder, const struct sweep_options *options,
-		       const struct intake *intake, const struct dispatcher *dispatcher,
-		       const char *simulation, struct error *error)
+		       struct intake *intake, const struct dispatcher *dispatcher, const char *simulation,
+		       struct error *error)
 {
 	struct logs *logs = &folder->logs;
 	bool is_new = !logs_are_kept(logs);
@@ -86,11 +101,25 @@ int sweep_folder_begin(struct sweep_folder *folder, const struct sweep_options *
 	journal_add_sweep(&lines, intake->unstarted, simulation, text_string(&folder->resume_command));
 	FOR_EACH_NODE (node, dispatcher)
 		add_devices(&lines, dispatcher, node, 0, node->device_count);
-	if (logs_append(logs, &lines, true, error) < 0 ||
+	journal_add_columns(&lines, &intake->source->columns);
+	if ((is_planned(intake) && intake_plan(intake, &lines, error) < 0) ||
+	    logs_append(logs, &lines, true, error) < 0 ||
 	    (!folder->journal.file && journal_open(&folder->journal, logs->path.data, error) < 0))
 		return -1;
 	log_message("logs are in %s", logs->path.data);
 	return 0;
+}
+
+void sweep_folder_record_task(const struct sweep_folder *folder, const struct intake *intake,
+			      const struct task *task)
+{
+	size_t count = intake->source->columns.count;
+	SCOPED_TEXT line = { 0 };
+
+	if (count == 0 || is_planned(intake) || !logs_are_kept(&folder->logs))
+		return;
+	journal_add_task(&line, task->number, task->line, intake->values, count);
+	logs_append(&folder->logs, &line, false, &(struct error){ 0 });
 }
 
 void sweep_folder_record_stop(const struct sweep_folder *folder, const char *reason)
@@ -126,7 +155,7 @@ void sweep_folder_record_dropped(struct sweep_folder *folder, struct history *hi
 
 static void add_attempt(struct text *lines, const struct dispatcher *dispatcher, const struct action *action)
 {
-	nanos start = action->kind == ACTION_REFUSE ? clock_calendar() : action->start;
+	nanos start = action->kind == ACTION_REFUSE ? journal_now() : action->start;
 	bool has_end = start != 0 && action->status.kind != STATUS_RUNNING;
 	SCOPED_TEXT devices = { 0 };
 
@@ -142,7 +171,7 @@ static void add_attempt(struct text *lines, const struct dispatcher *dispatcher,
 										      : journal_host(),
 					       .devices = text_string(&devices),
 					       .start = start,
-					       .end = has_end ? action->end ?: clock_calendar() : 0,
+					       .end = has_end ? action->end ?: journal_now() : 0,
 					       .status = action->status,
 					       .use = action->use,
 					       .command = action->task->line });

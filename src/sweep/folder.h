@@ -28,8 +28,11 @@ int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options 
 			struct intake *intake, struct error *error);
 /* Makes the folder if need be, and records this start. `simulation` names the machine unless that is real. */
 int sweep_folder_begin(struct sweep_folder *folder, const struct sweep_options *options,
-		       const struct intake *intake, const struct dispatcher *dispatcher,
-		       const char *simulation, struct error *error);
+		       struct intake *intake, const struct dispatcher *dispatcher, const char *simulation,
+		       struct error *error);
+/* Records the values of the task that has just been taken in, unless the start did. */
+void sweep_folder_record_task(const struct sweep_folder *folder, const struct intake *intake,
+			      const struct task *task);
 void sweep_folder_record_stop(const struct sweep_folder *folder, const char *reason);
 /* Once the source has ended: records which earlier tasks are no longer in it. */
 void sweep_folder_record_dropped(struct sweep_folder *folder, struct history *history);

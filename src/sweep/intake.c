@@ -42,6 +42,9 @@ int intake_check(struct intake *intake, struct error *error)
 
 		intake->unstarted += past.kind == STATUS_NONE || past.kind == STATUS_DROPPED;
 		intake->succeeded_earlier += status_succeeded(past);
+		intake->size += strlen(text.line);
+		for (size_t i = 0; i < intake->source->columns.count; i++)
+			intake->size += strlen(text.values[i]) + 1;
 	}
 	intake->total = intake->position;
 	return result == NEXT_FAILED ? -1 : begin_pass(intake, error);
@@ -52,19 +55,29 @@ void intake_await_input(const struct intake *intake)
 	poll(&(struct pollfd){ .fd = intake->source->fd, .events = POLLIN }, 1, -1);
 }
 
-/* What it prints is itself a list, unless that would send control characters to a terminal. */
-static void add_list_line(struct text *out, const char *line, bool to_terminal)
+int intake_plan(struct intake *intake, struct text *lines, struct error *error)
 {
-	if (to_terminal)
-		escape_terminal(out, line);
-	else
-		text_add(out, line);
+	struct task_text text;
+	enum next result;
+	uint32_t number;
+
+	while ((result = next_numbered(intake, &text, &number, error)) == NEXT_READY)
+		if (!status_succeeded(history_of(&intake->history, number).status))
+			journal_add_task(lines, number, text.line, text.values,
+					 intake->source->columns.count);
+	return result == NEXT_FAILED ? -1 : begin_pass(intake, error);
+}
+
+static void add_list_line(struct text *out, const char *line, bool as_it_is)
+{
+	(as_it_is ? text_add : escape_shell_line)(out, line);
 	text_add_char(out, '\n');
 }
 
+/* What it prints is itself a list. */
 int intake_print(struct intake *intake, struct error *error)
 {
-	bool to_terminal = isatty(STDOUT_FILENO);
+	bool as_it_is = intake->source->is_list && !isatty(STDOUT_FILENO);
 	SCOPED_TEXT out = { 0 };
 	struct task_text text;
 	enum next result;
@@ -72,10 +85,12 @@ int intake_print(struct intake *intake, struct error *error)
 
 	do {
 		result = next_numbered(intake, &text, &number, error);
+		if (result == NEXT_READY && text.follows_wait)
+			text_add(&out, WAIT_DIRECTIVE "\n");
 		if (result == NEXT_READY && text.directive)
-			add_list_line(&out, text.directive, to_terminal);
+			add_list_line(&out, text.directive, as_it_is);
 		if (result == NEXT_READY && !status_succeeded(history_of(&intake->history, number).status))
-			add_list_line(&out, text.line, to_terminal);
+			add_list_line(&out, text.line, as_it_is);
 		if (result == NEXT_READY && out.length < 64 * KIB)
 			continue;
 		if (text_write(&out, STDOUT_FILENO) < 0)
@@ -93,10 +108,13 @@ enum next intake_next(struct intake *intake, struct task **task, struct error *e
 	enum next result;
 	uint32_t number;
 
-	while ((result = next_numbered(intake, &text, &number, error)) == NEXT_READY &&
-	       status_succeeded(history_of(&intake->history, number).status))
-		intake->succeeded_earlier +=
-			!intake->source->rewind; /* a file's were counted when it was checked */
+	while ((result = next_numbered(intake, &text, &number, error)) == NEXT_READY) {
+		intake->follows_wait |= text.follows_wait;
+		if (!status_succeeded(history_of(&intake->history, number).status))
+			break;
+		/* A file's were counted when it was checked. */
+		intake->succeeded_earlier += !intake->source->rewind;
+	}
 	intake->is_dry = result == NEXT_NOT_YET;
 	intake->has_ended = result == NEXT_END || result == NEXT_FAILED;
 	if (result == NEXT_END)
@@ -113,11 +131,16 @@ enum next intake_next(struct intake *intake, struct task **task, struct error *e
 	}
 	(*task)->attempts = past.attempts;
 	(*task)->inherited = past.status.kind == STATUS_RUNNING;
+	intake->values = text.values;
+	if (intake->follows_wait)
+		intake->held = MOVE(*task);
+	intake->follows_wait = false;
 	return NEXT_READY;
 }
 
 void intake_free(struct intake *intake)
 {
+	task_free(intake->held);
 	history_free(&intake->history);
 	source_close(&intake->source);
 }

@@ -1,6 +1,7 @@
 #include "sweep/loop.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/user.h"
@@ -11,6 +12,7 @@
 #include "sweep/progress.h"
 
 #define MASK_CHECK_PERIOD MINUTE
+#define SYNC_PERIOD SECOND
 #define UNWATCHED_PERIOD (100 * MILLISECOND)
 /* Once one node has answered. It leaves room for a driver's deadline, and for a site's prolog. */
 #define ANSWER_TIME (2 * MINUTE)
@@ -50,6 +52,12 @@ static void note_stop_reason(struct sweep *sweep, int signal)
 		snprintf(reason, size, "by a hang-up of its terminal; with --detach, a sweep outlives that");
 	else
 		snprintf(reason, size, "by signal %d (%s)", signal, strsignal(signal));
+}
+
+static void stop_because(struct sweep *sweep, const char *reason)
+{
+	COPY(sweep->summary.stop_reason, reason);
+	dispatcher_stop(&sweep->dispatcher, PHASE_DRAINING);
 }
 
 static void on_stop_signal(struct sweep *sweep, int signal)
@@ -174,6 +182,7 @@ static int wait_for_events(struct sweep *sweep, int input, nanos deadline, struc
 	enum {
 		SIGNALS,
 		INPUT,
+		OUTPUT,
 		SRUN,
 		PEERS
 	};
@@ -185,12 +194,18 @@ static int wait_for_events(struct sweep *sweep, int input, nanos deadline, struc
 		return fail_memory(error);
 	sources[SIGNALS] = (struct pollfd){ .fd = sweep->signals, .events = POLLIN };
 	sources[INPUT] = (struct pollfd){ .fd = input, .events = POLLIN };
+	sources[OUTPUT] =
+		(struct pollfd){ .fd = sweep->watches_output && sweep->dispatcher.phase == PHASE_DISPATCHING
+					       ? STDOUT_FILENO
+					       : -1 };
 	sources[SRUN] = (struct pollfd){ .fd = sweep->cluster.errors.in, .events = POLLIN };
 	if (is_remote)
 		cluster_prepare_poll(&sweep->cluster, sources + PEERS);
 	else
 		pool_prepare_poll(&sweep->pool, sources + PEERS);
 	poll(sources, PEERS + count, poll_timeout(deadline));
+	if (sources[OUTPUT].revents)
+		stop_because(sweep, "since nobody reads its output any more");
 	if (sources[SRUN].revents)
 		hear_srun(sweep);
 	/* Events first, so that the answer to a signal counts every task that had started before it. */
@@ -271,21 +286,44 @@ static void find_profile(struct sweep *sweep, struct task *task)
 	task->keys = profile_file_keys(&sweep->profile_file, &spec);
 }
 
+static void add_task(struct sweep *sweep, struct task *task)
+{
+	const char *warning = escape_warning(task->line);
+
+	if (warning)
+		perform_log_once(sweep, NULL, warning);
+	if (task->group->spec.request.is_auto)
+		find_profile(sweep, task);
+	dispatcher_add_task(&sweep->dispatcher, task);
+}
+
 enum next loop_take_task(struct sweep *sweep, struct error *error)
 {
 	struct task *task;
 	enum next result = intake_next(&sweep->intake, &task, error);
-	const char *warning = result == NEXT_READY ? escape_warning(task->line) : NULL;
 
-	if (warning)
-		perform_log_once(sweep, NULL, warning);
-	if (result == NEXT_READY && task->group->spec.request.is_auto)
-		find_profile(sweep, task);
-	if (result == NEXT_READY)
-		dispatcher_add_task(&sweep->dispatcher, task);
+	if (result == NEXT_READY && task) {
+		sweep_folder_record_task(&sweep->folder, &sweep->intake, task);
+		add_task(sweep, task);
+	}
 	if (result == NEXT_END && sweep->intake.total > 0)
 		sweep_folder_record_dropped(&sweep->folder, &sweep->intake.history);
 	return result;
+}
+
+static bool stage_has_ended(const struct sweep *sweep)
+{
+	return sweep->intake.held && sweep->dispatcher.phase == PHASE_DISPATCHING &&
+	       dispatcher_is_idle(&sweep->dispatcher);
+}
+
+static void begin_stage(struct sweep *sweep)
+{
+	if (sweep->summary.succeeded == sweep->dispatcher.added_count)
+		add_task(sweep, MOVE(sweep->intake.held));
+	else
+		stop_because(sweep,
+			     "at '" WAIT_DIRECTIVE "', since not all of the tasks before it succeeded");
 }
 
 static void read_ahead(struct sweep *sweep)
@@ -294,7 +332,10 @@ static void read_ahead(struct sweep *sweep)
 	enum next result = NEXT_READY;
 	struct error error;
 
-	while (result == NEXT_READY && !sweep->intake.has_ended && dispatcher_wants_task(dispatcher))
+	if (stage_has_ended(sweep))
+		begin_stage(sweep);
+	while (result == NEXT_READY && !sweep->intake.has_ended && !sweep->intake.held &&
+	       dispatcher_wants_task(dispatcher))
 		result = loop_take_task(sweep, &error);
 	/* What came before a pipe's bad line runs to its end, so that timing does not decide. */
 	if (result == NEXT_FAILED) {
@@ -338,7 +379,7 @@ static nanos advance(struct sweep *sweep)
 	nanos deadline = dispatcher_tick(dispatcher, now);
 
 	/* What it has just done may have made room for a task. */
-	if (dispatcher->action_count > 0)
+	if (dispatcher->action_count > 0 || stage_has_ended(sweep))
 		deadline = now;
 	perform_actions(sweep);
 	return dispatcher->unwatched ? MIN(deadline, now + UNWATCHED_PERIOD) : deadline;
@@ -380,6 +421,30 @@ static void tell_of_mask(struct sweep *sweep)
 	}
 }
 
+static bool is_pipe(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+/* Returns when it is next due. */
+static nanos sync_journal(struct sweep *sweep)
+{
+	struct error error;
+
+	if (!logs_are_kept(&sweep->folder.logs))
+		return FOREVER;
+	if (clock_now() >= sweep->sync_at) {
+		if (logs_sync(&sweep->folder.logs, &error) < 0 && !sweep->dispatcher.failure) {
+			perform_failure(sweep, &error);
+			return 0;
+		}
+		sweep->sync_at = deadline_after(SYNC_PERIOD);
+	}
+	return sweep->sync_at;
+}
+
 int loop_run(struct sweep *sweep, struct error *error)
 {
 	const struct intake *intake = &sweep->intake;
@@ -387,6 +452,7 @@ int loop_run(struct sweep *sweep, struct error *error)
 	int result = 0;
 
 	dispatcher->started_at = clock_now();
+	sweep->watches_output = !dispatcher->keeps_logs && is_pipe(STDOUT_FILENO);
 	sweep->signals = listen_to_signals();
 	if (sweep->signals < 0)
 		return fail_errno(error, NULL, "cannot prepare the sweep");
@@ -397,9 +463,11 @@ int loop_run(struct sweep *sweep, struct error *error)
 		int input = intake->is_dry && dispatcher_wants_task(dispatcher) ? intake->source->fd : -1;
 		nanos redraw_at = progress_update(&(struct progress){ dispatcher, intake, &sweep->summary });
 		nanos update_at = listing_update(sweep);
+		nanos sync_at = sync_journal(sweep);
 
 		tell_of_mask(sweep);
-		result = wait_for_events(sweep, input, MIN(deadline, MIN(redraw_at, update_at)), error);
+		result = wait_for_events(sweep, input, MIN(MIN(deadline, sync_at), MIN(redraw_at, update_at)),
+					 error);
 	}
 	progress_end();
 	stop_keepers(sweep);

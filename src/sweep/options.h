@@ -8,12 +8,15 @@ struct sweep_options {
 	char **invocation; /* the whole command line, as it was typed */
 	char **operands; /* a list's name, or a command; they are part of the invocation if they are a command
 			  */
+	const char *table; /* or NULL */
 	const char *setup;
 	const char *name;              /* or NULL */
 	const char *on_exit;           /* or NULL */
 	struct detachment *detachment; /* or NULL */
 	uint32_t replacing;            /* the detached sweep that it resumes, or 0 */
 	unsigned jobs;                 /* or 0 for as many as there is room for */
+	nanos delay;
+	bool no_check;
 	bool each;
 	bool halt;
 	bool any_order;

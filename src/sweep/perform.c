@@ -43,7 +43,7 @@ static bool has_more(const struct sweep *sweep)
 	if (dispatcher->most_at_once && dispatcher->running + dispatcher->asking >= dispatcher->most_at_once)
 		return false;
 	return dispatcher->fresh || dispatcher->returned ||
-	       (!intake->is_dry && intake->position < intake->total);
+	       (!intake->is_dry && !intake->held && intake->position < intake->total);
 }
 
 static void add_spec(struct text *message, const struct sweep *sweep, const struct action *action)

@@ -40,27 +40,99 @@ enum shortage failure_shortage(const struct failure *failure, const char *folder
 	return oom_is_reported_in(text_string(&tail)) ? SHORTAGE_REPORTED : failure->use.shortage;
 }
 
-/* Returns whether a larger booking could have saved the task. */
-static bool write_failure(struct text *out, const struct screen *screen, const char *folder,
-			  const struct failure *failure)
-{
-	enum shortage shortage = failure_shortage(failure, folder);
-	SCOPED_TEXT heading = { 0 };
-	SCOPED_TEXT tail = { 0 };
+/* What tells one failure from another, apart from its task. */
+struct symptom {
+	struct text heading;
+	struct text tail;
+	enum shortage shortage;
+	bool is_shown;
+};
 
-	text_printf(&heading, "task %u failed (", failure->task);
-	status_describe(&heading, failure->status);
-	use_describe_shortage(&heading, shortage, &failure->use);
+static struct symptom symptom_of(const struct failure *failure, const char *folder)
+{
+	struct symptom symptom = { .shortage = failure_shortage(failure, folder) };
+
+	status_describe(&symptom.heading, failure->status);
+	use_describe_shortage(&symptom.heading, symptom.shortage, &failure->use);
+	if (folder)
+		logs_add_tail(&symptom.tail, folder, failure->task, TAIL_LINES);
+	return symptom;
+}
+
+static void write_failure(struct text *out, const struct screen *screen, const struct failure *failure,
+			  const struct symptom *symptom)
+{
+	SCOPED_MEMORY char *tail = symptom->tail.length > 0 ? strdup(symptom->tail.data) : NULL;
+	SCOPED_TEXT heading = { 0 };
+
+	text_printf(&heading, "task %u failed (%s", failure->task, text_string(&symptom->heading));
 	if (failure->attempts > 1)
 		text_printf(&heading, ", attempt %u", failure->attempts);
 	text_add_char(&heading, ')');
 	screen_add_styled(screen, out, STYLE_BAD, text_string(&heading));
 	add_line(out, ": ", failure->command ?: "");
-	if (folder)
-		logs_add_tail(&tail, folder, failure->task, TAIL_LINES);
-	for (char *rest = tail.length ? tail.data : NULL; rest;)
+	for (char *rest = tail; rest;)
 		add_line(out, "  | ", strsep(&rest, "\n"));
-	return shortage && failure->use.booking_kind == BOOKING_SHARE;
+}
+
+/* Names the tasks whose failure is identical to that at `first`, and marks them as shown. */
+static void write_repeats(struct text *out, const struct summary *summary, struct symptom *symptoms,
+			  size_t first)
+{
+	SCOPED_TEXT tasks = { 0 };
+	size_t range_end = 0; /* in `tasks`, after the first number of the latest range */
+	uint32_t previous = 0;
+	size_t count = 0;
+
+	for (size_t i = first; i < summary->failure_count; i++) {
+		uint32_t task = summary->failures[i].task;
+
+		if (!equal(text_string(&symptoms[i].heading), text_string(&symptoms[first].heading)) ||
+		    !equal(text_string(&symptoms[i].tail), text_string(&symptoms[first].tail)))
+			continue;
+		if (count++ > 0 && task == previous + 1) {
+			text_truncate(&tasks, range_end);
+			text_printf(&tasks, "-%u", task);
+		} else {
+			text_separate(&tasks, ", ");
+			text_printf(&tasks, "%u", task);
+			range_end = tasks.length;
+		}
+		previous = task;
+		symptoms[i].is_shown = true;
+	}
+	if (count > 1) {
+		text_printf(out, "  %zu tasks failed in this way", count);
+		add_line(out, ": ", text_string(&tasks));
+	}
+}
+
+static void write_failures(struct text *out, const struct screen *screen, const struct summary *summary)
+{
+	SCOPED_MEMORY struct symptom *symptoms = calloc(summary->failure_count + 1, sizeof *symptoms);
+	bool needs_larger_booking = false;
+
+	if (!symptoms) {
+		out->failed = true;
+		return;
+	}
+	for (size_t i = 0; i < summary->failure_count; i++)
+		symptoms[i] = symptom_of(&summary->failures[i], summary->folder);
+	for (size_t i = 0; i < summary->failure_count; i++) {
+		needs_larger_booking |=
+			symptoms[i].shortage && summary->failures[i].use.booking_kind == BOOKING_SHARE;
+		if (!symptoms[i].is_shown)
+			write_failure(out, screen, &summary->failures[i], &symptoms[i]);
+		/* Without logs, nothing shows that two failures are the same. */
+		if (!symptoms[i].is_shown && summary->folder)
+			write_repeats(out, summary, symptoms, i);
+		text_free(&symptoms[i].heading);
+		text_free(&symptoms[i].tail);
+	}
+	if (summary->failed > summary->failure_count)
+		text_printf(out, "and %" PRIu64 " more failures\n", summary->failed - summary->failure_count);
+	if (needs_larger_booking)
+		text_add(out, "for the tasks that lacked GPU memory, book more with -m, or try -m auto\n");
 }
 
 static void write_count(struct text *out, const struct screen *screen, enum style style, uint64_t count,
@@ -85,6 +157,7 @@ void summary_write_counts(struct text *out, const struct screen *screen, const s
 		text_printf(out, " (%" PRIu64 " of them earlier)", summary->earlier);
 	write_count(out, screen, STYLE_BAD, summary->failed, "failed");
 	write_count(out, screen, STYLE_PLAIN, summary->running, "still running");
+	write_count(out, screen, STYLE_PLAIN, summary->pending, "pending");
 	write_count(out, screen, STYLE_WARNING, summary->unfinished, "unfinished");
 	text_add(out, summary->simulated ? " (simulated machine)" : "");
 }
@@ -101,14 +174,7 @@ void summary_sort(struct summary *summary)
 
 void summary_write(struct text *out, const struct screen *screen, const struct summary *summary)
 {
-	bool any_oom = false;
-
-	for (size_t i = 0; i < summary->failure_count; i++)
-		any_oom |= write_failure(out, screen, summary->folder, &summary->failures[i]);
-	if (summary->failed > summary->failure_count)
-		text_printf(out, "and %" PRIu64 " more failures\n", summary->failed - summary->failure_count);
-	if (any_oom)
-		text_add(out, "for the tasks that lacked GPU memory, book more with -m, or try -m auto\n");
+	write_failures(out, screen, summary);
 	if (summary->stop_reason[0] && !summary_is_complete(summary))
 		add_line(out, "the sweep was stopped ", summary->stop_reason);
 	summary_write_counts(out, screen, summary);
@@ -116,9 +182,10 @@ void summary_write(struct text *out, const struct screen *screen, const struct s
 	if (!summary->folder)
 		return;
 	add_line(out, "logs: ", summary->folder);
-	if (summary->resume_command && (summary->succeeded < summary_total(summary) || summary->cut_short)) {
+	if (summary->resume_command && !summary->is_running &&
+	    (summary->succeeded < summary_total(summary) || summary->cut_short)) {
 		text_add(out, "to resume: ");
-		escape_terminal(out, summary->resume_command);
+		escape_shell_line(out, summary->resume_command);
 		text_add_char(out, '\n');
 	}
 }

@@ -21,8 +21,10 @@ struct summary {
 	uint64_t earlier; /* of those, before this resume */
 	uint64_t failed;
 	uint64_t running;
-	uint64_t unfinished; /* interrupted, or never started */
-	bool cut_short;      /* a pipe was not read to its end, so there may be more */
+	uint64_t pending;    /* still to be started by a sweep that runs */
+	uint64_t unfinished; /* interrupted or never started, by one that has ended */
+	bool is_running;
+	bool cut_short; /* a pipe was not read to its end, so there may be more */
 	bool simulated;
 	char stop_reason[128]; /* "by a hang-up"; or empty */
 	nanos elapsed;
@@ -47,10 +49,11 @@ void summary_free(struct summary *summary);
 
 static inline uint64_t summary_total(const struct summary *summary)
 {
-	return summary->succeeded + summary->failed + summary->running + summary->unfinished;
+	return summary->succeeded + summary->failed + summary->running + summary->pending +
+	       summary->unfinished;
 }
 
 static inline bool summary_is_complete(const struct summary *summary)
 {
-	return summary->unfinished + summary->running == 0 && !summary->cut_short;
+	return summary->unfinished + summary->pending + summary->running == 0 && !summary->cut_short;
 }

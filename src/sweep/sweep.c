@@ -9,6 +9,7 @@
 #include "sweep/input/combinations.h"
 #include "sweep/input/list.h"
 #include "sweep/loop.h"
+#include "sweep/perform.h"
 
 struct sweep sweep_new(const struct sweep_options *options, struct context *context)
 {
@@ -16,6 +17,7 @@ struct sweep sweep_new(const struct sweep_options *options, struct context *cont
 		.options = options,
 		.context = context,
 		.dispatcher = { .most_at_once = options->jobs,
+				.delay = options->delay,
 				.halt = options->halt,
 				.any_order = options->any_order,
 				.each = options->each,
@@ -23,6 +25,7 @@ struct sweep sweep_new(const struct sweep_options *options, struct context *cont
 		.pool = { .config = { .context = context,
 				      .inheritance = signals_take_over(),
 				      .setup = options->setup,
+				      .most_at_once = options->jobs,
 				      .lock_fd = -1 },
 			  .client_fds = { -1, -1, -1 } },
 		.cluster = NO_CLUSTER,
@@ -143,34 +146,36 @@ static struct task_group *read_group(void *data, const struct text *words, struc
 
 static struct source *open_list(struct sweep *sweep, struct error *error)
 {
-	const struct group_reader reader = { read_group, sweep };
-	const char *path = sweep->options->operands[0];
+	struct list_options list = { .path = sweep->options->operands[0],
+				     .reader = { read_group, sweep },
+				     .no_check = sweep->options->no_check };
 
-	if (!sweep->options->detachment)
-		return list_open(path, reader, error);
-	if (listing_keep_input(sweep, error) < 0)
-		return NULL;
-
-	const char *copy = text_string(&sweep->listing.input);
-
-	return list_open_copy(listing_is_file(path) ? path : copy, copy, reader, error);
+	if (sweep->options->detachment) {
+		if (listing_keep_input(sweep, error) < 0)
+			return NULL;
+		list.copy_path = text_string(&sweep->listing.input);
+		list.path = listing_is_file(list.path) ? list.path : list.copy_path;
+	}
+	return list_open(&list, error);
 }
 
 static struct source *open_source(struct sweep *sweep, struct error *error)
 {
-	char **operands = sweep->options->operands;
+	const struct sweep_options *options = sweep->options;
 
-	if (!sweep->options->each && !has_value_lists(operands))
+	if (!options->each && !options->table && !*find_value_lists(options->operands))
 		return open_list(sweep, error);
 
 	SCOPED(task_group_drop) struct task_group *group = read_group(sweep, &(struct text){ 0 }, error);
 
 	if (!group)
 		return NULL;
-	if (sweep->options->each)
-		return copies_open(operands, dispatcher_count_copies(&sweep->dispatcher, group), group,
-				   error);
-	return combinations_open(operands, group, error);
+
+	size_t copies = options->each ? dispatcher_count_copies(&sweep->dispatcher, group) : 1;
+
+	return combinations_open(
+		&(struct combination_options){ options->operands, options->table, copies, options->no_check },
+		group, error);
 }
 
 /* A pipe that brings no task is to leave no log folder. */
@@ -237,6 +242,12 @@ int sweep_run(struct sweep *sweep, struct error *error)
 	if (sweep->summary.stop_reason[0] && !summary_is_complete(&sweep->summary))
 		sweep_folder_record_stop(&sweep->folder, sweep->summary.stop_reason);
 	cluster_stop(&sweep->cluster);
+
+	struct error unsaved;
+
+	if (logs_sync(&sweep->folder.logs, &unsaved) < 0)
+		perform_failure(sweep, &unsaved);
+	perform_actions(sweep);
 	return result;
 }
 

@@ -15,6 +15,8 @@ struct sweep {
 	const struct sweep_options *options;
 	struct context *context;
 	nanos mask_check_at; /* when to look next whether a mask keeps it off free devices */
+	nanos sync_at;       /* when the journal goes to the disk next */
+	bool watches_output; /* the tasks write into a pipe, whose reader may leave */
 
 	struct intake intake;
 	struct dispatcher dispatcher;

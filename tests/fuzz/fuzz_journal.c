@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "fuzz.h"
 #include "sweep/history.h"
-#include "sweep/report/report.h"
+#include "sweep/report/results.h"
 
 #define OPEN_CHECK "\t????????\t"
 #define LONGEST_TASK_NUMBER 5 /* digits; each number up to the highest costs memory, and so time */
@@ -58,10 +58,13 @@ void fuzz(const char *bytes, size_t size)
 		fill_in_checks(journal.data);
 	fuzz_file(JOURNAL_NAME, text_string(&journal), size);
 	resume();
-	if (report_load(&report, fuzz_folder(), &(struct error){ 0 }) < 0)
+	if (report_load(&report, fuzz_folder(), true, &(struct error){ 0 }) < 0)
 		return;
 	report_as_text(&out, &(struct screen){ .columns = 80 }, &report);
 	report_as_json(&out, &report);
 	report_as_svg(&out, &report);
+	REQUIRE(results_sort(&report, "-time", &(struct error){ 0 }) == 0);
+	results_as_text(&out, &(struct screen){ .columns = 80 }, &report);
+	results_as_csv(&out, &report);
 	REQUIRE(!strchr(text_string(&out), '\033'));
 }

@@ -35,9 +35,10 @@ void fuzz(const char *bytes, size_t size)
 		REQUIRE(context_open(&context, "a100x4", &error) == 0 &&
 			context_discover(&context, 0, &error) == 0);
 
+	struct list_options options = { .path = fuzz_file("list", bytes, size),
+					.reader = { read_group, &context } };
 	SCOPED(source_close)
-	struct source *list = list_open(fuzz_file("list", bytes, size),
-					(struct group_reader){ read_group, &context }, &error);
+	struct source *list = list_open(&options, &error);
 
 	while (list && list->next(list, &task, &error) == NEXT_READY) {
 		SCOPED_TEXT words = { 0 };

@@ -109,12 +109,27 @@ static bool set_aside_impossible(struct dispatcher *dispatcher, struct task **li
 	return true;
 }
 
+/* A request that is out may be met at any moment, so with a delay there is only one at a time. */
+static nanos next_start(const struct dispatcher *dispatcher)
+{
+	nanos latest = 0;
+
+	if (dispatcher->delay == 0)
+		return 0;
+	if (dispatcher->asking > 0)
+		return FOREVER;
+	FOR_EACH_NODE (node, dispatcher)
+		FOR_EACH_SLOT (slot, node)
+			latest = MAX(latest, slot->started_at);
+	return latest ? latest + dispatcher->delay : 0;
+}
+
 bool dispatcher_dispatch(struct dispatcher *dispatcher, nanos now)
 {
 	size_t under_way = dispatcher->running + dispatcher->asking + tasks_count(dispatcher->unwatched);
 	struct choice choice;
 
-	if (dispatcher->phase != PHASE_DISPATCHING ||
+	if (dispatcher->phase != PHASE_DISPATCHING || now < next_start(dispatcher) ||
 	    (dispatcher->most_at_once && under_way >= dispatcher->most_at_once))
 		return false;
 
@@ -200,6 +215,7 @@ nanos dispatcher_tick(struct dispatcher *dispatcher, nanos now)
 	nanos check_at = hardware_tick(dispatcher, now);
 	nanos give_up_at = check_wait_limit(dispatcher, now);
 	nanos move_at = move_waiters(dispatcher, now);
+	nanos start_at = next_start(dispatcher);
 
-	return MIN(MIN(check_at, give_up_at), move_at);
+	return MIN(MIN(check_at, give_up_at), MIN(move_at, start_at > now ? start_at : FOREVER));
 }

@@ -120,6 +120,7 @@ struct action {
 struct dispatcher {
 	/* What was asked for. */
 	size_t most_at_once; /* or 0 */
+	nanos delay;         /* between starts */
 	bool halt;
 	bool any_order;
 	bool each;

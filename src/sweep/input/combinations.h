@@ -1,12 +1,18 @@
-/* Tasks made from one command: one for each combination of values, or a number of copies. */
+/* Tasks made from one command: one for each combination of a table's row and lists' values, or some copies.
+ */
 #pragma once
 
 #include "sweep/input/source.h"
 
-/* Whether the words hold a ":::" or "::::". */
-bool has_value_lists(char *const *words);
+struct combination_options {
+	char **words;      /* "COMMAND... ::: A B :::: FILE". The last list varies fastest */
+	const char *table; /* its path, or NULL. Its rows vary slowest */
+	size_t copies;     /* of each combination */
+	bool no_check;
+};
 
-/* `words` is "COMMAND... ::: A B :::: FILE". The last list varies fastest. NULL on failure. */
-struct source *combinations_open(char **words, struct task_group *group, struct error *error);
-/* The same command that many times, with {#} as its only placeholder. */
-struct source *copies_open(char **words, size_t copies, struct task_group *group, struct error *error);
+/* The first ":::" or "::::" among the words, or their end. */
+char *const *find_value_lists(char *const *words);
+/* NULL on failure. */
+struct source *combinations_open(const struct combination_options *options, struct task_group *group,
+				 struct error *error);

@@ -3,49 +3,47 @@
 #include <poll.h>
 
 #include "base/escape.h"
+#include "base/log.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 #define CHUNK (64 * KIB)
 
-/* Commands are mostly ASCII, so UTF-16 without a BOM can be recognised by its zero bytes. */
-static enum encoding guess_encoding(const unsigned char *start, size_t length)
+static int begin(struct lines *lines, struct error *error)
 {
-	if (length < 2)
-		return ENCODING_BYTES;
-	if ((start[0] == 0xff && start[1] == 0xfe) || (start[0] && !start[1]))
-		return ENCODING_UTF16_LE;
-	if ((start[0] == 0xfe && start[1] == 0xff) || (!start[0] && start[1]))
-		return ENCODING_UTF16_BE;
-	return ENCODING_BYTES;
+	const char *start = text_string(&lines->undecoded);
+
+	lines->has_begun = true;
+	if (!after_prefix(start, "\xff\xfe") && !after_prefix(start, "\xfe\xff"))
+		return 0;
+
+	iconv_t utf16 = iconv_open("UTF-8", "UTF-16");
+
+	if ((intptr_t)utf16 == -1)
+		return fail_errno(error, "save it as UTF-8", "cannot read UTF-16");
+	lines->utf16 = utf16;
+	return 0;
 }
 
-static uint32_t unit_at(const struct lines *lines, size_t at)
+/* Returns how many bytes it used. What is not UTF-16 becomes a NUL, and so is refused as binary. */
+static size_t decode(struct lines *lines)
 {
-	const unsigned char *bytes = (const unsigned char *)lines->undecoded.data + at;
+	char *from = lines->undecoded.data;
+	size_t left = lines->undecoded.length;
 
-	return lines->encoding == ENCODING_UTF16_LE ? bytes[0] | bytes[1] << 8 : bytes[0] << 8 | bytes[1];
-}
-
-/* Returns how many bytes it used. Half a surrogate pair becomes a NUL, and so is refused as binary. */
-static size_t decode_utf16(struct lines *lines)
-{
-	size_t length = lines->undecoded.length;
-	size_t at = 0;
-
-	for (; at + 2 <= length; at += 2) {
-		uint32_t character = unit_at(lines, at);
-
-		if ((character & 0xfc00) == 0xd800 && at + 4 > length)
-			break;
-		if ((character & 0xfc00) == 0xd800 && (unit_at(lines, at + 2) & 0xfc00) == 0xdc00) {
-			at += 2;
-			character = 0x10000 + ((character & 0x3ff) << 10 | (unit_at(lines, at) & 0x3ff));
-		}
-		utf8_add(&lines->decoded, (character & ~0x7ffU) == 0xd800 ? 0 : character);
+	if (!lines->utf16 || left == 0) {
+		text_append(&lines->decoded, from, left);
+		return left;
 	}
-	if (lines->ended && at < length)
+
+	char converted[2 * CHUNK];
+	char *to = converted;
+	bool has_rest = iconv(lines->utf16, &from, &left, &to, &(size_t){ sizeof converted }) == (size_t)-1;
+	bool is_broken = has_rest && (errno == EILSEQ || lines->ended);
+
+	text_append(&lines->decoded, converted, to - converted);
+	if (is_broken)
 		text_add_char(&lines->decoded, '\0');
-	return at;
+	return lines->undecoded.length - left;
 }
 
 static enum next fill(struct lines *lines, struct error *error)
@@ -63,16 +61,13 @@ static enum next fill(struct lines *lines, struct error *error)
 		return errno == EAGAIN ? NEXT_NOT_YET : fail_errno(error, NULL, "cannot read it");
 	lines->ended = got == 0;
 	text_append(undecoded, chunk, got);
-	if (lines->encoding == ENCODING_UNDECIDED && undecoded->length < 2 && !lines->ended)
+	if (!lines->has_begun && undecoded->length < 2 && !lines->ended)
 		return NEXT_READY;
-	if (lines->encoding == ENCODING_UNDECIDED)
-		lines->encoding = guess_encoding((const unsigned char *)undecoded->data, undecoded->length);
+	if (!lines->has_begun && begin(lines, error) < 0)
+		return NEXT_FAILED;
 	text_drop_front(&lines->decoded, lines->consumed);
 	lines->consumed = 0;
-	if (lines->encoding == ENCODING_BYTES)
-		text_append(&lines->decoded, undecoded->data, undecoded->length);
-	text_drop_front(undecoded,
-			lines->encoding == ENCODING_BYTES ? undecoded->length : decode_utf16(lines));
+	text_drop_front(undecoded, decode(lines));
 	return lines->decoded.failed || undecoded->failed ? fail_memory(error) : NEXT_READY;
 }
 
@@ -99,39 +94,14 @@ static enum next cut_line(struct lines *lines, char **line, struct error *error)
 		return fail(error, ERROR_INPUT, "put the command in a script",
 			    "the line is longer than 100 KiB");
 	if (length < left && start[length] == '\0')
-		return fail(error, ERROR_INPUT, "give a text file, one entry to a line",
-			    "this is binary data");
+		return fail(error, ERROR_INPUT, "save it as plain text, in UTF-8",
+			    "this is binary data, or UTF-16 without a BOM");
 	lines->after_return = start[length] == '\r';
 	lines->consumed += MIN(length + 1, left);
 	start[length] = '\0';
 	/* A BOM is skipped on any line, since files that were joined with cat each bring their own. */
 	*line = start + (after_prefix(start, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 	return NEXT_READY;
-}
-
-enum next lines_next(struct lines *lines, char **line, struct error *error)
-{
-	enum next result;
-
-	while ((result = cut_line(lines, line, error)) == NEXT_NOT_YET) {
-		result = fill(lines, error);
-		if (result == NEXT_FAILED || (result == NEXT_NOT_YET && lines->never_blocks))
-			break;
-	}
-	return result;
-}
-
-void lines_free(struct lines *lines)
-{
-	text_free(&lines->undecoded);
-	text_free(&lines->decoded);
-}
-
-void lines_rewind(struct lines *lines)
-{
-	lines_free(lines);
-	lseek(lines->fd, 0, SEEK_SET);
-	*lines = (struct lines){ .fd = lines->fd, .never_blocks = lines->never_blocks };
 }
 
 static bool is_utf8(const char *line)
@@ -145,18 +115,34 @@ static bool is_utf8(const char *line)
 	return true;
 }
 
-bool recode_legacy_line(struct text *out, const char *line)
+enum next lines_next(struct lines *lines, char **line, struct error *error)
 {
-	/* 0x80 to 0x9f. The rest is as in Latin-1, whose codes are Unicode's. */
-	static const uint16_t specials[] = {
-		0x20ac, 0x81,   0x201a, 0x192,  0x201e, 0x2026, 0x2020, 0x2021, 0x2c6,  0x2030, 0x160,
-		0x2039, 0x152,  0x8d,   0x17d,  0x8f,   0x90,   0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-		0x2013, 0x2014, 0x2dc,  0x2122, 0x161,  0x203a, 0x153,  0x9d,   0x17e,  0x178,
-	};
+	enum next result;
 
-	if (is_utf8(line))
-		return false;
-	for (const unsigned char *byte = (const unsigned char *)line; *byte; byte++)
-		utf8_add(out, (*byte & 0xe0) == 0x80 ? specials[*byte - 0x80] : *byte);
-	return true;
+	while ((result = cut_line(lines, line, error)) == NEXT_NOT_YET) {
+		result = fill(lines, error);
+		if (result == NEXT_FAILED || (result == NEXT_NOT_YET && lines->never_blocks))
+			break;
+	}
+	if (result == NEXT_READY && !lines->has_warned && !is_utf8(*line)) {
+		lines->has_warned = true;
+		log_message("%s, line %zu: this is not UTF-8, and its bytes are passed on as they are",
+			    lines->name, lines->number);
+	}
+	return result;
+}
+
+void lines_free(struct lines *lines)
+{
+	if (lines->utf16)
+		iconv_close(MOVE(lines->utf16));
+	text_free(&lines->undecoded);
+	text_free(&lines->decoded);
+}
+
+void lines_rewind(struct lines *lines)
+{
+	lines_free(lines);
+	lseek(lines->fd, 0, SEEK_SET);
+	*lines = (struct lines){ .fd = lines->fd, .name = lines->name, .has_warned = lines->has_warned };
 }

@@ -1,42 +1,81 @@
 #include "sweep/input/list.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <strings.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/fds.h"
 #include "base/log.h"
-#include "base/screen.h"
 #include "base/words.h"
+#include "sweep/input/copy.h"
 #include "sweep/input/lines.h"
+#include "sweep/input/other_launchers.h"
+#include "sweep/input/syntax.h"
 #include "sweep/input/validate.h"
 
 #define DIRECTIVE "#allot"
-#define BLANKS " \t\f\v"
-#define LARGEST_COPY_IN_MEMORY (4 * MIB)
+#define MOST_LINES_REFUSED 100
+
+/* Each is given once. */
+enum warning {
+	WARNING_NEAR_DIRECTIVE,
+	WARNING_OTHER_DIRECTIVE,
+	WARNING_OTHER_VARIABLE,
+	WARNING_LONE_SOURCE,
+	WARNING_QUOTED_PORT,
+	WARNING_COUNT
+};
 
 struct list {
 	struct source source;
-	const char *name;
+	struct list_options options;
 	struct lines lines;
-	struct group_reader reader;
+	struct syntax_checker syntax;
+
 	struct text directive; /* since the last task */
-	bool gave_directive;
+	bool follows_wait;
 	struct text command;
 	bool continues;
-	size_t first_line;      /* of the command */
-	size_t lines_warned_of; /* so that the second pass repeats nothing */
-	bool warned_of_encoding;
+	size_t first_line; /* of the command */
+
+	bool has_warned[WARNING_COUNT];
+	size_t refused_count;
+	bool has_bad_directive; /* which --no-check would not help */
+	enum error_code first_refusal;
 	bool is_private; /* nobody can change it */
-	bool validated;  /* by an earlier pass */
+	bool is_checked; /* by an earlier pass */
 };
 
 static struct list *list_of(struct source *source)
 {
 	return (struct list *)source;
+}
+
+static void warn(struct list *list, enum warning kind, const char *sentence)
+{
+	if (list->has_warned[kind] || !*sentence)
+		return;
+	list->has_warned[kind] = true;
+	log_message("%s, line %zu: %s", list->lines.name, list->first_line, sentence);
+}
+
+static enum next sum_up_refusals(const struct list *list, struct error *error)
+{
+	return fail(error, list->first_refusal,
+		    list->has_bad_directive ? NULL : "to run a list as it is, add --no-check",
+		    "nothing was run, since %s%zu line%s refused",
+		    list->refused_count == MOST_LINES_REFUSED ? "at least " : "", list->refused_count,
+		    list->refused_count == 1 ? " was" : "s were");
+}
+
+/* Takes the error of the current line. NEXT_NOT_YET if the search for more is to go on. */
+static enum next refuse(struct list *list, struct error *error)
+{
+	fail_within(error, "%s, line %zu", list->lines.name, list->first_line);
+	if (!list->source.rewind || list->is_checked || error->code == ERROR_SYSTEM)
+		return NEXT_FAILED;
+	log_error(error);
+	list->first_refusal = list->first_refusal ?: error->code;
+	return ++list->refused_count < MOST_LINES_REFUSED ? NEXT_NOT_YET : sum_up_refusals(list, error);
 }
 
 static int read_group(struct list *list, const char *options, struct error *error)
@@ -49,15 +88,8 @@ static int read_group(struct list *list, const char *options, struct error *erro
 			    "an " DIRECTIVE " line has an open quote or shell syntax");
 
 	task_group_drop(&list->source.group);
-	list->source.group = list->reader.read(list->reader.data, &words, error);
+	list->source.group = list->options.reader.read(list->options.reader.data, &words, error);
 	return list->source.group ? 0 : -1;
-}
-
-static size_t without_last_blanks(const char *line, size_t length)
-{
-	while (length > 0 && strchr(BLANKS, line[length - 1]))
-		length--;
-	return length;
 }
 
 static bool ends_in_backslash(const char *line, size_t length)
@@ -102,13 +134,7 @@ static void add_line(struct list *list, const char *line)
 {
 	struct text *command = &list->command;
 
-	if (!recode_legacy_line(command, line)) {
-		text_add(command, line);
-	} else if (!list->warned_of_encoding) {
-		list->warned_of_encoding = true;
-		log_message("%s, line %zu: this is not UTF-8, and is read as Windows-1252", list->name,
-			    list->lines.number);
-	}
+	text_add(command, line);
 
 	size_t length = without_last_blanks(command->data, command->length);
 
@@ -116,87 +142,153 @@ static void add_line(struct list *list, const char *line)
 	text_truncate(command, length - list->continues);
 }
 
-/* "# allot -g 2" may be a slip, or switched off on purpose as Slurm users do with "# SBATCH". */
-static void warn_about_near_directive(struct list *list, const char *comment)
+static enum next take_directive(struct list *list, const char *line, struct error *error)
+{
+	const char *options = line + strlen(DIRECTIVE);
+	struct token first = token_next(&(const char *){ options });
+
+	if (first.length == strlen("wait") && strncasecmp(first.start, "wait", first.length) == 0) {
+		list->follows_wait = true;
+		if (token_next(&(const char *){ first.start + first.length }).kind == TOKEN_END)
+			return NEXT_NOT_YET;
+		fail(error, ERROR_INPUT, "put the rest on another line", "'" WAIT_DIRECTIVE "' stands alone");
+	} else {
+		text_truncate(&list->directive, 0);
+		text_append(&list->directive, line, without_last_blanks(line, strlen(line)));
+		if (read_group(list, options, error) == 0)
+			return NEXT_NOT_YET;
+	}
+	list->has_bad_directive = true;
+	return refuse(list, error);
+}
+
+static enum next take_comment(struct list *list, const char *comment, struct error *error)
 {
 	const char *rest = after_prefix(comment + 1 + strspn(comment + 1, BLANKS), "allot");
+	SCOPED_TEXT warning = { 0 };
 
-	if (!rest || rest[strspn(rest, BLANKS ":")] != '-' || list->lines.number <= list->lines_warned_of)
-		return;
-	list->lines_warned_of = list->lines.number;
-	log_message(
-		"%s, line %zu: this is only a comment; for its options to count, start it with '" DIRECTIVE
-		" '",
-		list->name, list->lines.number);
+	if (strncasecmp(comment, DIRECTIVE, strlen(DIRECTIVE)) == 0 &&
+	    strchr(BLANKS, comment[strlen(DIRECTIVE)]))
+		return take_directive(list, comment, error);
+	if (!list->options.no_check && refuse_other_directive(comment, error) < 0)
+		return refuse(list, error);
+	/* "# allot -g 2" may be a slip, or switched off on purpose as Slurm users do with "# SBATCH". */
+	rest = rest ? rest + strspn(rest, BLANKS ":-") : NULL;
+	if (rest && (rest[-1] == '-' || equal(rest, "wait")))
+		warn(list, WARNING_NEAR_DIRECTIVE,
+		     "this is only a comment; for it to count, start it with '" DIRECTIVE " '");
+	describe_other_directive(&warning, comment);
+	warn(list, WARNING_OTHER_DIRECTIVE, text_string(&warning));
+	return NEXT_NOT_YET;
+}
+
+/* Inside quotes it may well be the program's own, as in a Python f-string. */
+static void replace_ports(struct list *list)
+{
+	const char *copied = list->command.data;
+	const char *cursor = copied;
+	SCOPED_TEXT line = { 0 };
+
+	for (struct token token; (token = token_next(&cursor)).kind != TOKEN_END;) {
+		bool is_quoted = strcspn(token.start, "'\"\\") < token.length;
+
+		for (const char *at = token.start; (at = strstr(at, PORT_PLACEHOLDER)) && at < cursor; at++) {
+			if (at > token.start && at[-1] == '$')
+				continue;
+			if (is_quoted) {
+				warn(list, WARNING_QUOTED_PORT,
+				     PORT_PLACEHOLDER " stays as it is in a word with quotes; for the task's "
+						      "port, write $ALLOT_PORT");
+				break;
+			}
+			text_printf(&line, "%.*s" PORT_VARIABLE, (int)(at - copied), copied);
+			copied = at + strlen(PORT_PLACEHOLDER);
+		}
+	}
+	text_add(&line, copied);
+	text_truncate(&list->command, 0);
+	text_add(&list->command, text_string(&line));
+}
+
+static enum next take_command(struct list *list, struct error *error)
+{
+	SCOPED_TEXT warning = { 0 };
+
+	if (strstr(list->command.data, PORT_PLACEHOLDER))
+		replace_ports(list);
+	if (list->is_checked)
+		return NEXT_READY;
+
+	const char *line = list->command.data;
+
+	if (!list->options.no_check &&
+	    (syntax_check(&list->syntax, line, error) < 0 || validate_line(line, error) < 0))
+		return refuse(list, error);
+	if (!list->options.no_check && line_only_sources(line))
+		warn(list, WARNING_LONE_SOURCE,
+		     "this runs as a task, and changes nothing for the other lines; if it is to prepare "
+		     "them, put it in --setup");
+	describe_other_variable(&warning, line);
+	warn(list, WARNING_OTHER_VARIABLE, text_string(&warning));
+	return NEXT_READY;
 }
 
 /* NEXT_NOT_YET if the line completes no task. */
-static enum next take_line(struct list *list, const char *line, struct error *error)
+static enum next take_line(struct list *list, const char *indented, struct error *error)
 {
-	const char *indented = line;
+	const char *line = indented + strspn(indented, BLANKS);
 
-	line += strspn(line, BLANKS);
-	if (list->continues) {
-		add_line(list, indentation_matters(&list->command) ? indented : line);
-	} else {
+	if (!list->continues) {
 		list->first_line = list->lines.number;
 		text_truncate(&list->command, 0);
-		if (strncasecmp(line, DIRECTIVE, strlen(DIRECTIVE)) == 0 &&
-		    strchr(BLANKS, line[strlen(DIRECTIVE)])) {
-			text_truncate(&list->directive, 0);
-			text_append(&list->directive, line, without_last_blanks(line, strlen(line)));
-			return read_group(list, line + strlen(DIRECTIVE), error) < 0 ? NEXT_FAILED
-										     : NEXT_NOT_YET;
-		}
 		if (*line == '#')
-			warn_about_near_directive(list, line);
-		else
-			add_line(list, line);
+			return take_comment(list, line, error);
 	}
+	add_line(list, indentation_matters(&list->command) ? indented : line);
 	if (list->command.length > LONGEST_LINE)
 		return fail(error, ERROR_INPUT, "put the command in a script",
-			    "the command is longer than 100 KiB");
-	return list->continues || list->command.length == 0 ? NEXT_NOT_YET : NEXT_READY;
+			    "%s, line %zu: the command is longer than 100 KiB", list->lines.name,
+			    list->first_line);
+	return list->continues || list->command.length == 0 ? NEXT_NOT_YET : take_command(list, error);
 }
 
 static enum next read_command(struct list *list, struct error *error)
 {
-	for (;;) {
-		char *line;
-		enum next result = lines_next(&list->lines, &line, error);
+	enum next result;
+	char *line;
 
-		if (result == NEXT_FAILED)
-			list->first_line = list->lines.number;
-		if (result == NEXT_END && list->continues)
-			return fail(error, ERROR_INPUT, "finish the command, or remove the backslash",
-				    "the last line ends with a backslash");
-		if (result != NEXT_READY)
+	while ((result = lines_next(&list->lines, &line, error)) == NEXT_READY)
+		if ((result = take_line(list, line, error)) != NEXT_NOT_YET)
 			return result;
-		result = take_line(list, line, error);
-		if (result != NEXT_NOT_YET)
-			return result;
-	}
+	if (result == NEXT_FAILED)
+		return fail_within(error, "%s, line %zu", list->lines.name, list->lines.number);
+	if (result == NEXT_NOT_YET)
+		return result;
+	syntax_checker_stop(&list->syntax);
+	if (list->continues)
+		return fail(error, ERROR_INPUT, "finish the command, or remove the backslash",
+			    "%s, line %zu: the last line ends with a backslash", list->lines.name,
+			    list->first_line);
+	return list->refused_count > 0 ? sum_up_refusals(list, error) : NEXT_END;
 }
 
 static enum next next(struct source *source, struct task_text *task, struct error *error)
 {
 	struct list *list = list_of(source);
-
-	if (list->gave_directive)
-		text_truncate(&list->directive, 0);
-
 	enum next result = read_command(list, error);
 
-	list->gave_directive = result == NEXT_READY;
-	if (result == NEXT_READY && !source->group && read_group(list, "", error) < 0)
+	if (result != NEXT_READY)
+		return result;
+	if (!source->group && read_group(list, "", error) < 0)
 		return NEXT_FAILED;
-	if (result == NEXT_FAILED ||
-	    (result == NEXT_READY && !list->validated && validate_line(list->command.data, error) < 0))
-		return fail_within(error, "%s, line %zu", list->name, list->first_line);
 	*task = (struct task_text){ .line = list->command.data,
 				    .group = source->group,
-				    .directive = list->directive.length ? list->directive.data : NULL };
-	return result;
+				    .directive = list->directive.length ? list->directive.data : NULL,
+				    .follows_wait = list->follows_wait };
+	/* Its bytes stay until the next directive is read. */
+	list->directive.length = 0;
+	list->follows_wait = false;
+	return NEXT_READY;
 }
 
 static void rewind_list(struct source *source)
@@ -206,32 +298,20 @@ static void rewind_list(struct source *source)
 	lines_rewind(&list->lines);
 	text_truncate(&list->directive, 0);
 	task_group_drop(&source->group);
-	list->validated = list->is_private;
+	list->follows_wait = false;
+	list->is_checked = list->is_private;
 }
 
 static void close_list(struct source *source)
 {
 	struct list *list = list_of(source);
 
+	syntax_checker_stop(&list->syntax);
 	close_fd(&source->fd);
 	lines_free(&list->lines);
 	text_free(&list->directive);
 	text_free(&list->command);
 	free(list);
-}
-
-/* A sweep may take days, and its list be edited meanwhile. What runs must be what was checked. */
-static int private_copy(int fd, off_t size)
-{
-	SCOPED_FD copy = size <= (off_t)LARGEST_COPY_IN_MEMORY ? memfd_create("allot-list", MFD_CLOEXEC)
-							       : open(env_setting("TMPDIR") ?: "/tmp",
-								      O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	off_t offset = lseek(fd, 0, SEEK_CUR);
-	ssize_t copied = -1;
-
-	while (copy >= 0 && (copied = sendfile(copy, fd, &offset, GIB)) > 0)
-		continue;
-	return copied == 0 && lseek(copy, 0, SEEK_SET) == 0 ? move_fd(&copy) : -1;
 }
 
 /* Relative where it can be, so that a project's folder may be moved between a sweep and its resume. */
@@ -240,21 +320,15 @@ static void name_after_file(struct source *source, const char *path)
 	SCOPED_MEMORY char *absolute = realpath(path, NULL);
 	SCOPED_MEMORY char *here = getcwd(NULL, 0);
 	const char *below = absolute && here ? after_prefix(absolute, here) : NULL;
-	const char *name = basename(path);
 
 	text_add(&source->identity, below && *below == '/' ? below + 1 : absolute ?: path);
-	snprintf(source->title, sizeof source->title, "%.*s", (int)strcspn(name, "."), name);
+	source_name_after(source, path);
 }
 
-struct source *list_open(const char *path, struct group_reader reader, struct error *error)
+struct source *list_open(const struct list_options *options, struct error *error)
 {
-	return list_open_copy(path, path, reader, error);
-}
-
-struct source *list_open_copy(const char *path, const char *copy_path, struct group_reader reader,
-			      struct error *error)
-{
-	SCOPED_FD fd = fds_open_input(copy_path, error);
+	const char *path = options->path;
+	SCOPED_FD fd = fds_open_input(options->copy_path ?: path, error);
 	struct list *list = fd < 0 ? NULL : calloc(1, sizeof *list);
 	struct stat status;
 
@@ -265,15 +339,19 @@ struct source *list_open_copy(const char *path, const char *copy_path, struct gr
 	}
 
 	bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-	int copy = is_file ? private_copy(fd, status.st_size) : -1;
+	int copy = is_file ? private_copy(fd, UINT64_MAX) : -1;
 
+	/* With no room for a copy, the file itself is read, and checked again as it runs. */
+	if (is_file && copy < 0)
+		lseek(fd, 0, SEEK_SET);
 	list->source = (struct source){ .next = next,
 					.rewind = is_file ? rewind_list : NULL,
 					.close = close_list,
-					.fd = copy >= 0 ? copy : move_fd(&fd) };
-	list->name = equal(path, "-") ? "stdin" : path;
-	list->lines = (struct lines){ .fd = list->source.fd, .never_blocks = !is_file };
-	list->reader = reader;
+					.fd = copy >= 0 ? copy : move_fd(&fd),
+					.is_list = true };
+	list->options = *options;
+	list->lines =
+		(struct lines){ .fd = list->source.fd, .name = input_name(path), .never_blocks = !is_file };
 	list->is_private = copy >= 0;
 	if (is_file && !equal(path, "-")) {
 		name_after_file(&list->source, path);

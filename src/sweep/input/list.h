@@ -9,8 +9,12 @@ struct group_reader {
 	void *data;
 };
 
-/* `path` may be "-". Tasks before any #allot line are as after one with no words. NULL on failure. */
-struct source *list_open(const char *path, struct group_reader reader, struct error *error);
-/* Reads the tasks from a copy. Messages and the log folder still go by `path`. */
-struct source *list_open_copy(const char *path, const char *copy_path, struct group_reader reader,
-			      struct error *error);
+struct list_options {
+	const char *path;           /* may be "-" */
+	const char *copy_path;      /* to read the tasks from instead, while messages go by `path`; or NULL */
+	struct group_reader reader; /* tasks before any #allot line are as after one with no words */
+	bool no_check;
+};
+
+/* A file's bad lines are all logged before it fails. A pipe fails at its first. NULL on failure. */
+struct source *list_open(const struct list_options *options, struct error *error);

@@ -1,7 +1,12 @@
-/* Where a sweep's tasks come from: a list, or combinations of values. */
+/* Where a sweep's tasks come from: a list, or a command and values. */
 #pragma once
 
+#include "base/names.h"
 #include "sweep/task.h"
+
+#define WAIT_DIRECTIVE "#allot wait"
+#define PORT_PLACEHOLDER "{port}"
+#define PORT_VARIABLE "\"$ALLOT_PORT\""
 
 /* A task as a source gives it. It is valid until the source is asked for the next. */
 struct task_text {
@@ -9,6 +14,8 @@ struct task_text {
 	const struct text *words; /* its arguments, each ending with a NUL; NULL for a shell's line */
 	struct task_group *group;
 	const char *directive; /* the #allot line before it, if it is the first task after one; else NULL */
+	bool follows_wait;     /* it is the first after '#allot wait' */
+	const char *const *values; /* one for each of the source's columns */
 };
 
 enum next {
@@ -25,14 +32,23 @@ struct source {
 	void (*close)(struct source *source);
 	struct task_group *group; /* of the task that comes next; the source has a reference to it */
 	int fd;                   /* or -1 */
-	struct text identity;     /* by which a resume finds its folder */
-	char title[48];           /* after which its folder is named */
+	bool is_list;
+	struct names columns; /* the names of a task's values */
+	struct text identity; /* by which a resume finds its folder */
+	char title[48];       /* after which its folder is named */
 };
+
+static inline void source_name_after(struct source *source, const char *path)
+{
+	COPY(source->title, basename(path));
+	source->title[strcspn(source->title, ".")] = '\0';
+}
 
 static inline void source_close(struct source **source)
 {
 	if (*source) {
 		text_free(&(*source)->identity);
+		names_free(&(*source)->columns);
 		task_group_drop(&(*source)->group);
 		(*source)->close(*source);
 	}

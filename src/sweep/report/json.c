@@ -1,6 +1,7 @@
 /* A report for programs. Times are in seconds. */
 #include "base/json.h"
 
+#include "base/escape.h"
 #include "job/logs.h"
 #include "sweep/report/report.h"
 
@@ -48,13 +49,61 @@ static void add_timeline(struct json *json, const struct report *report, const s
 	json_close(json, '}');
 }
 
+static void add_metrics(struct json *json, const struct names *names, const struct task_row *row)
+{
+	json_open(json, "metrics", '{');
+	for (size_t i = 0; i < names->count; i++) {
+		double number;
+
+		if (scan_real(row->metrics.items[i], &number))
+			json_exact_real(json, names->items[i], number);
+		else
+			json_string(json, names->items[i], row->metrics.items[i]);
+	}
+	json_close(json, '}');
+}
+
+static void add_row(struct json *json, const struct report *report, const struct task_row *row)
+{
+	const struct names *value_names = &report->tasks.value_names;
+	bool has_result = row->attempts > 0 && row->status.kind != STATUS_RUNNING;
+	SCOPED_TEXT log = { 0 };
+
+	if (row->attempts > 0)
+		text_printf(&log, "%s/%u.log", report->summary.folder, row->task);
+	json_open(json, NULL, '{');
+	json_number(json, "task", row->task);
+	json_open(json, "values", '{');
+	for (size_t i = 0; i < value_names->count; i++)
+		json_string(json, value_names->items[i], task_row_value(row, i));
+	json_close(json, '}');
+	add_metrics(json, &report->tasks.metric_names, row);
+	json_string(json, "state", task_state_name(row->state));
+	json_string(json, "status", has_result ? status_word(row->status).text : NULL);
+	json_number(json, "attempts", row->attempts);
+	json_open(json, "devices", '[');
+	for (size_t i = 0; i < row->device_ids.count; i++)
+		json_string(json, NULL, row->device_ids.items[i]);
+	json_close(json, ']');
+	if (row->time >= 0)
+		json_real(json, "time", (double)row->time / SECOND);
+	else
+		json_number(json, "time", UNKNOWN);
+	json_number(json, "peak", row->peak ?: UNKNOWN);
+	json_string(json, "log", text_string(&log));
+	json_string(json, "command", row->command);
+	json_close(json, '}');
+}
+
 void report_as_json(struct text *out, const struct report *report)
 {
 	const struct summary *summary = &report->summary;
 	struct json json = { .out = out };
 	SCOPED_TEXT advice = { 0 };
+	SCOPED_TEXT resume = { 0 };
 
 	advice_write(&advice, &summary->peaks);
+	escape_shell_line(&resume, summary->resume_command ?: "");
 
 	json_open(&json, NULL, '{');
 	json_number(&json, "version", 1);
@@ -63,10 +112,11 @@ void report_as_json(struct text *out, const struct report *report)
 	json_number(&json, "succeeded", summary->succeeded);
 	json_number(&json, "failed", summary->failed);
 	json_number(&json, "running", summary->running);
+	json_number(&json, "pending", summary->pending);
 	json_number(&json, "unfinished", summary->unfinished);
 	json_real(&json, "started", (double)report->started_at / SECOND);
 	json_real(&json, "elapsed", (double)summary->elapsed / SECOND);
-	json_string(&json, "resume", summary->resume_command);
+	json_string(&json, "resume", text_string(&resume));
 	json_string(&json, "advice", text_string(&advice));
 	json_string(&json, "stopped", summary->stop_reason);
 	json_open(&json, "failures", '[');
@@ -76,6 +126,10 @@ void report_as_json(struct text *out, const struct report *report)
 	json_open(&json, "devices", '[');
 	for (size_t i = 0; i < report->timeline_count; i++)
 		add_timeline(&json, report, &report->timelines[i]);
+	json_close(&json, ']');
+	json_open(&json, "rows", '[');
+	for (size_t i = 0; i < report->tasks.count; i++)
+		add_row(&json, report, &report->tasks.rows[i]);
 	json_close(&json, ']');
 	json_close(&json, '}');
 }

@@ -15,6 +15,9 @@ struct loader {
 	size_t sweep_count;
 	uint64_t unstarted;
 	char node[HOST_NAME_MAX + 1]; /* from the latest node entry since the sweep last started */
+	nanos now;                    /* by the sweep's own clock */
+	size_t starts_seen;           /* in the second pass */
+	bool with_rows;
 	bool out_of_memory;
 };
 
@@ -51,6 +54,12 @@ static struct timeline *find_timeline(struct loader *loader, const char *node, c
 	return timeline;
 }
 
+/* For the first id in a list of them. */
+static struct timeline *timeline_of(struct loader *loader, const struct attempt *attempt, const char *ids)
+{
+	return find_timeline(loader, loader->node[0] ? attempt->host : "", ids, strcspn(ids, ","));
+}
+
 static void add_interval(struct loader *loader, const struct attempt *attempt, nanos end, uint32_t timeline)
 {
 	struct interval *interval = APPEND(loader->report->intervals, loader->report->interval_count);
@@ -69,9 +78,8 @@ static void add_intervals(struct loader *loader, const struct attempt *attempt, 
 		return;
 	if (!*attempt->devices)
 		add_interval(loader, attempt, end, NO_TIMELINE);
-	for (const char *id = attempt->devices; *id; id += strcspn(id, ","), id += *id == ',') {
-		const struct timeline *timeline =
-			find_timeline(loader, loader->node[0] ? attempt->host : "", id, strcspn(id, ","));
+	for (const char *id = attempt->devices; id && *id; id = scan_next_item(id)) {
+		const struct timeline *timeline = timeline_of(loader, attempt, id);
 
 		if (timeline)
 			add_interval(loader, attempt, end, timeline - loader->report->timelines);
@@ -99,6 +107,8 @@ static void note_entry(struct loader *loader, const struct entry *entry)
 		report->resume_command = strdup(entry->sweep.resume_command);
 	} else if (entry->kind == ENTRY_SIMULATED) {
 		report->summary.simulated = true;
+	} else if (entry->kind == ENTRY_CLOCK) {
+		loader->now = entry->clock_offset ? entry->clock_offset + clock_now() : clock_calendar();
 	} else if (entry->kind == ENTRY_STOP) {
 		COPY(report->summary.stop_reason, entry->stop_reason);
 	} else if (entry->kind == ENTRY_NODE) {
@@ -128,7 +138,45 @@ static void note_entry(struct loader *loader, const struct entry *entry)
 	}
 }
 
-/* The second pass over the journal, when it is known which entry is each task's last. */
+static enum task_state unstarted_state(const struct report *report)
+{
+	return report->summary.is_running ? TASK_PENDING : TASK_UNFINISHED;
+}
+
+static enum task_state state_after(const struct loader *loader, const struct attempt *attempt)
+{
+	const struct summary *summary = &loader->report->summary;
+	/* A resume runs again whatever had failed before it. */
+	bool runs_again =
+		attempt->use.runs_again || (summary->is_running && loader->starts_seen < loader->sweep_count);
+
+	if (status_succeeded(attempt->status))
+		return TASK_SUCCEEDED;
+	if (status_failed(attempt->status) && !runs_again)
+		return TASK_FAILED;
+	if (attempt->status.kind == STATUS_RUNNING && logs_attempt_is_alive(summary->folder, attempt->task))
+		return TASK_RUNNING;
+	return attempt->status.kind == STATUS_DROPPED ? TASK_DROPPED : unstarted_state(loader->report);
+}
+
+static void add_row(struct loader *loader, const struct attempt *attempt, enum task_state state)
+{
+	struct task_row *row = task_rows_note_attempt(&loader->report->tasks, attempt, state);
+	nanos end = state == TASK_RUNNING ? loader->now : attempt->end;
+
+	loader->out_of_memory |= !row;
+	if (!row)
+		return;
+	row->time = attempt->start > 0 && end > 0 ? MAX(end - attempt->start, 0) : -1;
+	for (const char *id = attempt->devices; id && *id; id = scan_next_item(id)) {
+		const struct timeline *timeline = timeline_of(loader, attempt, id);
+
+		loader->out_of_memory |= names_add(&row->device_ids, id, strcspn(id, ",")) < 0;
+		text_separate(&row->device_labels, ", ");
+		text_add(&row->device_labels, timeline ? timeline->label : "?");
+	}
+}
+
 static void count_if_final(struct loader *loader, const struct attempt *attempt)
 {
 	struct summary *summary = &loader->report->summary;
@@ -139,18 +187,36 @@ static void count_if_final(struct loader *loader, const struct attempt *attempt)
 		return;
 	loader->history.tasks[attempt->task].status.kind = STATUS_NONE;
 	advice_note(&summary->peaks, &attempt->use);
-	if (status_succeeded(attempt->status)) {
-		summary->succeeded++;
-	} else if (status_failed(attempt->status) && !attempt->use.runs_again) {
+
+	enum task_state state = state_after(loader, attempt);
+
+	summary->succeeded += state == TASK_SUCCEEDED;
+	summary->running += state == TASK_RUNNING;
+	summary->pending += state == TASK_PENDING;
+	summary->unfinished += state == TASK_UNFINISHED;
+	if (state == TASK_FAILED)
 		summary_add_failure(summary, attempt);
-	} else if (attempt->status.kind == STATUS_RUNNING &&
-		   logs_attempt_is_alive(summary->folder, attempt->task)) {
-		summary->running++;
-		loader->report->ended_at = clock_calendar();
-		add_intervals(loader, attempt, loader->report->ended_at);
-	} else {
-		summary->unfinished += attempt->status.kind != STATUS_DROPPED;
+	if (state == TASK_RUNNING) {
+		loader->report->ended_at = loader->now;
+		add_intervals(loader, attempt, loader->now);
 	}
+	if (loader->with_rows && state != TASK_DROPPED)
+		add_row(loader, attempt, state);
+}
+
+/* The second pass over the journal, when it is known which entry is each task's last. */
+static void count_entry(struct loader *loader, const struct entry *entry)
+{
+	struct task_rows *rows = &loader->report->tasks;
+
+	if (entry->kind == ENTRY_ATTEMPT)
+		count_if_final(loader, &entry->attempt);
+	else if (entry->kind == ENTRY_SWEEP)
+		loader->starts_seen++;
+	else if (entry->kind == ENTRY_COLUMNS && loader->with_rows)
+		loader->out_of_memory |= task_rows_note_columns(rows, entry->fields) < 0;
+	else if (entry->kind == ENTRY_TASK && loader->with_rows)
+		loader->out_of_memory |= task_rows_note_plan(rows, entry->fields, loader->starts_seen) < 0;
 }
 
 static int by_start(const void *a, const void *b)
@@ -216,24 +282,26 @@ static void measure_timelines(struct report *report)
 	}
 }
 
-int report_load(struct report *report, const char *folder, struct error *error)
+int report_load(struct report *report, const char *folder, bool with_rows, struct error *error)
 {
-	SCOPED(loader_free) struct loader loader = { .report = report };
+	SCOPED(loader_free)
+	struct loader loader = { .report = report, .now = clock_calendar(), .with_rows = with_rows };
+	struct summary *summary = &report->summary;
 	SCOPED_JOURNAL first = { 0 };
 	SCOPED_JOURNAL second = { 0 };
 	struct entry entry;
 
-	*report = (struct report){ .summary.folder = folder };
+	*report = (struct report){ .summary = { .folder = folder, .is_running = logs_are_owned(folder) } };
 	if (journal_open(&first, folder, error) < 0 || journal_open(&second, folder, error) < 0)
 		return -1;
 	while (journal_next(&first, &entry))
 		note_entry(&loader, &entry);
 	while (journal_next(&second, &entry))
-		if (entry.kind == ENTRY_ATTEMPT)
-			count_if_final(&loader, &entry.attempt);
-	report->summary.unfinished += loader.unstarted;
-	report->summary.resume_command = report->resume_command;
-	summary_sort(&report->summary);
+		count_entry(&loader, &entry);
+	*(summary->is_running ? &summary->pending : &summary->unfinished) += loader.unstarted;
+	summary->resume_command = report->resume_command;
+	summary_sort(summary);
+	task_rows_finish(&report->tasks, loader.starts_seen, unstarted_state(report));
 	remove_pauses(&loader);
 	measure_timelines(report);
 	return loader.out_of_memory ? fail_memory(error) : 0;
@@ -251,5 +319,6 @@ void report_free(struct report *report)
 	free(report->timelines);
 	free(report->intervals);
 	free(report->resume_command);
+	task_rows_free(&report->tasks);
 	summary_free(&report->summary);
 }

@@ -1,6 +1,7 @@
 /* A sweep's report, built from its journal: the summary, and what each device did when. */
 #pragma once
 
+#include "sweep/report/tasks.h"
 #include "sweep/summary.h"
 
 /* One attempt on one device. Times are from the sweep's start, less the pauses before its resumes. */
@@ -37,11 +38,12 @@ struct report {
 	size_t interval_count;
 	char **commands; /* by task number; NULL past MOST_COMMANDS_KEPT */
 	size_t command_count;
+	struct task_rows tasks; /* empty unless they were asked for */
 };
 
 #define MOST_COMMANDS_KEPT 100000
 
-int report_load(struct report *report, const char *folder, struct error *error);
+int report_load(struct report *report, const char *folder, bool with_rows, struct error *error);
 void report_free(struct report *report);
 
 double timeline_busy_percent(const struct report *report, const struct timeline *timeline);

@@ -12,6 +12,9 @@
 #define BOTTOM 56
 #define MOST_TICKS 8
 #define MOST_ROWS 8
+#define LABEL_HEIGHT 9
+#define LABEL_LETTER_WIDTH 6
+#define LABEL_MARGIN 2
 /* Past this, boxes are narrower than a pixel, and a browser is slow to draw them. */
 #define MOST_BOXES 5000
 
@@ -43,10 +46,40 @@ static size_t take_row(nanos *free_at, const struct interval *interval)
 	return row;
 }
 
+/* The task's number and as many of its values as fit. A box that is too small has only its tooltip. */
+static void draw_label(struct text *out, const struct report *report, uint32_t task, double x, double y,
+		       double width, double height)
+{
+	const struct task_row *row = task_rows_find(&report->tasks, task);
+	size_t room = (size_t)MAX(width - LABEL_MARGIN, 0) / LABEL_LETTER_WIDTH;
+	SCOPED_TEXT label = { 0 };
+
+	text_printf(&label, "%u", task);
+	if (height < LABEL_HEIGHT || label.length > room)
+		return;
+	for (size_t i = 0; row && i < MAX(row->values.count, 1); i++) {
+		size_t length = label.length;
+
+		text_add(&label, i == 0 ? ": " : " ");
+		escape_terminal(&label, row->values.count > 0 ? row->values.items[i] : row->command);
+		if (display_width(text_string(&label)) > room) {
+			text_truncate(&label, length);
+			break;
+		}
+	}
+	text_printf(out,
+		    "<text x=\"%.1f\" y=\"%.1f\" fill=\"#fff\" font-size=\"%d\" text-anchor=\"middle\" "
+		    "pointer-events=\"none\">",
+		    x + width / 2, y + (height + LABEL_HEIGHT) / 2 - 1, LABEL_HEIGHT);
+	escape_xml(out, text_string(&label));
+	text_add(out, "</text>\n");
+}
+
 static void draw_box(struct text *out, const struct report *report, const struct interval *interval, double y,
 		     double height)
 {
 	double x = x_of(report, interval->start);
+	double width = MAX(x_of(report, interval->end) - x, 1.5);
 	SCOPED_TEXT title = { 0 };
 
 	text_printf(&title, "task %u, ", interval->task);
@@ -56,9 +89,10 @@ static void draw_box(struct text *out, const struct report *report, const struct
 	text_printf(out,
 		    "<rect x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\" fill=\"%s\" stroke=\"#fff\" "
 		    "stroke-width=\"0.5\"><title>",
-		    x, y, MAX(x_of(report, interval->end) - x, 1.5), height, colour_of(interval->status));
+		    x, y, width, height, colour_of(interval->status));
 	escape_xml(out, text_string(&title));
 	text_add(out, "</title></rect>\n");
+	draw_label(out, report, interval->task, x, y, width, height);
 }
 
 /*

@@ -1,4 +1,4 @@
-#include "show/table.h"
+#include "base/table.h"
 
 #include "base/abridge.h"
 #include "base/escape.h"

@@ -1,0 +1,7 @@
+/* `allot report --metric NAME=REGEX`: a column that is taken from the tasks' logs. */
+#pragma once
+
+#include "sweep/report/tasks.h"
+
+/* Adds the column: for each row, the last match in its latest log, or that match's first group. */
+int metric_add(struct task_rows *rows, const char *folder, const char *definition, struct error *error);
