@@ -1,6 +1,7 @@
 /* Opening the machine that a command works on, and telling the user what is odd about it. */
 #include "base/escape.h"
 #include "cli/commands.h"
+#include "job/masks.h"
 #include "show/devices.h"
 
 int report_error(const struct error *error)
@@ -11,8 +12,7 @@ int report_error(const struct error *error)
 
 int open_context(struct context *context, const struct settings *settings, struct error *error)
 {
-	if (settings->sysroot ? machine_open_sysroot(&context->machine, settings->sysroot, error)
-					?: context_attach(context, error)
+	if (settings->sysroot ? context_open_sysroot(context, settings->sysroot, error)
 			      : context_open(context, settings->machine, error))
 		return -1;
 	context->machine.log = log_line;
@@ -35,10 +35,10 @@ int read_rules(struct context *context, struct error *error)
 	return 0;
 }
 
-int discover_context(struct context *context, const struct settings *settings, unsigned extras,
-		     struct error *error)
+static int discover(struct context *context, const struct settings *settings, unsigned extras,
+		    struct error *error)
 {
-	if (open_context(context, settings, error) < 0 || context_discover(context, extras, error) < 0)
+	if (context_discover(context, extras, error) < 0)
 		return -1;
 	for (size_t i = 0; i < context->inventory.finding_count; i++) {
 		const struct finding *finding = &context->inventory.findings[i];
@@ -46,7 +46,13 @@ int discover_context(struct context *context, const struct settings *settings, u
 		if (finding_is_logged(finding))
 			log_line(finding->text);
 	}
-	return 0;
+	return context_check_vendor(context, &settings->spec.request, error);
+}
+
+int discover_context(struct context *context, const struct settings *settings, unsigned extras,
+		     struct error *error)
+{
+	return open_context(context, settings, error) ?: discover(context, settings, extras, error);
 }
 
 int discover_context_for_launch(struct context *context, const struct settings *settings, unsigned extras,
@@ -54,9 +60,11 @@ int discover_context_for_launch(struct context *context, const struct settings *
 {
 	bool by_variable = !settings->machine && !settings->sysroot;
 
-	if (discover_context(context, settings, extras, error) < 0 || read_rules(context, error) < 0 ||
+	if (open_context(context, settings, error) < 0 || read_rules(context, error) < 0 ||
+	    discover(context, settings, extras, error) < 0 ||
 	    (by_variable && context_check_simulation(context, error) < 0))
 		return -1;
+	masks_note_declared(context->machine.declarations);
 	/* The outer allot has said it. */
 	if (!by_variable || !machine_is_simulated(&context->machine) || !context_is_inside_lease(context))
 		say_if_simulated(context, NULL);

@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "cli/commands.h"
 #include "show/devices.h"
+#include "vendor/declared/declared.h"
 
 #define SHARE_THE_FOLDER                                                                                     \
 	"have its owner run 'chmod 1777' on it, or give everyone one ALLOT_STATE_DIR that all may write"
@@ -165,12 +166,15 @@ static void examine_state(struct report *report, struct context *context)
 
 static void examine_rules(struct report *report, struct context *context)
 {
+	const struct declarations *declarations = context->machine.declarations;
 	const struct rules *rules = &context->rules;
 	struct error error;
+	bool is_faulty = context_read_rules(context, &error) < 0;
 
-	if (context_read_rules(context, &error) < 0)
+	/* A fault that leaves out the declared devices is among the findings already. */
+	if (is_faulty && !(declarations && equal(declarations->error.cause, error.cause)))
 		tell(report, error.remedy ?: "correct it; no job starts until then", "%s", error.cause);
-	else if (rules->path)
+	if (!is_faulty && rules->path)
 		tell(report, NULL, "the site's rules are in %s", rules->path);
 	for (size_t i = 0; i < rules->warnings.count; i++)
 		tell(report, NULL, "%s", rules->warnings.items[i]);

@@ -1,6 +1,7 @@
 /* allot ls */
 #include "cli/commands.h"
 #include "show/devices.h"
+#include "vendor/declared/declared.h"
 
 static const char *columns_for(const struct settings *settings, bool any_hidden)
 {
@@ -86,7 +87,11 @@ int command_ls(const struct settings *settings)
 		return report_error(&error);
 
 	int status = draw_context(&context, settings, draw);
+	const struct declarations *declarations = context.machine.declarations;
 
 	warn_about_hidden(&context, settings);
-	return inventory_has_driver_fault(&context.inventory) ? EXIT_FAILURE : status;
+	if (inventory_has_driver_fault(&context.inventory) ||
+	    (declarations && declarations->error.code == ERROR_INPUT))
+		return EXIT_FAILURE;
+	return status;
 }

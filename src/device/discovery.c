@@ -6,6 +6,20 @@
 #include "device/vendor.h"
 #include "machine/system.h"
 
+struct device device_blank(const struct vendor *vendor)
+{
+	return (struct device){
+		.vendor = vendor,
+		.numa = -1,
+		.index = -1,
+		.number = -1,
+		.runtime_index = -1,
+		.vendor_handle = -1,
+		.memory = { .total = UNKNOWN, .free = UNKNOWN, .reserved = UNKNOWN },
+		.sensors = NO_SENSORS,
+	};
+}
+
 struct device *discovery_add(struct discovery *discovery)
 {
 	struct device *device =
@@ -15,10 +29,7 @@ struct device *discovery_add(struct discovery *discovery)
 		discovery->overflowed = true;
 		return NULL;
 	}
-	device->vendor = discovery->vendor;
-	device->numa = device->index = device->number = device->runtime_index = device->vendor_handle = -1;
-	device->memory = (struct memory){ .total = UNKNOWN, .free = UNKNOWN, .reserved = UNKNOWN };
-	device->sensors = NO_SENSORS;
+	*device = device_blank(discovery->vendor);
 	return device;
 }
 

@@ -15,6 +15,8 @@ struct discovery {
 	bool overflowed;             /* too many devices, or too little memory */
 };
 
+/* A usable device of which nothing is known. */
+struct device device_blank(const struct vendor *vendor);
 /* Adds a blank, usable device, or returns NULL. It invalidates earlier pointers to devices. */
 struct device *discovery_add(struct discovery *discovery);
 struct device *discovery_find_card(const struct discovery *discovery, const struct pci_address *address);

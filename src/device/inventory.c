@@ -24,6 +24,9 @@ const struct device *inventory_find(const struct inventory *inventory, const cha
 
 uint64_t device_card_key(const struct device *device)
 {
+	/* Its address is known only while its section has the key for that. */
+	if (device->kind == KIND_ACCELERATOR)
+		return hash_string(0, device->parent[0] ? device->parent : device->id);
 	return hash_string(0, pci_known(&device->pci) ? device->pci.text : device->id);
 }
 
@@ -56,9 +59,10 @@ bool inventory_has_driver_fault(const struct inventory *inventory)
 
 const char *kind_name(enum device_kind kind)
 {
-	static const char *const names[] = {
-		[KIND_GPU] = "gpu", [KIND_PARTITION] = "partition", [KIND_TPU] = "tpu"
-	};
+	static const char *const names[] = { [KIND_GPU] = "gpu",
+					     [KIND_PARTITION] = "partition",
+					     [KIND_TPU] = "tpu",
+					     [KIND_ACCELERATOR] = "accelerator" };
 
 	return names[kind];
 }

@@ -13,6 +13,7 @@ enum device_kind {
 	KIND_GPU,
 	KIND_PARTITION,
 	KIND_TPU,
+	KIND_ACCELERATOR, /* of a kind that the configuration declares */
 };
 
 /* Why the vendor's runtime, started here, would not get a device. */
@@ -68,7 +69,7 @@ struct device {
 	char profile[32];
 	char name[96];
 	char arch[16];
-	char node[32];
+	char node[64];
 	const struct vendor *vendor;
 	enum device_kind kind;
 	enum combination combination;

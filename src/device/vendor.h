@@ -73,16 +73,20 @@ struct vendor {
 	const char *fabric;       /* what its card-to-card link is called */
 	const char *const *masks; /* the variables that choose its devices, up to a NULL */
 	uint16_t pci_vendor;
+	unsigned declared_number; /* if the configuration declares it, its number in the ledger; else 0 */
 
 	/* Adds every device, hides those that the runtime would not get, and numbers the rest from 0. */
 	void (*find)(struct discovery *discovery);
-	/* Adds a card that is on the bus but that find() missed, with the reason why it cannot be used. */
+	/* Adds a card of `pci_vendor` that find() missed, with the reason why it cannot be used. */
 	void (*add_pci_card)(struct discovery *discovery, const struct pci_card *card);
 	/* Refines the links that were derived from the PCI tree. May be NULL. */
 	void (*link)(const struct discovery *discovery, struct inventory *inventory);
 	/* Sets the variables that show a child exactly these devices. */
 	int (*hand_over)(const struct handover *handover, struct env_changes *env, struct error *error);
-	/* Sets the variables that hide all of this vendor's devices from a child. */
+	/*
+	 * Sets the variables that hide all of this vendor's devices from a child. If it is NULL, the first
+	 * mask is made empty and the others are removed.
+	 */
 	void (*hide)(struct env_changes *env);
 
 	/*
@@ -141,3 +145,8 @@ struct vendor {
 	const struct runtime *runtime;         /* or NULL */
 	const struct query *queries;           /* ended by one with no name; or NULL */
 };
+
+static inline bool vendor_is_declared(const struct vendor *vendor)
+{
+	return vendor->declared_number != 0;
+}

@@ -7,13 +7,39 @@
 
 #define REMEDY "remove it, since allot sets it; to choose devices, use --device or -g, also on an #allot line"
 
+/* A command has one configuration, and lines are checked in many places that know nothing of it. */
+static struct names declared_masks;
+
+void masks_note_declared(const struct declarations *declarations)
+{
+	FOR_EACH_VENDOR_WITH (vendor, declarations)
+		for (const char *const *mask = vendor->masks; vendor_is_declared(vendor) && *mask; mask++)
+			names_add_once(&declared_masks, *mask);
+}
+
+static bool names_declared_mask(const char *text)
+{
+	for (size_t i = 0; i < declared_masks.count; i++)
+		if (strstr(text, declared_masks.items[i]))
+			return true;
+	return false;
+}
+
+static bool is_mask_assignment(const char *word)
+{
+	for (size_t i = 0; i < declared_masks.count; i++)
+		if (*(after_prefix(word, declared_masks.items[i]) ?: "") == '=')
+			return true;
+	return vendors_is_mask_assignment(word);
+}
+
 static int refuse_assignment(const char *word, struct error *error)
 {
 	const char *expansion = strchr(word, '$') ?: "";
 
 	/* A value that is built from the lease's own variables is assumed to be deliberate. */
-	if (!vendors_is_mask_assignment(word) || strstr(expansion, "ALLOT_") ||
-	    strstr(expansion, "_VISIBLE_"))
+	if (!is_mask_assignment(word) || strstr(expansion, "ALLOT_") || strstr(expansion, "_VISIBLE_") ||
+	    names_declared_mask(expansion))
 		return 0;
 	return fail(error, ERROR_INPUT, REMEDY,
 		    "'%.80s' would put the command on a device that it has not leased", word);
@@ -24,7 +50,7 @@ static int refuse_removal(const char *name, struct error *error)
 	char assignment[64];
 
 	snprintf(assignment, sizeof assignment, "%s=", name);
-	if (!vendors_is_mask_assignment(assignment))
+	if (!is_mask_assignment(assignment))
 		return 0;
 	return fail(error, ERROR_INPUT, "leave it as allot sets it; for every device, use -g all",
 		    "without %s the command would use devices that it has not leased", name);
@@ -61,6 +87,8 @@ static int check_program(char *const *words, void *error)
 /* A list may have millions of lines, and only the few that name such a variable are parsed. */
 static bool names_mask(const char *text)
 {
+	if (names_declared_mask(text))
+		return true;
 	if (!strchr(text, '_'))
 		return false;
 	FOR_EACH_VENDOR (v)

@@ -5,6 +5,11 @@
 
 #include "base/error.h"
 
+struct declarations;
+
+/* From now on, this process also looks for the variables of these declared devices. They may be NULL. */
+void masks_note_declared(const struct declarations *declarations);
+
 /* These fail on the first such place. */
 int masks_validate_line(const char *line, struct error *error);
 int masks_validate_arguments(char *const *arguments, struct error *error);

@@ -22,7 +22,7 @@ struct refresh_state {
 	struct inventory partial;
 
 	/* Once the hardware has changed, the inherited masks give way to the devices that they meant. */
-	bool was_masked[VENDOR_COUNT];
+	bool was_masked[VENDOR_NUMBERS];
 	struct key_set unmasked;
 	char **environment;
 };
@@ -56,13 +56,19 @@ struct context {
 
 /* Opens the machine of that name; with NULL, the one that ALLOT_MACHINE names, or else the real one. */
 int context_open(struct context *context, const char *name, struct error *error);
-/* The rest of context_open, for a context whose machine the caller has opened. */
+int context_open_sysroot(struct context *context, const char *folder, struct error *error);
+/* For a context that borrows its machine, and so reads no declared devices: the rest of context_open. */
 int context_attach(struct context *context, struct error *error);
 /* Undoes context_attach alone. */
 void context_detach(struct context *context);
 void context_close(struct context *context);
-/* Reads the site's rules: ALLOT_CONFIG, else the machine's /etc/allot.conf, if it has one. */
+/*
+ * Reads the site's rules: ALLOT_CONFIG, else the machine's /etc/allot.conf, if it has one. It also fails for
+ * a bad section of devices.
+ */
 int context_read_rules(struct context *context, struct error *error);
+/* Refuses a --vendor that is neither built in nor declared, which cannot be told while options are read. */
+int context_check_vendor(const struct context *context, const struct request *request, struct error *error);
 /* Refuses to lease on a machine that only ALLOT_MACHINE simulates, where there are real devices. */
 int context_check_simulation(struct context *context, struct error *error);
 

@@ -104,6 +104,11 @@ void machine_start_recording(struct machine *machine, struct recording *recordin
 	machine_variable(machine, TIMEOUT_VARIABLE);
 }
 
+void machine_record_file(const struct machine *machine, const char *path, const char *contents)
+{
+	recorder(machine, FACT_FILE, path, 0, contents);
+}
+
 static const char *below_root(const char *path)
 {
 	return path + 1;
@@ -227,18 +232,31 @@ struct names machine_list(const struct machine *machine, const char *path, ...)
 	return names;
 }
 
-struct bitset machine_numbered(const struct machine *machine, const char *folder, const char *prefix)
+struct names machine_list_numbered(const struct machine *machine, const char *folder, const char *prefix)
 {
 	SCOPED_NAMES names = fetch_entries(machine, folder);
+	struct names numbered = { 0 };
+
+	for (size_t i = 0; i < names.count; i++) {
+		if (scan_whole(after_prefix(names.items[i], prefix), &(uint64_t){ 0 })) {
+			names_add(&numbered, names.items[i], SIZE_MAX);
+			record_entry(machine, folder, names.items[i]);
+		}
+	}
+	names_sort(&numbered);
+	return numbered;
+}
+
+struct bitset machine_numbered(const struct machine *machine, const char *folder, const char *prefix)
+{
+	SCOPED_NAMES names = machine_list_numbered(machine, folder, prefix);
 	struct bitset numbers = { 0 };
 
 	for (size_t i = 0; i < names.count; i++) {
-		uint64_t number;
+		uint64_t number = scan_decimal(after_prefix(names.items[i], prefix));
 
-		if (scan_whole(after_prefix(names.items[i], prefix), &number) && number < BITSET_SIZE) {
+		if (number < BITSET_SIZE)
 			bitset_add(&numbers, number);
-			record_entry(machine, folder, names.items[i]);
-		}
 	}
 	return numbers;
 }

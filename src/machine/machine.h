@@ -12,6 +12,8 @@
 #include "machine/helper.h"
 #include "machine/recording.h"
 
+struct declarations;
+
 struct machine {
 	char *name;  /* a built-in's name, or an absolute path; NULL for the real machine */
 	int root_fd; /* -1 for a recording */
@@ -26,6 +28,8 @@ struct machine {
 	/* Hears what a user should know at once, such as a slow driver. May be NULL. */
 	void (*log)(const char *sentence);
 	struct heartbeat heartbeat;
+	/* The kinds of device that its configuration declares, or NULL. Whoever opened it owns them. */
+	struct declarations *declarations;
 };
 
 /* Opens the real machine (NULL), a built-in one by its name, a snapshot, or a folder as a sysroot. */
@@ -35,6 +39,8 @@ void machine_close(struct machine *machine);
 
 /* From now on, whatever is read is added to the recording. */
 void machine_start_recording(struct machine *machine, struct recording *recording);
+/* Adds a file that was read by other means to the recording, if one is being made. */
+void machine_record_file(const struct machine *machine, const char *path, const char *contents);
 
 /* It has no files to lock, and no library that could be asked anything new. */
 static inline bool machine_is_recording(const struct machine *machine)
@@ -58,7 +64,9 @@ PRINTF_LIKE(2) uint64_t machine_decimal(const struct machine *machine, const cha
 PRINTF_LIKE(2) uint64_t machine_hex(const struct machine *machine, const char *path, ...);
 /* A folder's entries, in numeric order. None if it cannot be read. */
 PRINTF_LIKE(2) struct names machine_list(const struct machine *machine, const char *path, ...);
-/* Each N for which the folder has an entry PREFIXN. Its other entries stay out of snapshots. */
+/* The folder's entries PREFIXN, in numeric order. Its other entries stay out of snapshots. */
+struct names machine_list_numbered(const struct machine *machine, const char *folder, const char *prefix);
+/* Each N of those. */
 struct bitset machine_numbered(const struct machine *machine, const char *folder, const char *prefix);
 /* 0 if this process may open the device node, else the errno: EPERM from a cgroup, EACCES or ENOENT. */
 int machine_access(const struct machine *machine, const char *node);

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "policy/groups.h"
+#include "vendor/declared/declared.h"
 
 #define MOST_COMBINATIONS 40000
 #define GREEDY_STEPS 20000000
@@ -17,6 +18,7 @@ enum cost {
 	MIXED_MODELS,
 	SHARING,
 	LESS_CAPABLE,
+	SPAN,
 	WEAKEST_LINK,
 	ALL_LINKS,
 	ROOM_LEFT,
@@ -58,6 +60,20 @@ static int64_t capability_of(const struct device *device)
 		       : (int64_t)((device->memory.total + GIB / 2) / GIB);
 }
 
+/*
+ * Nothing is known of the links of declared devices, but their makers wire up the units of a node, and then
+ * the nodes in aligned twos, fours and eights. This is the number of bits in the least such block with both.
+ */
+static int span_of(const struct device *a, const struct device *b)
+{
+	const struct declaration *declaration = declaration_of(a->vendor);
+	unsigned nodes_apart = a->vendor_handle / declaration->units ^ b->vendor_handle / declaration->units;
+	uint64_t apart =
+		(uint64_t)nodes_apart << 32 | (a->partition ? (a->partition - 1) ^ (b->partition - 1) : 0);
+
+	return apart ? 64 - __builtin_clzll(apart) : 0;
+}
+
 /* The costs of the set after the candidate is added to its first `size` members. */
 static struct costs join(const struct search *search, struct costs costs, size_t size,
 			 const struct candidate *candidate)
@@ -79,6 +95,9 @@ static struct costs join(const struct search *search, struct costs costs, size_t
 		search->packing == PACKING_SPREAD ? (int64_t)candidate->booked : candidate->booked == 0;
 	costs.of[LESS_CAPABLE] -= candidate->booked == 0 ? capability_of(&devices[candidate->device]) : 0;
 	costs.of[ROOM_LEFT] -= (int64_t)candidate->booked;
+	if (size > 0 && vendor_is_declared(devices[candidate->device].vendor))
+		costs.of[SPAN] = MAX(costs.of[SPAN],
+				     span_of(&devices[candidate->device], &devices[search->members[0]]));
 	for (size_t i = 0; i < size && search->weigh_links; i++) {
 		int score = MIN(
 			link_score(inventory_link(search->inventory, candidate->device, search->members[i])),
@@ -164,12 +183,38 @@ static bool few_combinations(size_t n, size_t k)
 	return combinations <= MOST_COMBINATIONS && k <= 64;
 }
 
+/* Declared devices are listed in the order of their numbers, so adjacent ones are neighbours in the list. */
+static void try_adjacent(struct search *search)
+{
+	const struct device *devices = search->inventory->devices;
+
+	for (size_t first = 0; first + search->count <= search->candidate_count; first++) {
+		const struct candidate *run = search->candidates + first;
+		struct costs costs = { 0 };
+
+		if (devices[run[search->count - 1].device].vendor_handle -
+			    devices[run[0].device].vendor_handle !=
+		    (int)search->count - 1)
+			continue;
+		for (size_t size = 0; size < search->count; size++) {
+			costs = join(search, costs, size, &run[size]);
+			search->members[size] = run[size].device;
+		}
+		keep_if_best(search, &costs);
+	}
+}
+
 static void search_vendor(struct search *search)
 {
 	size_t n = search->candidate_count;
 	uint64_t steps = (uint64_t)n * search->count * search->count;
 
 	search->weigh_links = steps <= GREEDY_STEPS;
+	if (vendor_needs_adjacent(
+		    vendor_number(search->inventory->devices[search->candidates->device].vendor))) {
+		try_adjacent(search);
+		return;
+	}
 	if (few_combinations(n, search->count)) {
 		try_all(search, &(struct costs){ 0 }, 0, n);
 		return;

@@ -12,11 +12,11 @@ struct candidate {
 };
 
 /*
- * The best `count` devices of one vendor, and of one group if it has groups. In order of weight: those
- * required; idle before busy, and the emptiest of the busy; discrete before integrated; one model; shared
- * cards before whole ones, or with PACKING_SPREAD the emptiest; the most memory on unshared cards; the best
- * weakest link; the best links in all; the fullest shared cards; and the highest indices, because people who
- * bypass allot land on 0.
+ * The best `count` devices of one vendor, and of one group or adjacent if it needs that. In order of weight:
+ * those required; idle before busy, and the emptiest of the busy; discrete before integrated; one model;
+ * shared cards before whole ones, or with PACKING_SPREAD the emptiest; the most memory on unshared cards; of
+ * declared devices, the smallest aligned block of numbers; the best weakest link; the best links in all; the
+ * fullest shared cards; and the highest indices, because people who bypass allot land on 0.
  *
  * The search is exact up to some ten thousand combinations and greedy beyond. The candidates come in
  * ascending order. The result is empty if no vendor has enough.

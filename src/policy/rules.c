@@ -3,13 +3,13 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "base/ini.h"
 #include "base/options.h"
 #include "base/quantity.h"
 #include "base/spelling.h"
 #include "policy/request.h"
+#include "vendor/declared/declared.h"
 
-#define BOM "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0"
 #define MOST_WARNINGS 10
 
 static int read_drain(void *field, const char *value, struct error *error)
@@ -31,21 +31,6 @@ static const struct key {
 	{ "drain", read_drain, offsetof(struct rules, only_root_drains) },
 };
 
-/* Takes off blanks, and quotes that enclose the rest. */
-static char *trim(char *text)
-{
-	char *end = text + strlen(text);
-
-	while (isspace((unsigned char)*text))
-		text++;
-	while (end > text && isspace((unsigned char)end[-1]))
-		end--;
-	if (end - text >= 2 && strchr("\"'", *text) && end[-1] == *text)
-		text++, end--;
-	*end = '\0';
-	return text;
-}
-
 static void warn(struct rules *rules, size_t line, const char *what)
 {
 	char warning[sizeof(struct error){ 0 }.cause + PATH_MAX];
@@ -57,17 +42,14 @@ static void warn(struct rules *rules, size_t line, const char *what)
 
 static int take_setting(struct rules *rules, char *line, size_t number, struct error *error)
 {
-	char *value = strchr(line, '=');
+	char *name;
+	char *value;
 
-	if (!value)
-		return fail(error, ERROR_INPUT, "write it as KEY = VALUE", "'%.80s' is not a setting", line);
-	*value = '\0';
-	value = trim(value + 1);
+	if (ini_split(line, &name, &value, error) < 0)
+		return -1;
 
-	struct spelling spelling = { .word = trim(line) };
+	struct spelling spelling = { .word = name };
 
-	for (char *letter = line; *letter; letter++)
-		*letter = (char)(*letter == '_' || *letter == ' ' ? '-' : tolower((unsigned char)*letter));
 	for (char *letter = value; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);
 	for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++)
@@ -81,29 +63,34 @@ static int take_setting(struct rules *rules, char *line, size_t number, struct e
 	return 0;
 }
 
+/* Those that declare devices have a reader of their own. A later allot may know other sections. */
+static int take_header(struct rules *rules, char *line, size_t number, struct error *error)
+{
+	char *type;
+
+	if (ini_split_header(line, &type, &(char *){ NULL }, error) < 0)
+		return -1;
+	if (!equal(type, DEVICES_SECTION))
+		warn(rules, number,
+		     "this allot knows only [" DEVICES_SECTION
+		     " NAME] sections, and rules must come before the first section");
+	return 0;
+}
+
 int rules_parse(struct rules *rules, char *text, size_t length, struct error *error)
 {
 	bool is_in_section = false;
+	struct ini ini;
 
-	if (strlen(text) < length)
-		return fail(error, ERROR_INPUT, "save it as UTF-8", "%s is not plain text", rules->path);
-	/* Text that is copied from a web page has these. */
-	for (char *blank = text; (blank = strstr(blank, NO_BREAK_SPACE));)
-		memset(blank, ' ', strlen(NO_BREAK_SPACE));
-	for (size_t number = 1; *text; number++) {
-		char *line = text + (after_prefix(text, BOM) ? strlen(BOM) : 0);
-		char *end = line + strcspn(line, "\r\n");
+	if (ini_open(&ini, text, length, rules->path, error) < 0)
+		return -1;
+	for (char *line; (line = ini_next(&ini));) {
+		bool is_header = *line == '[';
 
-		text = end + (after_prefix(end, "\r\n") ? 2 : *end != '\0');
-		*end = '\0';
-		*strchrnul(line, '#') = '\0';
-		line = trim(line);
-		is_in_section |= *line == '[';
-		if (*line == '[')
-			warn(rules, number,
-			     "this allot knows no sections, so rules must come before the first");
-		else if (*line && !is_in_section && take_setting(rules, line, number, error) < 0)
-			return fail_within(error, "%s, line %zu", rules->path, number);
+		is_in_section |= is_header;
+		if ((is_header || !is_in_section) &&
+		    (is_header ? take_header : take_setting)(rules, line, ini.line, error) < 0)
+			return fail_within(error, "%s, line %zu", rules->path, ini.line);
 	}
 	return 0;
 }

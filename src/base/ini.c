@@ -1,0 +1,100 @@
+#include "base/ini.h"
+
+#include <ctype.h>
+
+#define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/* Takes off blanks, and quotes that enclose the rest. */
+static char *trim(char *text)
+{
+	char *end = text + strlen(text);
+
+	while (isspace((unsigned char)*text))
+		text++;
+	while (end > text && isspace((unsigned char)end[-1]))
+		end--;
+	if (end - text >= 2 && strchr("\"'", *text) && end[-1] == *text)
+		text++, end--;
+	*end = '\0';
+	return text;
+}
+
+static void lower(char *text)
+{
+	for (; *text; text++)
+		*text = (char)tolower((unsigned char)*text);
+}
+
+/* Text that is copied from a web page has these. */
+static void replace_no_break_spaces(char *text)
+{
+	const char *from = text;
+
+	while (*from) {
+		const char *rest = after_prefix(from, NO_BREAK_SPACE);
+
+		*text++ = (char)(rest ? ' ' : *from);
+		from = rest ?: from + 1;
+	}
+	*text = '\0';
+}
+
+int ini_open(struct ini *ini, char *text, size_t length, const char *path, struct error *error)
+{
+	*ini = (struct ini){ .rest = text };
+	if (strlen(text) < length)
+		return fail(error, ERROR_INPUT, "save it as UTF-8", "%s is not plain text", path);
+	replace_no_break_spaces(text);
+	return 0;
+}
+
+char *ini_next(struct ini *ini)
+{
+	while (*ini->rest) {
+		char *line = ini->rest + (after_prefix(ini->rest, BOM) ? strlen(BOM) : 0);
+		char *end = line + strcspn(line, "\r\n");
+
+		ini->rest = end + (after_prefix(end, "\r\n") ? 2 : *end != '\0');
+		ini->line++;
+		*end = '\0';
+		*strchrnul(line, '#') = '\0';
+		line = trim(line);
+		if (*line && *line != ';')
+			return line;
+	}
+	return NULL;
+}
+
+int ini_split(char *line, char **key, char **value, struct error *error)
+{
+	char *sign = strchr(line, '=');
+
+	if (!sign)
+		return fail(error, ERROR_INPUT, "write it as KEY = VALUE", "'%.80s' is not a setting", line);
+	*sign = '\0';
+	*key = trim(line);
+	*value = trim(sign + 1);
+	lower(*key);
+	for (char *gap = *key; (gap = strpbrk(gap, "_ "));)
+		*gap = '-';
+	return 0;
+}
+
+int ini_split_header(char *line, char **type, char **name, struct error *error)
+{
+	char *last = line + strlen(line) - 1;
+
+	if (*last != ']')
+		return fail(error, ERROR_INPUT, "write it as [TYPE NAME], on a line of its own",
+			    "'%.80s' does not end with ']'", line);
+	*last = '\0';
+	lower(line);
+	*type = trim(line + 1);
+
+	char *gap = *type + strcspn(*type, " \t.:");
+
+	*name = *gap ? trim(gap + 1) : gap;
+	*gap = '\0';
+	return 0;
+}

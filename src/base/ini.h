@@ -1,0 +1,20 @@
+/* Reads a configuration of "key = value" lines and [sections], however an editor has saved it. */
+#pragma once
+
+#include "base/error.h"
+
+struct ini {
+	char *rest;
+	size_t line; /* the number of the latest line, from 1 */
+};
+
+/* The text is changed as it is read. It fails if the text has a NUL; `path` is for that message. */
+int ini_open(struct ini *ini, char *text, size_t length, const char *path, struct error *error);
+/* The next line that is not empty, without its comment and outer blanks. NULL at the end. */
+char *ini_next(struct ini *ini);
+
+/* Splits a setting. The key is put in lower case, with dashes between its words. The value loses its quotes.
+ */
+int ini_split(char *line, char **key, char **value, struct error *error);
+/* Splits a line "[TYPE NAME]", and puts both in lower case. Either may be empty. */
+int ini_split_header(char *line, char **type, char **name, struct error *error);

@@ -1,0 +1,125 @@
+"""Declared devices are leased, queued for and accounted as any others."""
+
+import json
+
+import pytest
+
+from support.declared import WIDGET, add_widgets, configure
+from support.jobs import ALICE, BOB, Job, as_user, can_start, devices_given, job_variables, leases
+from support.needs import needs_two_users
+
+
+ADJACENT = "adjacent = yes\n"
+
+
+def test_share_takes_the_whole_device(node):
+    add_widgets(node, [0], "memory = 8G\n")
+    holder = Job(node, "-g", 0.25).running()
+    assert not can_start(node, "-m", "1G")
+    waiter = Job(node).waiting()
+    holder.finish()
+    assert waiter.running().devices == ["widget-0"]
+
+
+def test_beside_gpus_a_job_sees_only_its_own_kind(node):
+    (card,) = node.add_nvidia(1)
+    add_widgets(node, [0, 1])
+    on_gpu, on_widget = (job_variables(node, "--vendor", name) for name in ("nvidia", "Widget"))
+    assert (on_gpu["WIDGET_VISIBLE"], on_widget["WIDGET_VISIBLE"]) == ("", "1")
+    assert [device["id"] for device in node.ls(env=on_gpu)["devices"]] == [card.id]
+    assert [device["id"] for device in node.ls(env=on_widget)["devices"]] == ["widget-1"]
+    assert "of one vendor" in node.allot("run", "-g", 3, "--", "true").stderr
+    assert "did you mean 'widget'" in node.allot("run", "--vendor", "widgte", "--", "true").stderr
+
+
+def test_request_waits_for_adjacent_devices_and_keeps_them(node):
+    add_widgets(node, range(5), ADJACENT)
+    holders = {n: Job(node, "--device", n).running() for n in (0, 2, 4)}
+    waiter = Job(node, "-g", 3).waiting()
+    assert not can_start(node)
+    holders[2].finish()
+    assert waiter.running().devices == ["widget-1", "widget-2", "widget-3"]
+
+
+def test_request_that_can_never_be_adjacent_is_refused(node):
+    add_widgets(node, [0, 2], ADJACENT)
+    result = node.allot("run", "-g", 2, "--", "true")
+    assert result.returncode == 125
+    assert "numbers follow one another" in result.stderr
+
+
+def test_configuration_may_change_while_jobs_run(node):
+    add_widgets(node, range(4))
+    node.sysroot.add_node("gadget0")
+    holder = Job(node, "--device", "widget-1").running()
+    assert can_start(node, "-g", 3)
+    configure(node, "[devices gadget]\nnodes = /dev/gadget*\nvariable = GADGETS\n" + WIDGET + ADJACENT)
+    waiter = Job(node, "-g", 3).waiting()
+    assert devices_given(node, "--vendor", "gadget") == ["gadget-0"]
+    holder.finish()
+    assert len(waiter.running().devices) == 3
+
+
+def test_sweep_never_gives_a_device_to_two_tasks(node):
+    node.add_nvidia(1)
+    add_widgets(node, range(2), "units = 2\n" + ADJACENT)
+    task = 'n=$(echo $WIDGET_VISIBLE | tr , " "); mkdir $n && sleep 0.02 && rmdir $n\n'
+    lines = "".join(f"#allot --vendor widget -g {count}\n{task * 3}" for count in (1, 2, 3, 1, 4, 2))
+    result = node.allot("map", "-", input=lines)
+    assert result.returncode == 0, result.stderr
+
+
+def test_sweep_refuses_a_line_that_sets_the_variable(node):
+    add_widgets(node, [0])
+    result = node.allot("map", "-", input="WIDGET_VISIBLE=0 true\n")
+    assert "a device that it has not leased" in result.stderr
+    assert node.allot("map", "-", input="WIDGET_VISIBLE=$WIDGET_VISIBLE true\n").returncode == 0
+
+
+def test_submitted_job_gets_a_device_and_is_accounted(node):
+    add_widgets(node, [7])
+    job = node.allot("submit", "--", "printenv", "WIDGET_VISIBLE", check=True).stdout.strip()
+    node.allot("wait", job, check=True)
+    assert node.allot("logs", job).stdout == "7\n"
+    assert [user["jobs"] for user in json.loads(node.allot("usage", "--json").stdout)["users"]] == [1]
+    assert "GPU 0 " in node.allot("usage", "--by", "device").stdout
+
+
+@pytest.mark.parametrize(("numbers", "given"), [(range(4), ["0,1", "2,3"]), ([0, 2, 4, 5], ["0", "4,5"])])
+def test_rank_gets_its_part_where_that_is_adjacent(node, numbers, given):
+    add_widgets(node, numbers, ADJACENT)
+    for rank, expected in enumerate(given):
+        env = {"OMPI_COMM_WORLD_LOCAL_RANK": rank, "OMPI_COMM_WORLD_LOCAL_SIZE": 2}
+        assert node.allot("bind", "--", "printenv", "WIDGET_VISIBLE", env=env).stdout.strip() == expected
+
+
+def test_drained_unit_is_left_out(node):
+    add_widgets(node, [0], "units = 2\n")
+    node.allot("drain", "widget-0-u1", "--reason", "x", check=True)
+    assert devices_given(node, "-g", "all") == ["widget-0-u0"]
+
+
+@needs_two_users
+def test_user_who_holds_least_goes_next(node):
+    add_widgets(node, range(2))
+    first, _ = (Job(node, **as_user(ALICE)).running() for _ in range(2))
+    third = Job(node, **as_user(ALICE)).waiting()
+    newcomer = Job(node, **as_user(BOB)).waiting()
+    first.finish()
+    assert newcomer.running().devices == first.devices
+    assert not third.has_started
+
+
+def test_release_works_beside_them(node, versions):
+    node.add_nvidia(1)
+    add_widgets(node, [0], "units = 2\n")
+    first, second = versions
+    holder = Job(node, "--vendor", "widget", "-g", 2).running()
+    waiter = Job(node, "--vendor", "widget").waiting()
+    on_gpu = Job(first, "--vendor", "nvidia").running()
+    next_on_gpu = Job(second, "--vendor", "nvidia").waiting()
+    assert len(leases(first)) == len(leases(second)) == 4
+    holder.finish()
+    assert waiter.running().devices == ["widget-0-u1"]
+    on_gpu.finish()
+    assert next_on_gpu.running().devices == on_gpu.devices
