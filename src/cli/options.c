@@ -83,7 +83,7 @@ static int read_id(void *field, const char *value, struct error *error)
 
 const struct option command_options[] = {
 	/* clang-format off */
-	{ 0, "--vendor", "NAME", IN_EXPORT, read_vendor, FIELD(spec.request.vendor),
+	{ 0, "--vendor", "NAME", IN_EXPORT, read_text, FIELD(spec.request.vendor),
 	  "only this vendor's devices" },
 	{ 0, "--device", "LIST", IN_CAN | IN_PICK, read_text, FIELD(spec.request.devices),
 	  "only these: ids, or indices as 'allot ls' shows them" },

@@ -86,8 +86,8 @@ static int add_resource(struct text *out, const struct export_input *input, cons
 int export_hq(struct text *out, const struct export_input *input, struct error *error)
 {
 	text_add(out, "--detect-resources=cpus,mem");
-	FOR_EACH_VENDOR (v)
-		if (add_resource(out, input, vendors[v], error) < 0)
+	FOR_EACH_VENDOR_WITH (vendor, input->machine->declarations)
+		if (add_resource(out, input, vendor, error) < 0)
 			return -1;
 	text_add_char(out, '\n');
 	return 0;

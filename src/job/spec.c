@@ -156,7 +156,7 @@ const struct option job_options[] = {
 	  "only devices with at least this much in all" },
 	{ 0, "--model", "TEXT", A_REQUEST | IN_BIND, read_text, FIELD(request.model),
 	  "only devices with this in their name" },
-	{ 0, "--vendor", "NAME", A_REQUEST | IN_BIND, read_vendor, FIELD(request.vendor),
+	{ 0, "--vendor", "NAME", A_REQUEST | IN_BIND, read_text, FIELD(request.vendor),
 	  "only this vendor's devices" },
 	{ 0, "--device", "LIST", A_REQUEST | IN_BIND, read_text, FIELD(request.devices),
 	  "only these: ids, or indices as 'allot ls' shows them" },

@@ -159,8 +159,8 @@ static void serve(struct monitor *monitor)
 static void drop_masks(struct context *context)
 {
 	context->machine.environment = NULL;
-	FOR_EACH_VENDOR (v)
-		for (const char *const *mask = vendors[v]->masks; *mask; mask++)
+	FOR_EACH_VENDOR_WITH (vendor, context->machine.declarations)
+		for (const char *const *mask = vendor->masks; *mask; mask++)
 			unsetenv(*mask);
 }
 

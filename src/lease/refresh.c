@@ -99,10 +99,10 @@ static int replace_masks(struct context *context, struct error *error)
 
 	if (state->environment)
 		return 0;
-	FOR_EACH_VENDOR (v) {
-		for (const char *const *mask = vendors[v]->masks; *mask; mask++) {
+	FOR_EACH_VENDOR_WITH (vendor, context->machine.declarations) {
+		for (const char *const *mask = vendor->masks; *mask; mask++) {
 			if (machine_variable(&context->machine, *mask)) {
-				state->was_masked[v] = true;
+				state->was_masked[vendor_number(vendor)] = true;
 				env_unset(&changes, *mask);
 			}
 		}

@@ -1,18 +1,29 @@
-/* For vendors whose devices go to a job only in fixed groups, as a TPU's chips do. Pure. */
+/*
+ * For vendors whose devices go to a job only in groups: fixed ones, as a TPU's chips do, or any run of
+ * adjacent numbers, as a section of the configuration may declare. Pure.
+ */
 #pragma once
 
 #include "device/vendor.h"
 
-#define NO_GROUP (-1)  /* no job may have so many of this vendor's devices */
-#define ANY_GROUP (-2) /* the device goes with any other of its vendor */
+/* All that groups depend on, which the ledger has too. */
+struct group_member {
+	size_t vendor;
+	unsigned number; /* 0 where its vendor has no groups */
+};
 
-/*
- * The group of `count` devices that a device is in, as a number that is unique across vendors; or NO_GROUP or
- * ANY_GROUP.
- */
-int group_at(size_t vendor, unsigned runtime_index, unsigned count);
+bool vendor_has_groups(size_t vendor);
+struct group_member group_member_of(const struct device *device);
+/* Of devices that have fixed groups, those that go together have the same. Other devices all have -1. */
 int group_of_device(const struct device *device, unsigned count);
 
-/* Removes the members whose group is not wholly in the set. `group_of` looks a member up in `all`. */
-void keep_whole_groups(struct bitset *set, unsigned count,
-		       int (*group_of)(const void *all, int member, unsigned count), const void *all);
+/* Sets have positions in `all`, and `at` looks one up. */
+struct group_members {
+	struct group_member (*at)(const void *all, int position);
+	const void *all;
+};
+
+/* The group of `count` whose lowest number is that of `first`. It is empty unless the set has all of it. */
+struct bitset group_from(int first, unsigned count, const struct bitset *set, struct group_members members);
+/* Removes the devices that have groups, but none that is wholly in the set. */
+void keep_whole_groups(struct bitset *set, unsigned count, struct group_members members);

@@ -108,11 +108,11 @@ static int prefer(const struct queue_device *a, const struct queue_device *b,
 	return COMPARE(b->integrated, a->integrated) ?: COMPARE(spare_b, spare_a);
 }
 
-static int group_of_candidate(const void *devices, int c, unsigned count)
+static struct group_member candidate_at(const void *devices, int c)
 {
 	const struct queue_device *device = (const struct queue_device *)devices + c;
 
-	return group_at(device->vendor, device->runtime_index, count);
+	return (struct group_member){ device->vendor, device->runtime_index };
 }
 
 /* Of a vendor that has groups, a waiter counts on the one that is nearest to being free. */
@@ -123,17 +123,13 @@ static void keep_nearest_group(struct bitset *possible, const struct queue_devic
 	int64_t least_lack = INT64_MAX;
 
 	FOR_EACH_BIT (c, possible) {
-		int group = group_of_candidate(devices, c, waiter->count);
-		struct bitset members = { 0 };
+		struct bitset members = group_from(c, waiter->count, possible,
+						   (struct group_members){ candidate_at, devices });
 		int64_t lack = 0;
 
-		FOR_EACH_BIT (other, possible) {
-			if (group_of_candidate(devices, other, waiter->count) == group) {
-				bitset_add(&members, other);
-				lack -= MIN(queue_room_to_spare(&devices[other], waiter), 0);
-			}
-		}
-		if (devices[c].vendor == vendor && lack <= least_lack) {
+		FOR_EACH_BIT (member, &members)
+			lack -= MIN(queue_room_to_spare(&devices[member], waiter), 0);
+		if (devices[c].vendor == vendor && !bitset_is_empty(&members) && lack <= least_lack) {
 			nearest = members;
 			least_lack = lack;
 		}
@@ -162,7 +158,7 @@ static void choose(struct bitset *chosen, struct bitset possible, const struct q
 static void count_by_vendor(unsigned *counts, struct bitset *set, const struct queue_device *devices,
 			    const struct queue_waiter *waiter)
 {
-	keep_whole_groups(set, waiter->count, group_of_candidate, devices);
+	keep_whole_groups(set, waiter->count, (struct group_members){ candidate_at, devices });
 	FOR_EACH_BIT (c, set)
 		counts[devices[c].vendor]++;
 }
@@ -170,8 +166,8 @@ static void count_by_vendor(unsigned *counts, struct bitset *set, const struct q
 void queue_judge(struct judgement *judgement, const struct queue_device *devices,
 		 const struct queue_waiter *waiter)
 {
-	unsigned possible_of[VENDOR_COUNT] = { 0 };
-	unsigned free_of[VENDOR_COUNT] = { 0 };
+	unsigned possible_of[VENDOR_NUMBERS] = { 0 };
+	unsigned free_of[VENDOR_NUMBERS] = { 0 };
 	struct bitset possible = { 0 };
 	int vendor = -1;
 
@@ -179,7 +175,7 @@ void queue_judge(struct judgement *judgement, const struct queue_device *devices
 	FOR_EACH_BIT (c, waiter->candidates) {
 		const struct queue_device *device = &devices[c];
 
-		if (device->vendor >= VENDOR_COUNT || need(device, waiter) > within_reach(device, waiter))
+		if (device->vendor >= VENDOR_NUMBERS || need(device, waiter) > within_reach(device, waiter))
 			continue;
 		bitset_add(&possible, c);
 		if (queue_room_to_spare(device, waiter) >= 0)
@@ -187,14 +183,14 @@ void queue_judge(struct judgement *judgement, const struct queue_device *devices
 	}
 	count_by_vendor(possible_of, &possible, devices, waiter);
 	count_by_vendor(free_of, &judgement->free, devices, waiter);
-	FOR_EACH_VENDOR (v)
+	FOR_EACH_VENDOR_NUMBER (v)
 		if (possible_of[v] >= waiter->count &&
 		    (vendor < 0 || MIN(free_of[v], waiter->count) > MIN(free_of[vendor], waiter->count)))
 			vendor = (int)v;
 	if (vendor < 0)
 		return;
 	judgement->verdict = free_of[vendor] >= waiter->count ? VERDICT_GO : VERDICT_WAIT;
-	if (vendors[vendor]->group)
+	if (waiter->count > 1 && vendor_has_groups(vendor))
 		keep_nearest_group(&possible, devices, waiter, vendor);
 	choose(&judgement->counts_on, possible, devices, waiter, vendor);
 }
@@ -208,15 +204,15 @@ void queue_promise(struct queue_device *devices, const struct queue_waiter *wait
 
 bool queue_needs(const struct queue_device *devices, const struct queue_waiter *waiter, const uint64_t *held)
 {
-	unsigned without[VENDOR_COUNT] = { 0 };
+	unsigned without[VENDOR_NUMBERS] = { 0 };
 	struct bitset possible = { 0 };
 
 	FOR_EACH_BIT (c, waiter->candidates)
-		if (devices[c].vendor < VENDOR_COUNT &&
+		if (devices[c].vendor < VENDOR_NUMBERS &&
 		    need(&devices[c], waiter) + (int64_t)held[c] <= within_reach(&devices[c], waiter))
 			bitset_add(&possible, c);
 	count_by_vendor(without, &possible, devices, waiter);
-	FOR_EACH_VENDOR (v)
+	FOR_EACH_VENDOR_NUMBER (v)
 		if (without[v] >= waiter->count)
 			return false;
 	return true;

@@ -1,6 +1,7 @@
 #include "policy/ranks.h"
 
 #include "device/vendor.h"
+#include "vendor/vendors.h"
 
 static int by_cpus(const void *left, const void *right)
 {
@@ -19,11 +20,15 @@ void rank_layout_sort(struct rank_layout *layout)
 
 static bool go_together(const struct rank_layout *layout, struct device_range range)
 {
-	const struct vendor *vendor = layout->devices[range.first]->vendor;
+	const struct device *first = layout->devices[range.first];
+	const struct vendor *vendor = first->vendor;
+	bool needs_adjacent = vendor_needs_adjacent(vendor_number(vendor));
 
 	for (size_t i = range.first; i < range.first + range.count; i++)
 		if (layout->devices[i]->combination != COMBINATION_ANY ||
-		    layout->devices[i]->vendor != vendor)
+		    layout->devices[i]->vendor != vendor ||
+		    (needs_adjacent &&
+		     layout->devices[i]->vendor_handle != first->vendor_handle + (int)(i - range.first)))
 			return false;
 	return !vendor->group;
 }

@@ -307,9 +307,9 @@ static int keep_combinable(const struct request *request, const struct inventory
 		    "%zu devices suit, but one job cannot have so many of them", suitable);
 }
 
-static int group_of_index(const void *devices, int index, unsigned count)
+static struct group_member device_at(const void *devices, int index)
 {
-	return group_of_device((const struct device *)devices + index, count);
+	return group_member_of((const struct device *)devices + index);
 }
 
 static int resolve_groups(const struct inventory *inventory, struct bitset *candidates, unsigned count,
@@ -317,7 +317,7 @@ static int resolve_groups(const struct inventory *inventory, struct bitset *cand
 {
 	int first = bitset_next(candidates, 0);
 
-	keep_whole_groups(candidates, count, group_of_index, inventory->devices);
+	keep_whole_groups(candidates, count, (struct group_members){ device_at, inventory->devices });
 	if (first < 0 || !bitset_is_empty(candidates))
 		return 0;
 	return fail(error, ERROR_IMPOSSIBLE, inventory->devices[first].vendor->group_rule,
@@ -327,8 +327,8 @@ static int resolve_groups(const struct inventory *inventory, struct bitset *cand
 int request_resolve(const struct request *request, const struct inventory *inventory,
 		    struct bitset *candidates, unsigned *count, struct error *error)
 {
-	size_t total[VENDOR_COUNT] = { 0 };
-	size_t discrete[VENDOR_COUNT] = { 0 };
+	size_t total[VENDOR_NUMBERS] = { 0 };
+	size_t discrete[VENDOR_NUMBERS] = { 0 };
 	size_t richest = 0;
 	size_t most = 0;
 
@@ -339,7 +339,7 @@ int request_resolve(const struct request *request, const struct inventory *inven
 		total[vendor_number(inventory->devices[i].vendor)]++;
 		discrete[vendor_number(inventory->devices[i].vendor)] += !inventory->devices[i].integrated;
 	}
-	FOR_EACH_VENDOR (v) {
+	FOR_EACH_VENDOR_NUMBER (v) {
 		most = MAX(most, total[v]);
 		if ((COMPARE(discrete[v], discrete[richest]) ?: COMPARE(total[v], total[richest])) > 0)
 			richest = v;

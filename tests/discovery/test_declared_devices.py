@@ -135,7 +135,8 @@ def test_doctor_points_to_the_section_until_it_is_there(node, name, add, cards):
     [
         "\ufeff" + WIDGET.replace("\n", "\r\n"),
         WIDGET.replace(" ", "\u00a0"),
-        'max-time = 1h\n; ours\n [ Devices "Widget" ] # new\n\nVariable="WIDGET_VISIBLE"\n\tNODES = /dev/widget[0-9]*',
+        'max-time = 1h\n; ours\n [ Devices "Widget" ] # new\n\n'
+        'Variable="WIDGET_VISIBLE"\n\tNODES = /dev/widget[0-9]*',
         "[later]\nnodes = 3\n" + WIDGET + "[devices absent]\nnodes = /dev/absent/*\nvariable = ABSENT\n",
     ],
 )

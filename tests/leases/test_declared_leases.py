@@ -8,7 +8,6 @@ from support.declared import WIDGET, add_widgets, configure
 from support.jobs import ALICE, BOB, Job, as_user, can_start, devices_given, job_variables, leases
 from support.needs import needs_two_users
 
-
 ADJACENT = "adjacent = yes\n"
 
 

@@ -4,6 +4,7 @@
 #include "base/user.h"
 #include "lease/state/locks.h"
 #include "lease/state/shares.h"
+#include "policy/groups.h"
 
 #define DOUBT_TIME (2 * SECOND) /* keepers put their leases back within this */
 
@@ -22,10 +23,25 @@ static bool card_is_leased(const struct ledger *ledger, uint64_t card)
 	return false;
 }
 
+/* A device's record outlasts changes to the configuration that declares it. */
+static void follow_declaration(struct ledger *ledger, int index, struct group_member member)
+{
+	struct device_record *record = &ledger->devices[index];
+
+	if (record->vendor == member.vendor && record->runtime_index == member.number)
+		return;
+	record->vendor = member.vendor;
+	record->runtime_index = member.number;
+	ledger_put_device(ledger, index);
+}
+
 int devices_enter(struct ledger *ledger, const struct machine *machine, const struct device *device)
 {
 	int index = ledger_index_of(ledger, device);
+	struct group_member member = group_member_of(device);
 
+	if (index >= 0 && vendor_is_declared(device->vendor))
+		follow_declaration(ledger, index, member);
 	if (index >= 0)
 		return index;
 
@@ -33,8 +49,8 @@ int devices_enter(struct ledger *ledger, const struct machine *machine, const st
 		.key = device_key(device),
 		.card = device_card_key(device),
 		.memory = device_bookable_memory(device),
-		.vendor = vendor_number(device->vendor),
-		.runtime_index = device->vendor->group ? device->runtime_index : 0,
+		.vendor = member.vendor,
+		.runtime_index = member.number,
 		.flags = (device->integrated ? DEVICE_INTEGRATED : 0) |
 			 (device->indivisible ? DEVICE_INDIVISIBLE : 0),
 	};
