@@ -13,8 +13,7 @@ int ini_open(struct ini *ini, char *text, size_t length, const char *path, struc
 /* The next line that is not empty, without its comment and outer blanks. NULL at the end. */
 char *ini_next(struct ini *ini);
 
-/* Splits a setting. The key is put in lower case, with dashes between its words. The value loses its quotes.
- */
+/* Splits a setting. The key is put in lower case, with dashes between its words. Quotes are taken off. */
 int ini_split(char *line, char **key, char **value, struct error *error);
 /* Splits a line "[TYPE NAME]", and puts both in lower case. Either may be empty. */
 int ini_split_header(char *line, char **type, char **name, struct error *error);

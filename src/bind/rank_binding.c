@@ -80,6 +80,7 @@ int rank_binding_set_variables(struct env_changes *env, const struct binding *bi
 			       struct device_range range, struct error *error)
 {
 	const struct rank_layout *layout = &binding->layout;
+	const struct vendor *vendor = layout->devices[range.first]->vendor;
 	SCOPED_MEMORY const struct device **shown = calloc(layout->count, sizeof(struct device *));
 	struct handover handover = {
 		.inventory = binding->inventory, .devices = shown, .ids = binding->ids, .share = 1
@@ -88,10 +89,14 @@ int rank_binding_set_variables(struct env_changes *env, const struct binding *bi
 
 	if (!shown)
 		return fail_memory(error);
+	if (binding->keep_visible && vendor_is_declared(vendor))
+		return fail(error, ERROR_IMPOSSIBLE, "leave out --keep-visible",
+			    "%s is always in ascending order, so a rank's device cannot be put first",
+			    vendor->masks[0]);
 	for (size_t i = 0; i < (binding->keep_visible ? layout->count : range.count); i++) {
 		const struct device *device = layout->devices[(range.first + i) % layout->count];
 
-		if (device->vendor == layout->devices[range.first]->vendor)
+		if (device->vendor == vendor)
 			shown[handover.count++] = device;
 		if (i < range.count) {
 			text_separate(&ids, ",");

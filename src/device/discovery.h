@@ -7,6 +7,7 @@
 struct discovery {
 	const struct machine *machine;
 	const struct vendor *vendor;
+	const struct discovery *previous; /* that of the vendor before this one, or NULL */
 	unsigned extras;
 	struct device *devices;
 	size_t count;

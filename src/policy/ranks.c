@@ -1,7 +1,15 @@
 #include "policy/ranks.h"
 
-#include "device/vendor.h"
 #include "vendor/vendors.h"
+
+/* Declared devices stay in the order of their numbers, since their makers link the neighbours in that. */
+static int by_place(const struct device *a, const struct device *b)
+{
+	if (vendor_is_declared(a->vendor) || vendor_is_declared(b->vendor))
+		return COMPARE(vendor_number(a->vendor), vendor_number(b->vendor))
+			       ?: COMPARE(a->vendor_handle, b->vendor_handle);
+	return pci_compare(&a->pci, &b->pci) ?: COMPARE(a->partition, b->partition);
+}
 
 static int by_cpus(const void *left, const void *right)
 {
@@ -10,7 +18,7 @@ static int by_cpus(const void *left, const void *right)
 
 	/* As unsigned numbers, so that a device with no known CPU comes last. */
 	return COMPARE((unsigned)bitset_next(&a->cpus, 0), (unsigned)bitset_next(&b->cpus, 0))
-		       ?: pci_compare(&a->pci, &b->pci) ?: COMPARE(a->partition, b->partition) ?: COMPARE(a->index, b->index);
+		       ?: by_place(a, b) ?: COMPARE(a->index, b->index);
 }
 
 void rank_layout_sort(struct rank_layout *layout)

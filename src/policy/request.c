@@ -90,11 +90,22 @@ static int refuse_unusable(const struct device *device, struct error *error)
 		    device->detail);
 }
 
+static struct bitset units_of(const char *node_id, const struct inventory *inventory)
+{
+	struct bitset units = { 0 };
+
+	FOR_EACH_DEVICE (device, inventory)
+		if (vendor_is_declared(device->vendor) && device->partition && equal(device->parent, node_id))
+			bitset_add(&units, device - inventory->devices);
+	return units;
+}
+
 static int add_named(struct bitset *named, const char *entry, const struct inventory *inventory,
 		     struct error *error)
 {
 	const struct device *match = inventory_find(inventory, entry);
 	struct bitset indices = bitset_from_list(entry);
+	struct bitset units = units_of(entry, inventory);
 	size_t matches = match ? 1 : 0;
 
 	if (!bitset_is_empty(&indices)) {
@@ -106,8 +117,14 @@ static int add_named(struct bitset *named, const char *entry, const struct inven
 		bitset_unite(named, &indices);
 		return 0;
 	}
+	if (!bitset_is_empty(&units)) {
+		bitset_unite(named, &units);
+		return 0;
+	}
+	/* The id of a declared device is never shortened: widget-1 is not widget-10. */
 	for (size_t i = 0, exact = matches; !exact && *entry && i < inventory->count; i++) {
-		if (after_prefix(inventory->devices[i].id, entry)) {
+		if (after_prefix(inventory->devices[i].id, entry) &&
+		    !vendor_is_declared(inventory->devices[i].vendor)) {
 			match = &inventory->devices[i];
 			matches++;
 		}

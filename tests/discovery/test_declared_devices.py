@@ -71,6 +71,13 @@ def test_node_whose_number_is_unreadable_or_repeated_has_failed(node):
     assert hidden(node) == {f"widget-widget{name}": "failed" for name in (1, 2, 3)}
 
 
+def test_node_of_a_built_in_vendor_is_not_declared_again(node):
+    (card,) = node.add_amd(1)
+    node.sysroot.add_node("dri/renderD200")
+    configure(node, WIDGET.replace("/dev/widget", "/dev/dri/renderD"))
+    assert listed(node) == [card.id, "widget-200"]
+
+
 def test_snapshot_has_the_sections_and_nothing_else_of_the_file(node):
     add_gaudi(node.sysroot, [1, 0, 3, 2])
     config = node.dir / "site.conf"

@@ -92,10 +92,23 @@ def test_rank_gets_its_part_where_that_is_adjacent(node, numbers, given):
         assert node.allot("bind", "--", "printenv", "WIDGET_VISIBLE", env=env).stdout.strip() == expected
 
 
-def test_drained_unit_is_left_out(node):
-    add_widgets(node, [0], "units = 2\n")
-    node.allot("drain", "widget-0-u1", "--reason", "x", check=True)
-    assert devices_given(node, "-g", "all") == ["widget-0-u0"]
+def test_rank_gets_the_units_of_one_node(node):
+    add_widgets(node, range(2), "units = 2\n" + ADJACENT)
+    env = {"OMPI_COMM_WORLD_LOCAL_RANK": 1, "OMPI_COMM_WORLD_LOCAL_SIZE": 2}
+    assert node.allot("bind", "--", "printenv", "WIDGET_VISIBLE", env=env).stdout == "2,3\n"
+    refused = node.allot("bind", "--keep-visible", "--", "true", env=env)
+    assert (refused.returncode, "leave out --keep-visible" in refused.stderr) == (125, True)
+
+
+def test_drained_unit_or_node_is_left_out(node):
+    add_widgets(node, [0, 1, 10], "units = 2\n")
+    node.allot("drain", "widget-0-u1,widget-1", "--reason", "x", check=True)
+    assert devices_given(node, "-g", "all") == ["widget-0-u0", "widget-10-u0", "widget-10-u1"]
+
+
+def test_id_is_not_taken_for_a_longer_one(node):
+    add_widgets(node, [10])
+    assert "'widget-1' names no device" in node.allot("run", "--device", "widget-1", "--", "true").stderr
 
 
 @needs_two_users
