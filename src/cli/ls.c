@@ -90,8 +90,10 @@ int command_ls(const struct settings *settings)
 	const struct declarations *declarations = context.machine.declarations;
 
 	warn_about_hidden(&context, settings);
-	if (inventory_has_driver_fault(&context.inventory) ||
-	    (declarations && declarations->error.code == ERROR_INPUT))
+	if (declarations && declarations->error.code == ERROR_INPUT) {
+		log_message("to correct the configuration: %s",
+			    declarations->error.remedy ?: "see the line named above");
 		return EXIT_FAILURE;
-	return status;
+	}
+	return inventory_has_driver_fault(&context.inventory) ? EXIT_FAILURE : status;
 }

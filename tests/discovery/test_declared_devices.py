@@ -166,12 +166,14 @@ def with_variable(name):
         ),
         (WIDGET + "single-variable = LD_AUDIT", 4, "may not set"),
         (with_variable("CUDA_VISIBLE_DEVICES"), 3, "chooses the"),
+        (with_variable("NVIDIA_VISIBLE_DEVICES"), 3, "chooses the nvidia"),
         (with_variable("A=B"), 3, "not a variable's name"),
         (WIDGET.replace("widget]", "NVIDIA]"), 1, "built-in vendor"),
         (WIDGET.replace(" widget]", "]"), 1, "no name"),
         (WIDGET.replace("devices", "device"), 1, "'devices'"),
         (WIDGET.replace("]", ""), 1, "']'"),
         (WIDGET.replace("*", "0"), 2, "/dev/widget*"),
+        (WIDGET.replace("/dev/", "/dev/../dev/"), 2, "/dev/widget*"),
         (WIDGET + WIDGET, 4, "earlier section"),
         (WIDGET + "[devices other]\nnodes = /dev/widget*", 5, "are the widget devices"),
         ("\n[devices widget]\nnodes = /dev/widget*\n[later]", 2, "has no variable"),
@@ -180,6 +182,7 @@ def with_variable(name):
         (WIDGET + "max-time = 1h", 4, "before the first section"),
         (WIDGET + "units = 0", 4, "from 1 to 64"),
         (WIDGET + "memory = 16", 4, "memory"),
+        (WIDGET + "memory = 0G", 4, "memory"),
         (WIDGET + "number-file = /etc/id*", 4, "/sys"),
         (
             "".join(f"[devices w{n}]\nnodes = /dev/w{n}_*\nvariable = W{n}\n" for n in range(9)),
@@ -200,9 +203,10 @@ def test_bad_section_is_refused_with_its_line(node, content, line, words):
 
 def test_commands_that_only_look_work_in_spite_of_a_bad_section(node):
     (card,) = node.add_nvidia(1)
-    add_widgets(node, [0], "units = none\n")
+    add_widgets(node, [0], "memory =\n")
     listing, doctor = node.allot("ls", "-o", "id", "--no-header"), node.allot("doctor")
     assert (listing.returncode, listing.stdout.split()) == (1, [card.id])
     assert "line 4" in listing.stderr
+    assert "remove the line" in listing.stderr
     assert (doctor.returncode, doctor.stdout.count("line 4")) == (1, 1)
     assert node.allot("ps").returncode == 0
