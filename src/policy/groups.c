@@ -32,37 +32,51 @@ static bool may_start_group(struct group_member first, unsigned count)
 	       group(first.number, count) == group(first.number + count - 1, count);
 }
 
-struct bitset group_from(int first, unsigned count, const struct bitset *set, struct group_members members)
+static int by_number(const void *left, const void *right)
 {
-	struct group_member start = members.at(members.all, first);
-	struct bitset group = { 0 };
+	const struct grouped_device *a = left;
+	const struct grouped_device *b = right;
 
-	if (!vendor_has_groups(start.vendor) || !may_start_group(start, count))
-		return group;
+	return COMPARE(a->member.vendor, b->member.vendor) ?: COMPARE(a->member.number, b->member.number);
+}
+
+void grouped_devices_sort(struct grouped_devices *sorted, const struct bitset *set,
+			  struct group_members members)
+{
+	sorted->count = 0;
 	FOR_EACH_BIT (position, set) {
 		struct group_member member = members.at(members.all, position);
 
-		if (member.vendor == start.vendor && member.number >= start.number &&
-		    member.number < start.number + count)
-			bitset_add(&group, position);
+		if (vendor_has_groups(member.vendor))
+			sorted->items[sorted->count++] = (struct grouped_device){ member, position };
 	}
-	return bitset_count(&group) >= count ? group : (struct bitset){ 0 };
+	SORT(sorted->items, sorted->count, by_number);
+}
+
+size_t group_end(const struct grouped_devices *sorted, size_t first, unsigned count)
+{
+	struct group_member start = sorted->items[first].member;
+	size_t end = first;
+
+	while (end < sorted->count && sorted->items[end].member.vendor == start.vendor &&
+	       sorted->items[end].member.number < start.number + count)
+		end++;
+	return end - first >= count && may_start_group(start, count) ? end : first;
 }
 
 void keep_whole_groups(struct bitset *set, unsigned count, struct group_members members)
 {
-	struct bitset kept = { 0 };
+	struct grouped_devices sorted;
+	size_t kept_until = 0;
 
 	if (count < 2)
 		return;
-	FOR_EACH_BIT (position, set) {
-		if (vendor_has_groups(members.at(members.all, position).vendor)) {
-			struct bitset group = group_from(position, count, set, members);
+	grouped_devices_sort(&sorted, set, members);
+	for (size_t i = 0; i < sorted.count; i++) {
+		size_t end = group_end(&sorted, i, count);
 
-			bitset_unite(&kept, &group);
-		} else {
-			bitset_add(&kept, position);
-		}
+		kept_until = MAX(kept_until, end);
+		if (i >= kept_until)
+			bitset_remove(set, sorted.items[i].position);
 	}
-	*set = kept;
 }

@@ -8,8 +8,8 @@
 
 /* All that groups depend on, which the ledger has too. */
 struct group_member {
-	size_t vendor;
-	unsigned number; /* 0 where its vendor has no groups */
+	uint16_t vendor;
+	uint16_t number; /* 0 where its vendor has no groups */
 };
 
 bool vendor_has_groups(size_t vendor);
@@ -23,7 +23,18 @@ struct group_members {
 	const void *all;
 };
 
-/* The group of `count` whose lowest number is that of `first`. It is empty unless the set has all of it. */
-struct bitset group_from(int first, unsigned count, const struct bitset *set, struct group_members members);
-/* Removes the devices that have groups, but none that is wholly in the set. */
+/* A set's devices that have groups, sorted by vendor and number, so that each group is a range of items. */
+struct grouped_devices {
+	struct grouped_device {
+		struct group_member member;
+		uint16_t position;
+	} items[BITSET_SIZE];
+	size_t count;
+};
+
+void grouped_devices_sort(struct grouped_devices *sorted, const struct bitset *set,
+			  struct group_members members);
+/* The end of the group of `count` that starts at the item `first`, or `first` if the set lacks any of it. */
+size_t group_end(const struct grouped_devices *sorted, size_t first, unsigned count);
+/* Removes each device that goes only in a group, unless the set has the whole of one of its groups. */
 void keep_whole_groups(struct bitset *set, unsigned count, struct group_members members);

@@ -119,22 +119,23 @@ static struct group_member candidate_at(const void *devices, int c)
 static void keep_nearest_group(struct bitset *possible, const struct queue_device *devices,
 			       const struct queue_waiter *waiter, uint8_t vendor)
 {
-	struct bitset nearest = { 0 };
+	struct grouped_devices sorted;
 	int64_t least_lack = INT64_MAX;
 
-	FOR_EACH_BIT (c, possible) {
-		struct bitset members = group_from(c, waiter->count, possible,
-						   (struct group_members){ candidate_at, devices });
+	grouped_devices_sort(&sorted, possible, (struct group_members){ candidate_at, devices });
+	for (size_t first = 0; first < sorted.count; first++) {
+		size_t end = group_end(&sorted, first, waiter->count);
 		int64_t lack = 0;
 
-		FOR_EACH_BIT (member, &members)
-			lack -= MIN(queue_room_to_spare(&devices[member], waiter), 0);
-		if (devices[c].vendor == vendor && !bitset_is_empty(&members) && lack <= least_lack) {
-			nearest = members;
-			least_lack = lack;
-		}
+		for (size_t i = first; i < end; i++)
+			lack -= MIN(queue_room_to_spare(&devices[sorted.items[i].position], waiter), 0);
+		if (sorted.items[first].member.vendor != vendor || end == first || lack > least_lack)
+			continue;
+		least_lack = lack;
+		*possible = (struct bitset){ 0 };
+		for (size_t i = first; i < end; i++)
+			bitset_add(possible, sorted.items[i].position);
 	}
-	*possible = nearest;
 }
 
 static void choose(struct bitset *chosen, struct bitset possible, const struct queue_device *devices,
