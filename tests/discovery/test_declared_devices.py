@@ -162,7 +162,7 @@ def with_variable(name):
     [
         *(
             (with_variable(name), 3, "may not set")
-            for name in ("PATH", "LD_PRELOAD", "GLIBC_TUNABLES", "ALLOT_LEASE")
+            for name in ("PATH", "LD_PRELOAD", "GLIBC_TUNABLES", "NODE_OPTIONS", "ALLOT_LEASE")
         ),
         (WIDGET + "single-variable = LD_AUDIT", 4, "may not set"),
         (with_variable("CUDA_VISIBLE_DEVICES"), 3, "chooses the"),
