@@ -94,9 +94,12 @@ static struct bitset units_of(const char *node_id, const struct inventory *inven
 {
 	struct bitset units = { 0 };
 
-	FOR_EACH_DEVICE (device, inventory)
+	for (size_t i = 0; i < inventory->count; i++) {
+		const struct device *device = &inventory->devices[i];
+
 		if (vendor_is_declared(device->vendor) && device->partition && equal(device->parent, node_id))
-			bitset_add(&units, device - inventory->devices);
+			bitset_add(&units, i);
+	}
 	return units;
 }
 
