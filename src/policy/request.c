@@ -90,11 +90,25 @@ static int refuse_unusable(const struct device *device, struct error *error)
 		    device->detail);
 }
 
+static struct bitset units_of(const char *node_id, const struct inventory *inventory)
+{
+	struct bitset units = { 0 };
+
+	for (size_t i = 0; i < inventory->count; i++) {
+		const struct device *device = &inventory->devices[i];
+
+		if (vendor_is_declared(device->vendor) && device->partition && equal(device->parent, node_id))
+			bitset_add(&units, i);
+	}
+	return units;
+}
+
 static int add_named(struct bitset *named, const char *entry, const struct inventory *inventory,
 		     struct error *error)
 {
 	const struct device *match = inventory_find(inventory, entry);
 	struct bitset indices = bitset_from_list(entry);
+	struct bitset units = units_of(entry, inventory);
 	size_t matches = match ? 1 : 0;
 
 	if (!bitset_is_empty(&indices)) {
@@ -106,8 +120,14 @@ static int add_named(struct bitset *named, const char *entry, const struct inven
 		bitset_unite(named, &indices);
 		return 0;
 	}
+	if (!bitset_is_empty(&units)) {
+		bitset_unite(named, &units);
+		return 0;
+	}
+	/* The id of a declared device is never shortened: widget-1 is not widget-10. */
 	for (size_t i = 0, exact = matches; !exact && *entry && i < inventory->count; i++) {
-		if (after_prefix(inventory->devices[i].id, entry)) {
+		if (after_prefix(inventory->devices[i].id, entry) &&
+		    !vendor_is_declared(inventory->devices[i].vendor)) {
 			match = &inventory->devices[i];
 			matches++;
 		}
@@ -307,9 +327,9 @@ static int keep_combinable(const struct request *request, const struct inventory
 		    "%zu devices suit, but one job cannot have so many of them", suitable);
 }
 
-static int group_of_index(const void *devices, int index, unsigned count)
+static struct group_member device_at(const void *devices, int index)
 {
-	return group_of_device((const struct device *)devices + index, count);
+	return group_member_of((const struct device *)devices + index);
 }
 
 static int resolve_groups(const struct inventory *inventory, struct bitset *candidates, unsigned count,
@@ -317,7 +337,7 @@ static int resolve_groups(const struct inventory *inventory, struct bitset *cand
 {
 	int first = bitset_next(candidates, 0);
 
-	keep_whole_groups(candidates, count, group_of_index, inventory->devices);
+	keep_whole_groups(candidates, count, (struct group_members){ device_at, inventory->devices });
 	if (first < 0 || !bitset_is_empty(candidates))
 		return 0;
 	return fail(error, ERROR_IMPOSSIBLE, inventory->devices[first].vendor->group_rule,
@@ -327,8 +347,8 @@ static int resolve_groups(const struct inventory *inventory, struct bitset *cand
 int request_resolve(const struct request *request, const struct inventory *inventory,
 		    struct bitset *candidates, unsigned *count, struct error *error)
 {
-	size_t total[VENDOR_COUNT] = { 0 };
-	size_t discrete[VENDOR_COUNT] = { 0 };
+	size_t total[VENDOR_NUMBERS] = { 0 };
+	size_t discrete[VENDOR_NUMBERS] = { 0 };
 	size_t richest = 0;
 	size_t most = 0;
 
@@ -339,7 +359,7 @@ int request_resolve(const struct request *request, const struct inventory *inven
 		total[vendor_number(inventory->devices[i].vendor)]++;
 		discrete[vendor_number(inventory->devices[i].vendor)] += !inventory->devices[i].integrated;
 	}
-	FOR_EACH_VENDOR (v) {
+	FOR_EACH_VENDOR_NUMBER (v) {
 		most = MAX(most, total[v]);
 		if ((COMPARE(discrete[v], discrete[richest]) ?: COMPARE(total[v], total[richest])) > 0)
 			richest = v;
