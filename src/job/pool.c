@@ -1,9 +1,10 @@
 #include "job/pool.h"
 
-#include "job/journal.h"
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+#include "job/journal.h"
 
 int pool_open(struct keeper_pool *pool, struct error *error)
 {

@@ -85,7 +85,8 @@ def report(node, folder="logs"):
 
 def counts(node, folder="logs"):
     document = report(node, folder)
-    return {key: document[key] for key in ("succeeded", "failed", "running", "unfinished") if document[key]}
+    keys = ("succeeded", "failed", "running", "pending", "unfinished")
+    return {key: document[key] for key in keys if document[key]}
 
 
 def leases(node, state):

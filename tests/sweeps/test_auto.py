@@ -232,11 +232,11 @@ def test_silent_failure_beside_others_is_repeated_only_once(node):
     assert counts(node) == {"succeeded": 1, "failed": 1}
 
 
-def test_task_that_waits_to_run_again_is_unfinished_and_books_no_more_than_a_card(node):
+def test_task_that_waits_to_run_again_is_pending_and_books_no_more_than_a_card(node):
     node.add_nvidia()
     running = grow_beside_another(node, "cuda-task alloc=22000 until=grow alloc=10000 work=300:5")
     running.says("will run again alone")
-    assert counts(node) == {"running": 1, "unfinished": 1}
+    assert counts(node) == {"running": 1, "pending": 1}
     running.signal(signal.SIGINT)
     running.says("starting nothing new")
     (node.dir / "stop").touch()

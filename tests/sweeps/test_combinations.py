@@ -52,7 +52,6 @@ def test_position_is_the_tasks_number(node):
         "café b\n#2\n".encode(),
         "\r\ncafé b\r\n\r\n#2".encode("utf-8-sig"),
         "café b\r\n#2\r\n".encode("utf-16"),
-        "café b\n#2\n".encode("cp1252"),
         "  café b \n \n#2\t\n".encode(),
     ],
     ids=["clean", "notepad", "powershell", "windows-1252", "blanks"],

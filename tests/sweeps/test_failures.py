@@ -48,7 +48,7 @@ OUT_OF_MEMORY = [
 
 
 def test_summary_names_the_tasks_that_ran_out_of_gpu_memory(node, cards):
-    tasks = [f"echo '{message}'; seq 30; exit 1" for message in OUT_OF_MEMORY]
+    tasks = [f"echo '{message}'; seq 30; echo $ALLOT_TASK; exit 1" for message in OUT_OF_MEMORY]
     others = ["echo MemoryError; exit 1", "echo 'CUDA out of memory'"]
     result = sweep(node, tasks + others, "-m", "2G")
     for number in range(1, len(tasks) + 1):

@@ -15,8 +15,6 @@ SAVED_AS = {
     "files joined with their boms": "".join(f"\ufeff{line}\n" for line in CLEAN.splitlines()),
     "powershell": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "utf-16 without a bom": CLEAN.encode("utf-16-le"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "no last newline": CLEAN.rstrip(),
     "blank lines": "\n \n" + CLEAN.replace("\n", "\n\t\n\n"),
     "comments": CLEAN.replace("\n", "\n# it's a note \\\n#SBATCH -p gpu\n#allotted\n"),
@@ -32,7 +30,21 @@ SAVED_AS = {
 def test_list_gives_the_same_tasks_however_it_was_saved(node, form):
     result = dry_run(node, SAVED_AS[form])
     assert (result.returncode, result.stdout) == (0, CLEAN)
-    assert ("Windows-1252" in result.stderr) == (form == "windows-1252")
+
+
+@pytest.mark.parametrize("name", [b"caf\xe9.txt", "実験.txt".encode("shift-jis")])
+def test_bytes_that_are_not_utf_8_reach_the_shell_as_they_are(node, name):
+    (node.dir / name.decode(errors="surrogateescape")).write_text("found\n")
+    (node.dir / "jobs.txt").write_bytes(b"cat '%s'\ncat '%s' | cat\n" % (name, name))
+    result = node.allot("map", "--log", "logs", "jobs.txt")
+    assert [text_of(node, f"logs/{task}.log") for task in (1, 2)] == ["found\n"] * 2
+    assert result.stderr.count("not UTF-8") == 1
+
+
+def test_utf_16_without_a_bom_is_refused_by_name(node):
+    result = dry_run(node, CLEAN.encode("utf-16-le"))
+    assert result.returncode == 2
+    assert "UTF-16" in result.stderr
 
 
 def test_characters_survive_the_edges_of_reads(node):

@@ -12,13 +12,15 @@ LONGEST_LINE = 100 * 1024
 REFUSED = {
     "--setup": [
         *("cd runs", "cd runs || exit 1", "export SEED=1", "SEED=1", "A=1 B=2", "RATES=(0.1 0.01)"),
-        *("source env.sh", ". env.sh", "conda activate torch", "module load cuda", "set -euo pipefail"),
+        *("conda activate torch", "module load cuda", "set -euo pipefail"),
         *("cd runs && export A=1", "train() { python train.py; }", "function train { python train.py; }"),
     ],
-    "make each a sweep": ["wait"],
-    "one line": [
+    "#allot wait": ["wait"],
+    "bash says": [
         *("for seed in 1 2 3; do", "for seed in 1 2 3", "while read x; do", "if [ -f x ]; then"),
         *("done", "fi", "train() {", "function train {", "(", "case $1 in"),
+        *("echo it's", 'echo "a', "echo $(date", "echo `date", "echo ${A", "echo a ;; echo b"),
+        *("python a.py &&", "python a.py |", "| tee log", "&& python b.py", "python - <<EOF"),
     ],
     "side by side": ["python a.py &", "nohup python a.py >log 2>&1 &", "python a.py & # note"],
     "--device": [
@@ -36,9 +38,7 @@ REFUSED = {
         "sh -c 'unset CUDA_VISIBLE_DEVICES; python a.py'",
         "env --unset=CUDA_VISIBLE_DEVICES python a.py",
     ],
-    "left open": ["echo it's", 'echo "a', "echo $(date", "echo `date", "echo ${A"],
-    "backslash": ["python a.py &&", "python a.py |", "  --lr 0.1", "| tee log", "&& python b.py", "> log"],
-    "script": ["python - <<EOF"],
+    "backslash": ["  --lr 0.1"],
     "--gpus": ["#allot --gpsu 2", "#allot -g many", "#allot -g 1.5"],
     "only 2": ["#allot -g 3"],
     "can give": ["#allot -m 41G", "#allot --model H100"],
@@ -54,6 +54,7 @@ ACCEPTED = [
     *("echo 'a &' \"it's\" \\' $'\\''", "echo done wait cd", "cat <<< text", "echo $((1 << 2))"),
     *("echo CUDA_VISIBLE_DEVICES=0", "env A=1 python a.py --note CUDA_VISIBLE_DEVICES=0"),
     *("echo env CUDA_VISIBLE_DEVICES=0", "sh -c 'echo CUDA_VISIBLE_DEVICES=0'"),
+    *("acc=$(sh job.sh)", "[[ -n x && select != y ]] && echo y", "> log"),
     "HIP_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES python a.py",
     "sh -c 'echo CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES'",
 ]
@@ -77,6 +78,31 @@ def test_file_is_refused_whole_with_the_line_and_what_to_write_instead(node, adv
 def test_lines_that_do_their_own_work_are_accepted(node):
     result = dry_run(node, "\n".join(ACCEPTED))
     assert result.stdout.splitlines() == ACCEPTED, result.stderr
+
+
+def test_all_bad_lines_are_reported_at_once(node):
+    result = sweep(node, ["touch ran", "echo 'a", "true", "cd x", "a ;; b", "true"])
+    assert_refused_untouched(node, result, "line 2: ", "line 4: ", "line 5: ")
+    assert result.stderr.count(", line ") == 3
+
+
+def test_checking_a_line_runs_none_of_it(node):
+    lines = ["echo $(touch ran)", "}; touch ran; {", "); touch ran; (", "set +n; touch ran"]
+    assert_refused_untouched(node, dry_run(node, "\n".join(lines)), "line 2: ", "line 3: ")
+
+
+def test_no_check_runs_what_would_be_refused(node):
+    assert sweep(node, ["cd /", "echo 'a"], "--no-check").returncode == 1
+    assert results(node) == {1: ["0"], 2: ["2"]}
+
+
+@pytest.mark.parametrize("line", ["source job.sh", ". job.sh"])
+def test_lone_source_is_run_with_a_warning(node, line):
+    (node.dir / "job.sh").write_text("touch ran\n")
+    result = sweep(node, [line])
+    assert result.returncode == 0
+    assert "--setup" in result.stderr
+    assert (node.dir / "ran").exists()
 
 
 def test_option_cut_off_by_a_comment_is_refused(node):

@@ -57,6 +57,7 @@ def test_json_has_the_documented_keys(node, cards):
         "succeeded": 0,
         "failed": 1,
         "running": 0,
+        "pending": 0,
         "unfinished": 0,
     }
     assert document.items() >= totals.items()
@@ -66,6 +67,7 @@ def test_json_has_the_documented_keys(node, cards):
         "elapsed",
         "resume",
         "advice",
+        "rows",
         "failures",
         "devices",
     }

@@ -126,7 +126,8 @@ def test_users_own_master_port_is_kept(node, cards):
 def test_task_keeps_to_the_cpus_near_its_card_unless_told_not_to(node):
     granted = sorted(os.sched_getaffinity(0))[:2]
     node.add_nvidia(2, cpus=[f"{granted[0]},4000", f"{granted[1]},4001"])
-    lines = ["#allot --device 0", SHOW_CPUS, "#allot --device 1", SHOW_CPUS, "#allot --bind none", "nproc"]
+    lines = ["#allot --device 0", SHOW_CPUS, "#allot --device 1", SHOW_CPUS, "#allot --bind none"]
+    lines.append("env -u OMP_NUM_THREADS nproc")
     result = sweep(
         node, lines, env={"OMP_NUM_THREADS": None}, preexec_fn=lambda: os.sched_setaffinity(0, granted)
     )

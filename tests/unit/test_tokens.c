@@ -5,7 +5,7 @@
 
 #include "base/escape.h"
 #include "base/words.h"
-#include "sweep/input/validate.h"
+#include "sweep/input/syntax.h"
 
 #include "unit.h"
 
@@ -30,9 +30,12 @@ static bool bash_parses(char *line)
 	return status == 0;
 }
 
+/* One checker takes every line, so a bad line must not change the verdict on those after it. */
 static bool is_accepted(const char *line)
 {
-	return validate_line(line, &(struct error){ 0 }) == 0;
+	static struct syntax_checker checker;
+
+	return syntax_check(&checker, line, &(struct error){ 0 }) == 0;
 }
 
 static void add_pieces(struct text *out, const char *const *pieces, size_t count)
