@@ -38,7 +38,6 @@ def against_peers(results: Results) -> None:
     results.heading(f"{TASKS} /bin/true tasks on 4 cards, against xargs with sh; median of {ROUNDS} rounds")
     quick: list[Contender] = [peers.xargs_with_sh, _with_logs, _without_logs, peers.xargs_alone]
     slow: dict[str, Contender] = {
-        "HyperQueue, once": peers.hyperqueue,
         "task-spooler, once": peers.task_spooler,
         "GNU parallel, once": peers.gnu_parallel,
     }
@@ -82,14 +81,20 @@ def _start_and_stop(results: Results, node: Node, name: str, first_log: str, *op
 
 
 def a_million(results: Results) -> None:
-    results.heading("A list of a million tasks")
+    results.heading("A million tasks")
     done = MILLION - 10_000
     with gpu_node(4) as node:
         tasks = _write_list(node, MILLION)
-        _start_and_stop(results, node, "new", "new/1.log", "--log", "new", tasks)
+        _start_and_stop(results, node, "a list", "new/1.log", "--log", "new", tasks)
         (node.dir / "old").mkdir()
         with open(_write_list(node, done)) as lines, open(node.dir / "old/journal.tsv", "w") as journal:
             subprocess.run([build_dir() / "bench/finished_journal"], stdin=lines, stdout=journal, check=True)
         _start_and_stop(
             results, node, "resumed at 99%", f"old/{done + 1}.log", "--log", "old", "--resume", tasks
+        )
+        table = node.dir / "runs.csv"
+        table.write_text("name,lr,seed\n" + "".join(f"run{n},0.{n},{n % 5}\n" for n in range(MILLION)))
+        command = ["/bin/true", "--lr", "{lr}", "--out", "runs/{name}"]
+        _start_and_stop(
+            results, node, "a table", "table/1.log", "--log", "table", "--table", table, "--", *command
         )

@@ -162,6 +162,8 @@ for group; do
 		;;
 	test)
 		need tmux has tmux
+		need strace has strace
+		need faketime has faketime
 		need_python test
 		;;
 	lint)
@@ -178,7 +180,6 @@ for group; do
 		need parallel sh -c 'parallel --version | grep GNU'
 		need task-spooler has tsp
 		need time test -x /usr/bin/time
-		need_python bench
 		;;
 	manuals)
 		need man-db has mandb

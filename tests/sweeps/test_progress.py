@@ -46,7 +46,7 @@ def test_display_has_a_bar_an_estimate_and_a_line_for_each_device(node):
 
 def test_display_fits_a_small_terminal(node):
     node.add_nvidia(6)
-    with on_terminal(node, [f"sh hold {n} {'界' * 40}" for n in range(8)], rows=6, columns=50) as terminal:
+    with on_terminal(node, [f"sh hold {n} {n}{'界' * 40}" for n in range(8)], rows=6, columns=50) as terminal:
         frame = terminal.expect(r"(?s)\x1b\[J([^\x1b]*界[^\x1b]*)\x1b\[\d+A")[1].splitlines()
     assert len(frame) < 6
     assert max(len(line) + line.count("界") for line in frame) < 50

@@ -34,7 +34,8 @@ def test_csv_has_a_row_for_each_task_and_no_formula(node, swept):
         ("high", "10", "10", "0"),
         ("broken", "none", "0", "1"),
     ]
-    assert all(row["device"] in ("0", "1") and float(row["time"]) >= 0 for row in rows)
+    assert {row["device"] for row in rows} <= {"GPU 0", "GPU 1"}
+    assert all(float(row["time"]) >= 0 for row in rows)
     assert [(row["attempts"], row["log"]) for row in rows] == [("1", f"logs/{n}.log") for n in (1, 2, 3, 4)]
 
 

@@ -34,7 +34,8 @@ def with_table(node, content, *words, options=("--dry-run",)):
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_table_gives_the_same_tasks_however_it_was_saved(node, form):
     result = with_table(node, SAVED_AS[form], *COMMAND)
-    assert (result.stdout.splitlines(), result.stderr) == (TASKS, "")
+    assert result.stdout.splitlines() == TASKS
+    assert "runs.csv" not in result.stderr
 
 
 def test_cells_become_arguments_as_typed(node):

@@ -157,6 +157,8 @@ static int run_once(struct submitted *submitted, struct error *error)
 	launch.lock_fd = lock;
 	env_set(&launch.changes, "ALLOT_ATTEMPT", "%u", ++submitted->attempts);
 	env_unset(&launch.changes, "ALLOT_SWEEP");
+	/* Output goes to a file, where Python would hold it back from 'allot logs -f'. */
+	env_suggest(&launch.changes, "PYTHONUNBUFFERED", "1");
 	set_state(submitted, JOB_RUNNING);
 	if (keeper_prepare(keeper, &launch, error) < 0 ||
 	    keeper_start(keeper, &launch, &keeper->spec->arguments, error) < 0)

@@ -23,12 +23,11 @@ int find_sweep_by_name(struct text *folder, const struct job_list *jobs, const c
 	SCOPED(logs_close) struct logs logs = NO_LOGS;
 
 	if (!job)
-		return error->code == ERROR_SYSTEM
-			       ? -1
-			       : fail(error, ERROR_INPUT,
-				      "name a sweep's log folder, or a sweep that 'allot ps --all' lists",
-				      "there is no %s/journal.tsv, and '%s' names no one sweep of yours",
-				      name, name);
+		return fail(
+			error, ERROR_INPUT,
+			"name a sweep's log folder, or a sweep that 'allot ps --all' lists",
+			"there is no %s/journal.tsv, and '%s' is not the id or name of one of your sweeps",
+			name, name);
 	add_log_folder(&logs, jobs, job);
 	if (logs.path.length == 0)
 		return fail(error, ERROR_INPUT,
