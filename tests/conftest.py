@@ -1,6 +1,7 @@
 import pytest
 
 from support import temporary_node
+from support.clock import Clock
 
 
 @pytest.fixture
@@ -8,3 +9,9 @@ def node():
     """A machine with no devices yet. Whatever the test starts on it is ended afterwards."""
     with temporary_node() as empty:
         yield empty
+
+
+@pytest.fixture
+def clock(node):
+    """The time that the node's processes see."""
+    return Clock(node)

@@ -232,10 +232,11 @@ def test_with_no_device_the_answer_is_no(can):
     ],
     ids=["absent", "mismatch", "nvml-mismatch", "crash", "hang"],
 )
-def test_with_a_driver_that_cannot_be_asked_the_answer_is_unknown(can, node, breakage):
+def test_with_a_driver_that_cannot_be_asked_the_answer_is_unknown(can, node, clock, breakage):
     can.card()
     breakage(node)
-    entry = can.ask("graphs", env={"ALLOT_DRIVER_TIMEOUT": "2s"})
+    clock.skip_hangs()
+    entry = can.ask("graphs")
     assert entry["answer"] == "unknown" and entry["reason"]
 
 

@@ -3,8 +3,6 @@
 import importlib.metadata
 import os
 import subprocess
-import time
-from pathlib import Path
 
 import pytest
 
@@ -85,10 +83,11 @@ def test_a_wrong_result_is_a_no(can, node):
 
 
 @pytest.mark.parametrize(("fault", "said"), [("hang", "did not answer"), ("crash", "crashed")])
-def test_a_probe_that_hangs_or_crashes_is_unknown_and_is_not_remembered(can, node, fault, said):
+def test_a_probe_that_hangs_or_crashes_is_unknown_and_is_not_remembered(can, node, clock, fault, said):
     can.card()
     getattr(node.nvidia, fault)("cuGraphLaunch")
-    entry = can.ask(HARD_ONE, "--probe", env={"ALLOT_DRIVER_TIMEOUT": "2s"})
+    clock.skip_hangs()
+    entry = can.ask(HARD_ONE, "--probe")
     assert entry["answer"] == "unknown" and said in entry["reason"] and "cuGraphLaunch" in entry["reason"]
     node.nvidia.clear_faults()
     assert probe(can) == ("yes", "probe")
@@ -203,20 +202,22 @@ def test_nvidias_assembler_takes_the_ptx_that_the_driver_is_given(can, node, tar
     ],
 )
 def test_a_hung_driver_costs_one_deadline_however_many_cards_and_probes(
-    can, node, command, call, only_last_card
+    can, node, clock, command, call, only_last_card
 ):
     cards = [can.card() for _ in range(8)]
     node.nvidia.hang(call, cards[-1] if only_last_card else None)
-    result = node.allot(command, *["--probe"] * (command == "can"), env={"ALLOT_DRIVER_TIMEOUT": "3s"})
-    waits = result.stderr.count("slow to answer")
-    assert waits == 1 and ("did not answer" in result.stdout or "has just hung" in result.stdout)
+    clock.skip_hangs()
+    result = node.allot(command, *["--probe"] * (command == "can"))
+    assert len(node.nvidia.stalls) == result.stderr.count("slow to answer") == 1
+    assert "did not answer" in result.stdout or "has just hung" in result.stdout
 
 
 @pytest.mark.parametrize("fault", ["hang", "crash"])
-def test_trouble_at_a_later_card_leaves_the_earlier_ones_answer(can, node, fault):
+def test_trouble_at_a_later_card_leaves_the_earlier_ones_answer(can, node, clock, fault):
     can.card()
     getattr(node.nvidia, fault)("cuDeviceGetAttribute", can.card())
-    entry = can.ask("bf16", env={"ALLOT_DRIVER_TIMEOUT": "2s"})
+    clock.skip_hangs()
+    entry = can.ask("bf16")
     assert [device["answer"] for device in entry["devices"]] == ["yes", "unknown"]
 
 
@@ -269,12 +270,11 @@ def test_a_hung_probe_does_not_outlive_the_command(can, node):
     can.card()
     node.nvidia.hang("cuGraphLaunch")
     asker = node.start("can", "--probe", "graphs")
-    wait_until(can.modules_loaded)
-    [helper] = Path(f"/proc/{asker.pid}/task/{asker.pid}/children").read_text().split()
-    time.sleep(0.3)  # for it to say its last step, after which no broken pipe would end it
-    assert is_running(int(helper))
+    # Once it hangs it writes no more, so no broken pipe would end it.
+    (helper,) = wait_until(lambda: node.nvidia.stalls)
+    assert is_running(helper)
     asker.kill()
-    wait_until(lambda: not is_running(int(helper)))
+    wait_until(lambda: not is_running(helper))
 
 
 def test_a_card_that_was_tried_does_not_speak_for_one_that_was_not(can, node):

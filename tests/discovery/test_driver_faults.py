@@ -21,8 +21,6 @@ from support.nvidia import (
 )
 from views import by_id, cuda_job_sees, hidden, ids, job_variables, listed, only_device, remarks, status_of
 
-IMPATIENT = {"ALLOT_DRIVER_TIMEOUT": "0.5s"}
-
 
 def outside_processes(node):
     return [
@@ -57,37 +55,50 @@ def test_a_version_mismatch_shows_both_versions_and_the_remedy(node):
 
 @pytest.mark.parametrize("call", ["nvmlInit", "nvmlDeviceGetHandleByIndex", "nvmlDeviceGetMemoryInfo"])
 @pytest.mark.parametrize("has_procfs", [True, False])
-def test_a_hung_driver_costs_one_deadline_and_is_blamed(node, call, has_procfs):
+def test_a_hung_driver_costs_one_deadline_and_is_blamed(node, clock, call, has_procfs):
     node.add_nvidia(2)
     if not has_procfs:
         node.nvidia.hide_procfs()
     node.nvidia.hang(call)
     node.nvidia.hang("cuInit")
-    began = time.monotonic()
-    result = node.allot("ls", "--count", env=IMPATIENT)
-    assert 0.5 <= time.monotonic() - began < 4
+    clock.skip_hangs()
+    result = node.allot("ls", "--count")
+    assert len(node.nvidia.stalls) == 1
     assert (result.returncode, result.stdout) == (1, "0\n")
     assert "driver did not answer" in result.stderr
 
 
-def test_the_cards_before_a_hung_one_are_still_handed_out(node):
+def test_the_deadline_is_the_one_that_is_set(node):
+    node.add_nvidia()
+    node.nvidia.hang("nvmlInit")
+    began = time.monotonic()
+    result = node.allot("ls", env={"ALLOT_DRIVER_TIMEOUT": "0.5s"})
+    assert time.monotonic() - began >= 0.5
+    assert "driver did not answer" in result.stderr
+    assert "slow to answer" not in result.stderr
+
+
+def test_the_cards_before_a_hung_one_are_still_handed_out(node, clock):
     sound, stuck = node.add_nvidia(2)
     node.nvidia.hang("nvmlDeviceGetComputeRunningProcesses", stuck)
-    assert hidden(node, env=IMPATIENT) == {stuck.id: "driver"}
-    assert job_variables(node, env=IMPATIENT)["CUDA_VISIBLE_DEVICES"] == sound.uuid
+    clock.skip_hangs()
+    assert hidden(node) == {stuck.id: "driver"}
+    assert job_variables(node)["CUDA_VISIBLE_DEVICES"] == sound.uuid
 
 
-def test_a_hang_at_shutdown_costs_no_card(node):
+def test_a_hang_at_shutdown_costs_no_card(node, clock):
     cards = node.add_nvidia(2)
     node.nvidia.hang("nvmlShutdown")
-    assert listed(node, env=IMPATIENT) == ids(cards)
+    clock.skip_hangs()
+    assert listed(node) == ids(cards)
 
 
-def test_a_hung_libcuda_is_blamed_too(node):
+def test_a_hung_libcuda_is_blamed_too(node, clock):
     (card,) = node.add_nvidia()
     node.remove_library("nvidia-ml")
     node.nvidia.hang("cuInit")
-    assert hidden(node, env=IMPATIENT) == {card.id: "driver"}
+    clock.skip_hangs()
+    assert hidden(node) == {card.id: "driver"}
 
 
 def test_a_crash_of_nvml_costs_only_its_figures(node):

@@ -6,6 +6,7 @@ from support import GIB, MIB
 from support.jobs import Job
 from support.mig import MigCard
 from support.nvidia import EXCLUSIVE_MODE, FUNCTION_NOT_FOUND, NO_PERMISSION, NOT_SUPPORTED, UNKNOWN
+from support.processes import PATIENCE
 from views import by_id, hidden, job_variables, only_device, remarks, status_of
 
 CONTEXT_COST = 400 * MIB
@@ -73,13 +74,14 @@ def test_no_context_is_made_on_an_exclusive_or_masked_card_or_for_a_launch(node)
     node.nvidia.set(exclusive, compute_mode=EXCLUSIVE_MODE)
     for card in (exclusive, masked):
         node.nvidia.hang("cuDevicePrimaryCtxRetain", card)
-    devices = by_id(node, env={"CUDA_VISIBLE_DEVICES": "0,1"}, timeout=10)
+    devices = by_id(node, env={"CUDA_VISIBLE_DEVICES": "0,1"})
     assert [devices[card.id]["memory"]["free"] is None for card in (exclusive, plain, masked)] == [
         True,
         False,
         True,
     ]
-    assert status_of(node, "-m", "1G", timeout=10) == 0
+    assert status_of(node, "-m", "1G") == 0
+    assert not node.nvidia.stalls
 
 
 def test_a_share_of_an_exclusive_card_takes_all_of_it(node):
@@ -162,7 +164,7 @@ def test_a_booking_starts_once_the_host_gives_ram_back(node):
     while "wait" not in waiter.stderr.readline():
         assert waiter.poll() is None
     node.sysroot.set_host_memory(total=120 * GIB, free=GIB, available=100 * GIB)
-    assert waiter.wait(10) == 0
+    assert waiter.wait(PATIENCE) == 0
 
 
 @pytest.mark.parametrize("kfd_says", [108 * GIB, 512 * MIB])

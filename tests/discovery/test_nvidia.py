@@ -207,6 +207,6 @@ def test_a_sound_node_pays_for_neither_libcuda_nor_sensors_nor_a_walk_of_the_bus
     pci_class = node.sysroot.pci_folder(card.pci) / "class"
     pci_class.unlink()
     os.mkfifo(pci_class)
-    result = node.allot(*command, timeout=10)
+    result = node.allot(*command)
     assert result.returncode == 0
     assert "driver" not in result.stderr

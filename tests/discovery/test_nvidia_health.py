@@ -117,18 +117,19 @@ def test_partitions_fail_with_their_card(node):
 def test_a_fabric_that_is_not_ready_is_not_a_hung_driver(node, state):
     (card,) = node.add_nvidia()
     node.nvidia.set(card, fabric_state=state)
-    said = problems(node, env={"ALLOT_DRIVER_TIMEOUT": "5s"})
+    said = problems(node)
     assert "start nvidia-fabricmanager" in said
     assert "did not answer" not in said
     assert hidden(node) == {card.id: "driver"}
 
 
-def test_without_nvml_a_hang_beside_nvswitches_names_the_fabric_manager(node):
+def test_without_nvml_a_hang_beside_nvswitches_names_the_fabric_manager(node, clock):
     (card,) = node.add_nvidia()
     node.nvidia.set(card, fabric_state=FABRIC_IN_PROGRESS)
     node.sysroot.add_node("nvidia-nvswitchctl")
     node.remove_library("nvidia-ml")
-    assert "nvidia-fabricmanager" in only_device(node, env={"ALLOT_DRIVER_TIMEOUT": "1s"})["remedy"]
+    clock.skip_hangs()
+    assert "nvidia-fabricmanager" in only_device(node)["remedy"]
 
 
 def test_a_confidential_gpu_takes_jobs_once_it_is_set_ready(node):

@@ -117,10 +117,11 @@ def test_capabilities_need_only_be_readable(node, unprivileged):
     assert listed(node, **unprivileged) == ids(gpu.partitions)
 
 
-def test_a_driver_that_hangs_on_a_partition_leaves_none_usable_unseen(node):
+def test_a_driver_that_hangs_on_a_partition_leaves_none_usable_unseen(node, clock):
     MigCard(node, layout=MIXED)
     node.nvidia.hang("nvmlDeviceGetAttributes")
-    reasons = hidden(node, env={"ALLOT_DRIVER_TIMEOUT": "1s"})
+    clock.skip_hangs()
+    reasons = hidden(node)
     assert list(reasons.values()).count("driver") >= 3
 
 

@@ -7,6 +7,7 @@ import os
 import pytest
 
 from support import GIB, MIB
+from support.clock import Clock
 from support.node import REPOSITORY
 from support.nvidia import GPU_IS_LOST, VERSION_MISMATCH
 from support.sysroot import make_folder
@@ -40,7 +41,7 @@ def mismatch(node):
 
 def hung_card(node):
     node.nvidia.hang("nvmlDeviceGetMemoryInfo", node.add_nvidia(2)[1])
-    node.env["ALLOT_DRIVER_TIMEOUT"] = "0.3s"
+    Clock(node).skip_hangs()
 
 
 def no_nvml(node):

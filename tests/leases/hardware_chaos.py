@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from chaos import CARDS, LONG_STOP, PLAIN, REQUESTS, Chaos
 from support import GIB
-from support.jobs import ALICE, BOB, PATIENCE, READING_LIFE, as_user
+from support.jobs import ALICE, BOB, PATIENCE, READING_LIFE, as_user, leases
 from support.mig import MigCard
 from support.nvidia import Loss
 from support.sysroot import write_file
@@ -20,10 +20,10 @@ from support.sysroot import write_file
 ASK_CUDA = """
     started=$(date +%s.%N)
     seen=$(cuda-devices)
-    echo saw $JOB $started $(date +%s.%N) $ALLOT_DEVICES $seen >>journal
+    echo saw $JOB $ALLOT_LEASE $started $(date +%s.%N) $ALLOT_DEVICES $seen >>journal
 """
-# From allot's last look at the machine to the job's first command, on a busy machine.
-START_TIME = 0.5
+# From allot's last look at the machine to its granting a lease, on a busy machine.
+GRANT_TIME = 0.5
 CHECKS_BETWEEN_CHANGES = 15
 # While a change excuses them, jobs end at this pace, so that few are excused and waiters outlast it.
 SLOW_PACE = 0.1
@@ -39,6 +39,9 @@ class Change:
     began: float
     # Until then, a job may start on what allot knew before the change.
     excuses_until: float = math.inf
+    noticed_by: float = math.inf
+    # The leases that were held when the excuse ran out. Their jobs may take any time to begin.
+    leases: frozenset[str] = frozenset()
 
 
 class HardwareChaos(Chaos):
@@ -103,11 +106,13 @@ class HardwareChaos(Chaos):
         if event != "saw":
             super().note(event, victim, facts)
             return
-        started, asked, leased, seen = float(facts[0]), float(facts[1]), facts[2].split(","), facts[3:]
+        lease, started, asked = facts[0], float(facts[1]), float(facts[2])
+        leased, seen = facts[3].split(","), facts[4:]
         # A stopped process may have been this job's own launcher, or may have held up its start.
-        stops = [stop for stop in self.long_stops if stop < started < stop + LONG_STOP + START_TIME]
+        stops = [stop for stop in self.long_stops if stop < started < stop + LONG_STOP + GRANT_TIME]
         since = min([started, *stops])
-        if any(change.began < asked and since < change.excuses_until for change in self.changes):
+        earlier = [change for change in self.changes if change.began < asked]
+        if any(since < change.excuses_until or lease in change.leases for change in earlier):
             self.excused.append(victim)
             return
         history = [f"{change.what} {started - change.began:.2f} s before" for change in self.changes[-3:]]
@@ -118,6 +123,10 @@ class HardwareChaos(Chaos):
 
     def tick(self):
         assert all(sweep.poll() is None for sweep in self.sweeps), f"a sweep ended:\n{self.last_remarks()}"
+        for change in self.changes:
+            if change.noticed_by < time.time() < change.excuses_until:
+                held = (key for key, lease in leases(self.node).items() if lease["state"] == "running")
+                change.leases, change.excuses_until = frozenset(held), time.time()
         next(self.steps, None)
 
     @contextlib.contextmanager
@@ -126,7 +135,7 @@ class HardwareChaos(Chaos):
         self.changes.append(change)
         yield
         unnoticed_for = READING_LIFE if loss in (Loss.OFF_THE_BUS, Loss.UNLISTED) else 0
-        change.excuses_until = time.time() + unnoticed_for + START_TIME
+        change.noticed_by = time.time() + unnoticed_for + GRANT_TIME
 
     def let_jobs_be_checked(self):
         """Waits until some more have been checked, and clearly more than were excused."""

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import time
 
 import pytest
 
@@ -11,14 +10,14 @@ from support.jobs import (
     ASK_CUDA,
     NOTICE_TIME,
     PATIENCE,
-    READING_LIFE,
     Job,
     can_start,
     devices_given,
     leases,
-    wait_until_noticeable,
 )
+from support.ledger import await_scheduling, outwait_readings, wait_until_noticeable
 from support.nvidia import Loss
+from support.processes import descendants
 from support.sysroot import make_folder, write_file
 
 IMPOSSIBLE = "can no longer be met"
@@ -47,7 +46,7 @@ def test_waiter_sees_the_card_it_leased_after_an_earlier_one_is_lost(node, loss)
     holders = [hold(node, card) for card in cards]
     waiter = Job(node, script=ASK_CUDA).waiting()
     node.nvidia.lose(cards[0], loss)
-    wait_until_noticeable(loss)
+    wait_until_noticeable(node, loss)
     holders[0].finish()
     holders[2].finish()
     assert_runs_on(waiter, cards[2])
@@ -61,7 +60,7 @@ def test_waiter_sees_the_card_it_leased_after_an_earlier_one_returns(node, loss)
     holder = hold(node, cards[2])
     waiter = Job(node, "--device", cards[2].id, script=ASK_CUDA).waiting()
     node.nvidia.restore(cards[0])
-    wait_until_noticeable(loss)
+    wait_until_noticeable(node, loss)
     holder.finish()
     assert_runs_on(waiter, cards[2])
 
@@ -70,7 +69,7 @@ def test_waiter_on_an_unchanged_machine_still_gets_indices(node):
     cards = node.add_nvidia(2)
     holder = hold(node, cards[1])
     waiter = Job(node, "--device", 1, script=ASK_CUDA).waiting()
-    time.sleep(READING_LIFE)  # so that it has to take a new reading
+    outwait_readings(node)
     holder.finish()
     assert_runs_on(waiter, cards[1])
     assert waiter.line(2) == "1"
@@ -193,10 +192,7 @@ def test_memory_request_whose_own_reading_crashes_keeps_waiting(node):
     waiter = Job(node, "-m", "10G", env=env, script=ASK_CUDA).waiting()
     crashes.touch()
     wait_until(lambda: crashes.stat().st_size > 0, PATIENCE)
-    # One reading may start several helpers. A crash after this pause shows that the first was acted on.
-    time.sleep(0.3)
-    so_far = crashes.stat().st_size
-    wait_until(lambda: crashes.stat().st_size > so_far or waiter.has_started, PATIENCE)
+    await_scheduling(node)
     assert not waiter.has_started
     assert IMPOSSIBLE not in (waiter.entry()["detail"] or "")
 
@@ -217,13 +213,17 @@ def test_job_sees_its_card_although_no_library_could_count_the_cards(node, blind
     assert_runs_on(Job(node, "--device", cards[1].id, script=ASK_CUDA), cards[1])
 
 
-def test_driver_that_hangs_during_the_wait_delays_neither_wait_nor_cancel(node):
+def test_driver_that_hangs_during_the_wait_delays_neither_wait_nor_cancel(node, clock):
     (card,) = node.add_nvidia()
     hold(node, card)
-    patient = {"ALLOT_DRIVER_TIMEOUT": "5m"}
-    timed, cancelled = Job(node, "--wait", "7s", env=patient).waiting(), Job(node, env=patient).waiting()
+    patient = {"ALLOT_DRIVER_TIMEOUT": "10h"}
+    timed, cancelled = Job(node, "--wait", "1h", env=patient).waiting(), Job(node, env=patient).waiting()
     lease = cancelled.entry()["id"]
     node.nvidia.hang("nvmlInit")
+    clock.advance(10)  # so that a new reading is due
+    for waiter in (timed, cancelled):
+        wait_until(lambda waiter=waiter: descendants(waiter.launcher.pid) & set(node.nvidia.stalls))
+    clock.advance(3600)
     assert timed.status() == 75
     assert node.allot("cancel", lease, env={"ALLOT_DRIVER_TIMEOUT": "200ms"}).returncode == 0
     cancelled.status()

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from support import is_running, wait_until
-from support.jobs import Job, can_start, kill, leases
+from support.accounting import HOUR
+from support.jobs import Job, can_start, kill, leases, process_state
 from support.needs import needs_namespaces
 
 # A worker in a session of its own, with none of the job's descriptors.
@@ -28,6 +29,10 @@ def pids_of(job, roles):
 
 def stays_leased(node):
     return not can_start(node, "--wait", "400ms")
+
+
+def await_deadline(job):
+    wait_until(lambda: job.entry()["deadline"])
 
 
 def comes_free(node):
@@ -129,35 +134,47 @@ def test_nothing_of_allots_keeps_the_driver_or_a_device_open(node):
         assert not any(path.startswith(f"{node.root}/dev") for path in opened)
 
 
-def test_timeout_ends_the_whole_tree(node):
-    job = Job(node, "--timeout", "1s", script="setsid sleep 600 & echo $!; kill -STOP $$")
+def test_timeout_ends_the_whole_tree(node, clock):
+    job = Job(node, "--timeout", "1h", script="setsid sleep 600 & echo $!; kill -STOP $$").running()
+    wait_until(lambda: process_state(job.pid) == "T")
+    await_deadline(job)
+    clock.advance(HOUR)
     assert job.status() == 124
     assert "--timeout" in job.remarks
     assert not is_running(int(job.line(1)))
     assert can_start(node)
 
 
-def test_timeout_gives_term_and_then_kill(node):
-    script = "trap 'echo term' TERM; while :; do read _; done"
-    job = Job(node, "--timeout", "1s", "--grace", "1s", script=script)
+def test_timeout_gives_term_and_then_kill(node, clock):
+    script = "trap 'echo term' TERM; echo ready; while :; do read _; done"
+    job = Job(node, "--timeout", "1h", "--grace", "1h", script=script).running()
+    job.line(1)
+    await_deadline(job)
+    clock.advance(HOUR)
+    assert job.line(2) == "term"
+    assert is_running(job.pid)
+    clock.advance(HOUR)
     assert job.status() == 124
-    assert job.line(1) == "term"
 
 
 @pytest.mark.parametrize("victim", ["launcher", "keeper"])
-def test_timeout_outlives_half_of_allot(node, victim):
-    job = Job(node, "--timeout", "2s").running()
+def test_timeout_outlives_half_of_allot(node, clock, victim):
+    job = Job(node, "--timeout", "1h").running()
+    await_deadline(job)
     kill(*pids_of(job, [victim]))
+    clock.advance(HOUR)
     assert comes_free(node)
     assert not is_running(job.pid)
 
 
-def test_timeout_does_not_count_the_wait(node):
+def test_timeout_does_not_count_the_wait(node, clock):
     holder = Job(node).running()
-    waiter = Job(node, "--timeout", "2s", script="exit 5").waiting()
-    assert not can_start(node, "--wait", "2s")
+    waiter = Job(node, "--timeout", "1h").waiting()
+    clock.advance(2 * HOUR)
     holder.finish()
-    assert waiter.status() == 5
+    await_deadline(waiter.running())
+    assert waiter.entry()["deadline"] > clock.now() + HOUR / 2
+    assert waiter.finish() == 0
 
 
 @needs_namespaces

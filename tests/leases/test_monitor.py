@@ -12,7 +12,6 @@ from support.jobs import (
     BOB,
     HOLD,
     PATIENCE,
-    READING_LIFE,
     Job,
     as_user,
     can_start,
@@ -20,6 +19,7 @@ from support.jobs import (
     leases,
     stop_between_updates,
 )
+from support.ledger import await_scheduling, outwait_readings, scheduled_at
 from support.measuring import monitors, signal_monitors, uses
 from support.mig import MigCard
 from support.needs import needs_two_users
@@ -116,7 +116,9 @@ def test_intel_job_is_measured_by_its_descriptors(node, driver):
 
 def test_owner_of_a_job_that_is_over_its_booking_is_warned_once(node):
     node.add_nvidia()
-    job = Job(node, "-m", "2G", script="cuda-task alloc=3072 work=1200:5 alloc=1024 work=1200:5").running()
+    job = Job(node, "-m", "2G", script="cuda-task alloc=3072 until=grow alloc=1024 work=1200:5").running()
+    wait_until(lambda: "but booked" in job.remarks)
+    (node.dir / "grow").touch()
     assert job.status() == 0
     assert job.remarks.count("but booked") == 1
     assert "the job uses 3.0 GiB, but booked 2.0 GiB" in job.remarks
@@ -137,12 +139,15 @@ def test_enforce_does_not_go_by_the_state_folder(node):
     (card,) = node.add_nvidia()
     other_description = node.dir / "other.txt"
     other_description.write_text(Path(node.env["STANDIN_MACHINE"]).read_text())
+    own_starts = node.dir / "other.txt.starts"
+    own_starts.touch()
     Job(node, "-m", "1G").running()
     wait_until(lambda: monitors(node))
     job = Job(node, "-m", "2G", "--enforce", env={"STANDIN_MACHINE": other_description}).running()
+    at_launch = own_starts.read_text()
     node.use(card, job.pid, 9 * GIB)
     shown(job, peak=9 * GIB, utilization=97)
-    time.sleep(1)
+    wait_until(lambda: own_starts.read_text() != at_launch)
     assert job.finish() == 0
 
 
@@ -190,7 +195,7 @@ def test_stopped_monitor_holds_up_nobody(node):
     waiter = Job(node, "-g", "0.5").waiting()
     (monitor,) = wait_until(lambda: monitors(node))
     stop_between_updates(node, monitor)
-    time.sleep(READING_LIFE)
+    outwait_readings(node)
     assert other.finish() == 0
     waiter.running()
     assert (holder.finish(), waiter.finish()) == (0, 0)
@@ -204,7 +209,7 @@ def test_hung_driver_leaves_no_process_behind(node):
     (monitor,) = monitors(node)
     (helper,) = map(int, Path(f"/proc/{monitor}/task/{monitor}/children").read_text().split())
     node.nvidia.hang("nvmlDeviceGetMemoryInfo")
-    time.sleep(1)
+    wait_until(lambda: helper in node.nvidia.stalls)
     assert job.finish() == 0
     wait_until(lambda: not is_running(monitor) and not is_running(helper))
 
@@ -217,20 +222,26 @@ def test_next_job_waits_for_memory_that_outlasts_its_process(node):
     node.use(card, None, 10 * GIB)
     (node.dir / "stop").touch()
     assert first.status() == 0
-    time.sleep(0.5)
+    await_scheduling(node)
     assert not waiter.has_started
     node.clear_use(card)
     waiter.running()
 
 
 @needs_two_users
-def test_waiters_of_any_user_start_no_driver_while_a_monitor_runs(node):
+def test_waiters_of_any_user_start_no_driver_while_a_monitor_runs(node, clock):
     node.add_nvidia()
     holder = Job(node, script=f"{uses(1, 'stop')}; {HOLD}", **as_user(ALICE)).running()
     shown(holder, utilization=between(1, 100))
     Job(node, **as_user(BOB)).waiting()
+    # A waiter gives up on a monitor that is slow to answer, which must not depend on this machine's load.
+    clock.stop()
     starts = node.nvidia.starts
-    time.sleep(4.5)
+    # Together, the steps are longer than a waiter keeps its list of devices.
+    for _ in range(3):
+        before = scheduled_at(node)
+        clock.advance(2)
+        wait_until(lambda before=before: scheduled_at(node) > before + 10**9)
     assert node.nvidia.starts == starts
 
 

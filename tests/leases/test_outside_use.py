@@ -7,6 +7,7 @@ import pytest
 
 from support import GIB, MIB, wait_until
 from support.jobs import ALICE, FAKE_ROOT, Job, as_user, can_start, devices_given, ps
+from support.ledger import await_scheduling, outwait_readings
 from support.mig import MigCard
 from support.needs import needs_two_users
 
@@ -49,7 +50,7 @@ def test_process_that_arrives_during_the_wait_is_noticed(node, cards, outsider):
     holder = Job(node, "-g", 2).running()
     waiter = Job(node, "--device", 1).waiting()
     node.use(cards[1], outsider, GIB)
-    assert not can_start(node, "--wait", "1s")  # readings may be a second old
+    outwait_readings(node)
     holder.finish()
     wait_until(lambda: "outside" in (waiter.entry()["detail"] or ""))
     assert not waiter.has_started
@@ -197,8 +198,9 @@ def test_card_that_fails_during_the_wait_is_not_handed_out(node):
     first, second = Job(node).running(), Job(node).running()
     waiter = Job(node).waiting()
     node.nvidia.fail("nvmlDeviceGetHandleByIndex", 15, cards[1])
-    assert not can_start(node, "--wait", "1s")  # readings may be a second old
+    outwait_readings(node)
     first.finish()
-    assert not can_start(node, "--wait", "500ms")
+    await_scheduling(node)
+    assert not can_start(node)
     second.finish()
     assert waiter.running().devices == [cards[0].id]

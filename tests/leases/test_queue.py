@@ -9,7 +9,8 @@ import time
 import pytest
 
 from support import wait_until
-from support.jobs import ALICE, BOB, READING_LIFE, Job, as_user, can_start, kill, leases, stop_between_updates
+from support.jobs import ALICE, BOB, Job, as_user, can_start, kill, leases, stop_between_updates
+from support.measuring import uses
 from support.needs import needs_time_namespaces, needs_two_users
 
 
@@ -76,12 +77,12 @@ def test_one_users_requests_go_in_order_of_arrival(node):
 
 
 @needs_two_users
-def test_newcomer_passes_the_queue_of_a_user_who_has_had_the_card(node):
+def test_newcomer_passes_the_queue_of_a_user_who_has_had_the_card(node, clock):
     node.add_nvidia()
     holder = Job(node, **as_user(ALICE)).running()
+    clock.advance(600)
     jobs = [queue_up(node, f"a{number}", **as_user(ALICE)) for number in range(4)]
     jobs += [queue_up(node, f"b{number}", **as_user(BOB)) for number in range(2)]
-    time.sleep(1)
     holder.finish()
     assert order_of(node, jobs) == ["b0", "b1", "a0", "a1", "a2", "a3"]
 
@@ -143,13 +144,17 @@ def test_stopped_waiter_is_passed_over_and_keeps_its_place(node):
 
 def test_driver_that_has_become_slow_costs_the_first_waiter_nothing(node):
     node.add_nvidia()
-    holder = Job(node).running()
+    # After a job that used the card's memory, the next one needs a new reading.
+    holder = Job(node, script=uses(1, "stop")).running()
+    wait_until(lambda: holder.entry()["utilization"])
     jobs = [queue_up(node, name) for name in ("first", "second", "third")]
     node.nvidia.delay("nvmlInit", 3)
-    time.sleep(READING_LIFE)
-    holder.finish()
+    # The holder's monitor has the driver open, and ends with the holder.
+    (node.dir / "stop").touch()
+    assert holder.status() == 0
     # Only the start that is under way is slow, so whoever asks the driver next has the answer sooner.
-    time.sleep(0.5)
+    wait_until(lambda: node.nvidia.stalls or (node.dir / "order").exists())
+    print("STALLS", node.nvidia.stalls)
     node.nvidia.clear_faults()
     assert order_of(node, jobs) == ["first", "second", "third"]
 

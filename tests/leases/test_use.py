@@ -6,6 +6,7 @@ import pytest
 
 from support import GIB, MIB
 from support.jobs import Job, can_start, devices_given, leases, ps
+from support.ledger import await_scheduling
 
 
 @pytest.fixture(params=["nvidia", "amd"])
@@ -112,7 +113,7 @@ def test_excess_holds_while_other_leases_end_during_each_reading(node):
     assert "28.0 GiB in use beyond what is booked" in waiter.remarks
     for other in others:
         other.finish()
-        time.sleep(0.15)
+        time.sleep(0.15)  # half the time of a reading
     assert not waiter.has_started
 
 
@@ -123,7 +124,7 @@ def test_reading_by_either_version_keeps_the_excess_for_the_current_one(node, ve
     waiter = Job(node, "-m", "20G").waiting()
     for each in versions * 3:
         can_start(each, "-m", "1G")
-        time.sleep(0.3)
+        await_scheduling(node)
     assert not waiter.has_started
 
 

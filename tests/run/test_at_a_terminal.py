@@ -4,7 +4,6 @@ import os
 import shlex
 import signal
 import sys
-import time
 
 import pytest
 
@@ -74,8 +73,8 @@ def test_ctrl_z_stops_and_fg_resumes_with_the_lease_kept(node, shell):
 
 
 def test_ctrl_z_works_before_the_keeper_has_noticed_fg(node, shell):
-    shell.type(run_line(node, "sh", "-c", "echo keeper $PPID; exec sed -u 's/^/heard /'") + "\n")
-    keeper = int(shell.expect(r"keeper (\d+)\n")[1])
+    shell.type(run_line(node, "sh", "-c", "echo pids $$ $PPID; exec sed -u 's/^/heard /'") + "\n")
+    job, keeper = map(int, shell.expect(r"pids (\d+) (\d+)\n").groups())
     shell.type(CTRL_Z)
     shell.expect(f"(?s)Stopped.*{PROMPT}")
     launcher = launcher_pid(node)
@@ -84,9 +83,10 @@ def test_ctrl_z_works_before_the_keeper_has_noticed_fg(node, shell):
     shell.expect("heard ping")
     wait_until(lambda: process_state(launcher) == "S")
     shell.type(CTRL_Z)
-    time.sleep(0.1)
+    # The launcher has dealt with the signal once it no longer wants a CPU.
+    wait_until(lambda: process_state(job) == "T" and process_state(launcher) != "R")
     os.kill(keeper, signal.SIGCONT)
-    shell.expect(f"(?s)Stopped.*{PROMPT}", timeout=5)
+    shell.expect(f"(?s)Stopped.*{PROMPT}")
     shell.type("fg\nagain\n")
     shell.expect("heard again")
 

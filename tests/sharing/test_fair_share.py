@@ -9,8 +9,10 @@ import pytest
 
 from support import GIB, wait_until
 from support.jobs import ALICE, BOB, PATIENCE, Job, as_user, can_start, kill, leases
+from support.measuring import uses
 from support.needs import needs_two_users
 from support.node import REPOSITORY
+from sweeping import Held, Sweep, holds, words_of
 
 HEAD = struct.Struct("=QHHHHIIQqqqQ")
 Record = namedtuple(
@@ -37,6 +39,14 @@ def history(data, user="*"):
     return records(*data.glob(f"*.history-1.{user}.*"))
 
 
+def hold_for(node, clock, data, user, seconds, *request):
+    recorded = len(history(data, user))
+    job = Job(node, *request, **as_user(user)).running()
+    clock.advance(seconds)
+    assert job.finish() == 0
+    wait_until(lambda: len(history(data, user)) > recorded)
+
+
 def who_goes_first(node):
     """Alice asks before Bob, for a card that root holds."""
     holder = Job(node, "-g", "all").running()
@@ -48,18 +58,27 @@ def who_goes_first(node):
 
 
 @needs_two_users
-def test_sweeps_of_long_and_of_short_tasks_get_equal_time(node):
+def test_sweeps_of_long_and_of_short_tasks_get_equal_time(node, clock):
+    """Bob's tasks end four at a time while Alice's go on, and each time his next four get the cards."""
     node.add_nvidia(8)
-    for user, length in ((ALICE, 2), (BOB, 0.2)):
-        node.start("map", "--no-log", "--", "sleep", ":::", *[length] * 500, **as_user(user))
-        wait_until(lambda: any(lease["state"] == "running" for lease in leases(node).values()), PATIENCE)
-    time.sleep(2.5)
-    held = {ALICE: 0, BOB: 0}
-    for _ in range(60):
-        for lease in leases(node).values():
-            held[int(lease["user"])] += lease["state"] == "running"
-        time.sleep(0.07)
-    assert held[BOB] / sum(held.values()) == pytest.approx(0.5, rel=0.1)
+    # Cards are kept for a sweep's next request only for a moment.
+    clock.stop()
+
+    def start(user, letter):
+        Sweep(node, holds(f"{letter}{n}" for n in range(20)), log=letter, umask=0, **as_user(user))
+
+    def await_both_waiting():
+        wait_until(lambda: [lease["state"] for lease in leases(node).values()].count("waiting") == 2)
+
+    start(ALICE, "a")
+    ending = [Held(node, f"a{n}") for n in range(8)][:4]
+    start(BOB, "b")
+    for first in range(0, 16, 4):
+        await_both_waiting()
+        for task in ending:
+            task.finish()
+        ending = [Held(node, f"b{n}") for n in range(first, first + 4)]
+    assert sum(name.startswith("a") for name in words_of(node, "starts")) == 8
 
 
 @needs_two_users
@@ -77,10 +96,10 @@ def test_user_who_holds_less_goes_first_and_shares_count_by_their_size(node):
 
 @needs_two_users
 @pytest.mark.parametrize("event", ["nothing", "reboot", "damage"])
-def test_user_with_less_recent_time_goes_first(node, data, event):
+def test_user_with_less_recent_time_goes_first(node, clock, data, event):
     node.add_nvidia()
-    for user, length in ((ALICE, 0), (ALICE, 0.6), (BOB, 0.1)):
-        node.allot("run", "--", "sleep", length, check=True, **as_user(user))
+    for user, seconds in ((ALICE, 0), (ALICE, 600), (BOB, 100)):
+        hold_for(node, clock, data, user, seconds)
     if event == "damage":
         (path,) = data.glob(f"*.history-1.{ALICE}.*")
         path.write_bytes(b"\xff" * 13 + path.read_bytes()[7:] + b"HL" * 99)
@@ -90,49 +109,54 @@ def test_user_with_less_recent_time_goes_first(node, data, event):
 
 
 @needs_two_users
-def test_preemptible_time_is_not_held_against_a_user(node):
+def test_preemptible_time_is_not_held_against_a_user(node, clock, data):
     node.add_nvidia()
-    node.allot("run", "--preemptible", "--", "sleep", 0.6, check=True, **as_user(ALICE))
-    node.allot("run", "--", "sleep", 0.1, check=True, **as_user(BOB))
+    hold_for(node, clock, data, ALICE, 600, "--preemptible")
+    hold_for(node, clock, data, BOB, 100)
     assert who_goes_first(node) == ALICE
 
 
 @needs_two_users
-def test_lease_whose_processes_were_all_killed_is_still_counted(node, data):
+def test_lease_whose_processes_were_all_killed_is_still_counted(node, clock, data):
     node.add_nvidia()
-    node.allot("run", "--", "sleep", 0.1, check=True, **as_user(BOB))
+    hold_for(node, clock, data, BOB, 1)
     job = Job(node, **as_user(ALICE)).running()
-    wait_until(lambda: history(data, ALICE), 60)
+    clock.advance(50)
+    wait_until(lambda: history(data, ALICE))
     kill(job.launcher.pid, job.keeper, job.pid)
     shutil.rmtree(node.state)
-    assert 30e9 < history(data, ALICE)[0].duration < 60e9
+    assert history(data, ALICE)[0].duration >= 50e9
     assert who_goes_first(node) == BOB
 
 
 def test_each_lease_has_one_record(node, data):
     node.add_nvidia(2)
     started = time.time()
-    job = Job(node, "-g", 2, script="cuda-task alloc=2048 work=1500:50").running()
+    job = Job(node, "-g", 2, script=uses(2, "stop")).running()
+    running_since = time.time()
+    wait_until(lambda: job.entry()["utilization"])
+    held = time.time() - running_since
+    (node.dir / "stop").touch()
     assert job.status() == 0
     node.allot("run", "-g", 0.5, "--", "true", check=True)
     wait_until(lambda: len(history(data)) == 2)
     large, half = history(data)
     assert (f"{large.lease:08x}", large.devices, half.devices) == (job.lease, 2, 1)
     assert large.amount == 4 * half.amount
-    assert started - 1 <= large.started / 1e9 <= time.time() - 1.5
-    assert 1.5 <= large.duration / 1e9 <= time.time() - started
+    assert started - 1 <= large.started / 1e9 <= running_since
+    assert held <= large.duration / 1e9 <= time.time() - started
     assert 2 * GIB <= large.peak < 3 * GIB
 
 
-def test_lease_whose_keeper_was_killed_has_its_record(node, data):
+def test_lease_whose_keeper_was_killed_has_its_record(node, clock, data):
     node.add_nvidia()
     job = Job(node).running()
     kill(job.keeper)
-    time.sleep(0.5)
+    clock.advance(20)
     job.finish()
     wait_until(lambda: history(data))
     (record,) = history(data)
-    assert record.duration >= 0.5e9
+    assert record.duration >= 20e9
 
 
 def test_format_1_has_not_moved(node, data):

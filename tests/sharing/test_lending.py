@@ -3,7 +3,8 @@
 import time
 
 from support import GIB, wait_until
-from support.jobs import HOLD, PATIENCE, READING_LIFE, Job, can_start, leases
+from support.jobs import HOLD, PATIENCE, Job, can_start, leases
+from support.ledger import await_scheduling, outwait_readings
 from support.measuring import uses
 from support.submitting import await_states, submit
 from sweeping import Held, Sweep, holds, results, text_of
@@ -45,15 +46,19 @@ def test_only_the_youngest_that_are_needed_give_way(node):
     assert [job.finish() for job in jobs[:2]] == [0, 0]
 
 
-def test_it_gets_term_then_the_grace_then_kill(node):
+def test_it_gets_term_then_the_grace_then_kill(node, clock):
     node.add_nvidia()
     script = "trap 'echo saving' TERM; echo ready; while :; do sleep 0.05; done"
-    stubborn = Job(node, "--preemptible", "--grace", "1s", script=script).running()
+    stubborn = Job(node, "--preemptible", "--grace", "30s", script=script).running()
     stubborn.line(1)
-    asked = time.monotonic()
-    Job(node).running()
-    assert time.monotonic() - asked >= 1
-    assert (stubborn.line(2), stubborn.status()) == ("saving", 75)
+    ordinary = Job(node).waiting()
+    assert stubborn.line(2) == "saving"
+    await_scheduling(node)
+    assert stubborn.launcher.poll() is None
+    assert not ordinary.has_started
+    clock.advance(30)
+    ordinary.running()
+    assert stubborn.status() == 75
 
 
 def test_it_stays_while_the_request_could_not_start_anyway(node):
@@ -62,7 +67,7 @@ def test_it_stays_while_the_request_could_not_start_anyway(node):
     borrower = Job(node, "--preemptible", script=HOLD).running()
     large = Job(node, "-g", 2).waiting()
     Job(node, "--preemptible").waiting()
-    time.sleep(0.5)
+    await_scheduling(node)
     assert borrower.launcher.poll() is None
     holder.finish()
     assert len(large.running().devices) == 2
@@ -97,7 +102,7 @@ def test_share_that_uses_more_than_it_booked_gives_way_too(node):
     (card,) = node.add_nvidia(memory=40 * GIB)
     greedy = Job(node, "--preemptible", "-m", "10G", script=uses(20, "stop")).running()
     wait_until(lambda: greedy.entry()["over_booking"], PATIENCE)
-    time.sleep(READING_LIFE)
+    outwait_readings(node)
     assert Job(node).running().devices == [card.id]
     assert greedy.status() == 75
 
@@ -107,7 +112,7 @@ def test_latest_start_allows_for_use_above_a_booking(node):
     greedy = Job(node, "-m", "5G", "--timeout", "1h").running()
     Job(node, "-m", "5G", "--timeout", "1m").running()
     node.use(card, greedy.pid, 30 * GIB)
-    time.sleep(READING_LIFE)
+    outwait_readings(node)
     assert Job(node, "-m", "20G").waiting().entry()["latest_start"] > time.time() + 3500
 
 
@@ -115,6 +120,6 @@ def test_job_beside_an_outside_process_is_not_ended_in_vain(node):
     cards = node.add_nvidia(2)
     older, younger = (Job(node, "--preemptible", "--device", index).running() for index in range(2))
     node.use(cards[1], node.spawn(["sleep", "600"]).pid, 10 * GIB)
-    time.sleep(READING_LIFE)
+    outwait_readings(node)
     assert Job(node).running().devices == older.devices
     assert (older.status(), younger.finish()) == (75, 0)

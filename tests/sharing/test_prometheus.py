@@ -1,7 +1,5 @@
 """allot export prometheus."""
 
-import time
-
 import pytest
 
 from support import wait_until
@@ -13,18 +11,24 @@ from support.nvidia import Loss
 COUNTERS = ("user_gpu_seconds_total", "device_gpu_seconds_total")
 
 
+@pytest.fixture(autouse=True)
+def midsummer(clock):
+    """The counters start again at New Year, which must not fall within a test."""
+    clock.set_date("2027-06-15T12:00+00:00")
+
+
 def device_ids(node):
     return [device["id"] for device in node.ls()["devices"]]
 
 
 @needs_two_users
-def test_bookings_users_and_the_queue(node):
+def test_bookings_users_and_the_queue(node, clock):
     node.add_nvidia(2)
     whole = Job(node, "--name", "secret", **as_user(ALICE)).running()
     share = Job(node, "-g", 0.25, **as_user(ALICE)).running()
-    started = time.time()
+    started = clock.now()
     Job(node, **as_user(BOB)).waiting()
-    time.sleep(0.3)
+    clock.advance(20)
     Job(node, **as_user(BOB)).waiting()
     metrics = scrape(node)
     assert metrics.total("devices") == 2
@@ -33,7 +37,7 @@ def test_bookings_users_and_the_queue(node):
     assert metrics.by("user", "user_leases") == {str(ALICE): 2, str(BOB): 0}
     assert metrics.by("user", "user_waiting") == {str(ALICE): 0, str(BOB): 2}
     assert metrics.total("queue_length") == 2
-    assert 0.3 <= metrics.total("queue_longest_wait_seconds") <= time.time() - started
+    assert 20 <= metrics.total("queue_longest_wait_seconds") <= clock.now() - started
     labels = {label for _, labels, _ in metrics.samples for label in labels}
     assert labels == {"device", "index", "vendor", "kind", "model", "user", "uid"}
 
@@ -72,13 +76,17 @@ def test_counters_never_fall_as_leases_end_or_are_killed(node):
         assert values[-1] >= 5
 
 
-def test_counter_of_a_packed_job_does_not_fall_when_it_gets_company(node):
+def test_counter_of_a_packed_job_does_not_fall_when_it_gets_company(node, clock):
     node.add_nvidia()
-    script = "cuda-task alloc=512 work=2000:5 until=$STOP"
+    script = "cuda-task alloc=512 until=$STOP"
     # Only a command that has been measured before is put beside another.
-    assert Job(node, "-m", "auto", script=script, env={"STOP": "."}).running().status() == 0
+    earlier = Job(node, "-m", "auto", script=script, env={"STOP": "learnt"}).running()
+    wait_until(lambda: earlier.entry()["utilization"])
+    (node.dir / "learnt").touch()
+    assert earlier.status() == 0
     first = Job(node, "-m", "auto", script=script, env={"STOP": "stop"}).running()
-    wait_until(lambda: scrape(node).total(COUNTERS[0]) > 30, 60)
+    clock.advance(50)
+    wait_until(lambda: scrape(node).total(COUNTERS[0]) > 50)
     alone = scrape(node).total(COUNTERS[0])
     Job(node, "-m", "auto", script=script, env={"STOP": "never"}).running()
     (node.dir / "stop").touch()
@@ -86,9 +94,17 @@ def test_counter_of_a_packed_job_does_not_fall_when_it_gets_company(node):
     assert scrape(node).total(COUNTERS[0]) > alone
 
 
-def test_counters_do_not_depend_on_months_that_will_be_deleted(node):
-    write_history(node, record(time.time() - 390 * DAY, DAY), record(time.time() - 2, 1, lease=2))
+def test_counters_do_not_depend_on_months_that_will_be_deleted(node, clock):
+    write_history(node, record(clock.now() - 390 * DAY, DAY), record(clock.now() - 2, 1, lease=2))
     assert scrape(node).total(COUNTERS[0]) == 1
+
+
+def test_counters_start_again_at_new_year(node, clock):
+    clock.set_date("2027-12-31T23:00+00:00")
+    write_history(node, record(clock.now() - DAY, 100))
+    assert scrape(node).total(COUNTERS[0]) == 100
+    clock.advance(DAY)
+    assert scrape(node).total(COUNTERS[0]) == 0
 
 
 def test_history_that_cannot_be_read_costs_only_the_counters(node):
@@ -102,9 +118,9 @@ def test_history_that_cannot_be_read_costs_only_the_counters(node):
 
 @needs_two_users
 @needs_namespaces
-def test_names_stay_inside_their_labels(node):
+def test_names_stay_inside_their_labels(node, clock):
     names = {ALICE: b'a"} 1 \\', BOB: b"\x1b\xff"}
     for uid in names:
-        write_history(node, record(time.time() - 2, 1), user=uid)
+        write_history(node, record(clock.now() - 2, 1), user=uid)
     result = node.run([*with_names(node, names), *node.command("export", "prometheus")], check=True)
     assert Metrics(result.stdout).by("user", COUNTERS[0]) == {'a"} 1 \\': 1, r"\x1b\xff": 1}

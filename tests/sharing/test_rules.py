@@ -67,7 +67,7 @@ def test_shares_count_by_their_size(node):
 
 def test_max_time_ends_a_job_that_gave_no_timeout(node):
     configure(node, "max-time = 0.3s")
-    assert node.allot("run", "--", "sleep", 20).returncode == 124
+    assert node.allot("run", "--", "sleep", 600).returncode == 124
     assert node.allot("run", "--preemptible", "--", "sleep", 0.6).returncode == 0
     assert node.allot("run", "--preemptible", "--", *node.command("run", "--", "sleep", 0.6)).returncode == 0
 
@@ -75,7 +75,7 @@ def test_max_time_ends_a_job_that_gave_no_timeout(node):
 def test_size_goes_to_the_cards_on_which_it_is_within_the_limit(node):
     large = node.add_nvidia(2, memory=160 * GIB)
     configure(node, "max-gpus-per-user = 1")
-    assert devices_given(node, "-g", 2, "-m", "30G", "--wait", "5s") == [card.id for card in large]
+    assert devices_given(node, "-g", 2, "-m", "30G") == [card.id for card in large]
 
 
 def test_drained_cards_do_not_count_towards_all(node):
@@ -121,7 +121,7 @@ def test_file_that_is_not_text_is_named(node):
 def test_idle_job_is_warned_and_then_ended_while_others_go_on(node):
     configure(node, "idle-timeout = 3s")
     started = time.monotonic()
-    idle = Job(node, script="cuda-task alloc=500 work=300:50 sleep=25000")
+    idle = Job(node, script="cuda-task alloc=500 work=300:50 sleep=600000")
     working = Job(node, script="cuda-task alloc=500 until=go")
     assert idle.status() == 124
     assert time.monotonic() - started >= 3

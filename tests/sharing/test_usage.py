@@ -35,7 +35,8 @@ def at(moment):
     return int(datetime.fromisoformat(moment).timestamp())
 
 
-def test_format_1_is_still_read(node):
+def test_format_1_is_still_read(node, clock):
+    clock.set_date("2027-01-01T00:00+00:00")  # a lease that lies in the future would count as damage
     write_history(node, (REPOSITORY / "tests/fixtures/history-1").read_bytes())
     expected = (1.004525459, 0.794143289, 1)
     (user,) = usage(node, "--since", "2020-01-01")["users"]
@@ -76,33 +77,34 @@ def test_every_one_of_many_jobs_that_end_together_is_counted(node):
     wait_until(lambda: total(node)[2] == 100)
 
 
-def test_running_lease_counts_up_to_now_and_inner_ones_and_waiters_do_not(node):
+def test_running_lease_counts_up_to_now_and_inner_ones_and_waiters_do_not(node, clock):
     node.add_nvidia()
-    before = time.time()
+    before = clock.now()
     job = Job(node, script=f"allot run --sysroot {node.root} -- sh -c 'echo in; read _; true'").running()
-    after = time.time()
+    after = clock.now()
     job.line(1)
     Job(node).waiting()
-    time.sleep(0.3)
-    asked = time.time()
+    clock.advance(20)
+    asked = clock.now()
     seconds, _, jobs = total(node)
     assert jobs == 1
-    assert asked - after <= seconds <= time.time() - before
+    assert asked - after <= seconds <= clock.now() - before
 
 
-def test_running_lease_that_has_a_record_counts_once(node):
+def test_running_lease_that_has_a_record_counts_once(node, clock):
     node.add_nvidia()
-    before = time.time()
+    before = clock.now()
     job = Job(node).running()
-    wait_until(lambda: any(path.stat().st_size for path in node.state.glob("*.history-1.*")), 60)
-    time.sleep(1)
+    clock.advance(50)
+    wait_until(lambda: any(path.stat().st_size for path in node.state.glob("*.history-1.*")))
+    clock.advance(10)
     running, _, jobs = total(node)
     assert jobs == 1
-    assert running == pytest.approx(time.time() - before, abs=0.9)
+    assert 60 <= running <= clock.now() - before
     kill(job.launcher.pid, job.keeper, job.pid)
     recorded, _, jobs = total(node)
     assert jobs == 1
-    assert 30 < recorded < running
+    assert 50 <= recorded < running
 
 
 def test_later_record_of_a_lease_replaces_the_unfinished_one(node):
@@ -117,7 +119,10 @@ def test_later_record_of_a_lease_replaces_the_unfinished_one(node):
 
 def test_idle_time_of_a_real_job(node):
     node.add_nvidia()
-    assert Job(node, script="cuda-task alloc=512 work=3000:0").running().status() == 0
+    job = Job(node, script="cuda-task alloc=512 sleep=600000 & read _; kill $!").running()
+    wait_until(lambda: (job.entry()["idle"] or 0) >= 1)
+    assert job.finish() == 0
+    wait_until(lambda: total(node)[1])
     seconds, idle, _ = total(node)
     assert 1 <= idle <= seconds
 
@@ -155,10 +160,11 @@ def test_days_are_the_local_ones(node):
     }
 
 
-def test_period_cuts_a_lease(node):
-    now = time.time()
+def test_period_cuts_a_lease(node, clock):
+    clock.stop()
+    now = clock.now()
     write_history(node, record(now - 8 * DAY, 2 * DAY), record(now - 40 * DAY, HOUR, lease=2))
-    assert total(node, "--since", "7d") == (pytest.approx(DAY, abs=30), None, 1)
+    assert total(node, "--since", "7d") == (pytest.approx(DAY, abs=1), None, 1)
     assert total(node) == (2 * DAY, None, 1)
     assert total(node, "--since", "1900-01-01") == (2 * DAY + HOUR, None, 2)
 

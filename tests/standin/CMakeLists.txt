@@ -22,6 +22,8 @@ add_standin(standin-nvml nvidia-ml nvml/session.c nvml/device.c nvml/usage.c nvm
 add_standin(standin-cuda cuda cuda/session.c cuda/device.c cuda/visible.c cuda/context.c
 	cuda/features.c cuda/compute.c cuda/memory.c)
 add_standin(standin-drm standin-drm drm.c)
+add_standin(standin-clock standin-clock clock.c)
+target_link_libraries(standin-clock PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(cuda-devices cuda_devices.c)
 target_link_libraries(cuda-devices PRIVATE standin-cuda)

@@ -165,8 +165,12 @@ void clients_run_kernel(const struct card *card, unsigned microseconds)
 	*timeline = (struct timeline){ end, getpid() };
 	add_busy_time(start, end);
 	lock_table(F_UNLCK);
-	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
-			&(struct timespec){ end / SECOND, end % SECOND * 1000 }, NULL);
+
+	/* The kernel knows nothing of a test's clock (clock.c), so it is given a duration and not a time. */
+	int64_t left = end - now();
+
+	if (left > 0)
+		usleep(left);
 }
 
 static unsigned utilization_of(const struct client *client)

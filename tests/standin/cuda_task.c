@@ -7,12 +7,14 @@
  *   work=MS:PERCENT   runs kernels for that part of that time, or takes longer if others are in the way
  *   sleep=MS
  *   until=FILE        works at 10% until the file exists
+ *   measured          works at 10% until the test has seen allot measure it (support/measuring.py)
  *   exit=STATUS
  *
  * Any other word is ignored, and serves to tell one task from another.
  */
 #include "cuda/abi.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +67,20 @@ static void work(unsigned long milliseconds, unsigned long percent)
 	}
 }
 
+static void work_until(const char *file)
+{
+	while (access(file, F_OK) != 0)
+		work(STEP_MS, 10);
+}
+
+static void work_until_measured(void)
+{
+	char file[PATH_MAX];
+
+	snprintf(file, sizeof file, "%s.measured.%s", getenv("STANDIN_MACHINE"), getenv("ALLOT_LEASE"));
+	work_until(file);
+}
+
 static void take_step(const char *name, char *value)
 {
 	char *rest;
@@ -78,10 +94,12 @@ static void take_step(const char *name, char *value)
 		work(number, strtoul(rest + 1, NULL, 10));
 	else if (strcmp(name, "sleep") == 0)
 		usleep(number * 1000);
+	else if (strcmp(name, "until") == 0)
+		work_until(value);
+	else if (strcmp(name, "measured") == 0)
+		work_until_measured();
 	else if (strcmp(name, "exit") == 0)
 		exit((int)number);
-	while (strcmp(name, "until") == 0 && access(value, F_OK) != 0)
-		work(STEP_MS, 10);
 }
 
 int main(int count, char **words)

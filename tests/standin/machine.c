@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -60,11 +61,32 @@ static bool covers(const char *call, const char *symbol)
 	return symbol[length] == '\0' || strncmp(symbol + length, "_v", 2) == 0;
 }
 
+/* It exists only where clock.c is preloaded. */
+__attribute__((weak, visibility("default"))) void standin_clock_skip_hang(void);
+
+static void record_stall(void)
+{
+	char path[FOLDER_SIZE];
+
+	snprintf(path, sizeof path, "%s.stalls", getenv("STANDIN_MACHINE"));
+
+	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	dprintf(fd, "%d\n", getpid());
+	close(fd);
+}
+
 /* A driver call that is stuck in the kernel does not come back for a handled signal. */
-static void stall(long delay_ms)
+void machine_stall(long delay_ms)
 {
 	struct timespec left = { .tv_sec = delay_ms / 1000, .tv_nsec = delay_ms % 1000 * 1000000 };
 
+	if (delay_ms != 0)
+		record_stall();
+	if (delay_ms < 0 && standin_clock_skip_hang)
+		standin_clock_skip_hang();
 	if (delay_ms < 0)
 		for (;;)
 			pause();
@@ -78,7 +100,7 @@ int faults_suffer(const struct faults *faults, const char *symbol)
 		const struct fault *fault = &faults->list[i];
 
 		if (covers(fault->call, symbol)) {
-			stall(fault->delay_ms);
+			machine_stall(fault->delay_ms);
 			if (fault->code < 0)
 				raise(SIGKILL);
 			return fault->code;

@@ -118,6 +118,8 @@ bool machine_load(struct machine *machine);
 
 /* Both libraries do this as they start. */
 void machine_make_nodes(const struct machine *machine);
+/* Keeps the caller waiting, for ever if the delay is negative, and lets the test know. */
+void machine_stall(long delay_ms);
 
 /* These give 0, or the errno that opening the device node would give. */
 int machine_node_error(const struct machine *machine, const char *name);

@@ -7,7 +7,7 @@ import signal
 from collections import Counter
 
 from support import wait_until
-from support.jobs import ALICE, BOB, PATIENCE, as_user, can_start, leases
+from support.jobs import ALICE, BOB, PATIENCE, Job, as_user, can_start, leases
 from support.needs import needs_two_users
 from support.submitting import accepted, jobs, keeper_of, submit
 
@@ -71,7 +71,11 @@ def test_each_job_ends_in_exactly_one_state_and_none_runs_twice_unasked(node):
     node.add_nvidia(3)
     choices = random.Random(int(os.environ.get("ALLOT_SOAK_SEED", "1")))
     users = [User(node, ALICE), User(node, BOB)]
+    # The first jobs cannot start, so the blows that are meant for them cannot come too late.
+    holder = Job(node, "-g", "all").running()
     for count in range(SUBMISSIONS):
+        if count == SUBMISSIONS // 3:
+            holder.finish()
         choices.choice(users).act(choices)
         if count % 10 == 9:
             choices.choice(users).all_have_ended()

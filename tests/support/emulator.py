@@ -3,9 +3,8 @@
 import shlex
 from collections.abc import Callable
 
-from .jobs import PATIENCE
 from .node import Argument, Node, Variables
-from .processes import wait_until
+from .processes import PATIENCE, wait_until
 
 PROMPT = "ready>"
 

@@ -6,18 +6,15 @@ import json
 import os
 import signal
 import subprocess
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from .node import Argument, Node
-from .nvidia import Loss
-from .processes import is_running, wait_until
+from .processes import PATIENCE, is_running, wait_until
 
 ALICE = 60001
 BOB = 60002
-PATIENCE = 30
 # A little longer than allot trusts a reading of the driver.
 READING_LIFE = 1.1
 # allot offers a returned card or a new partition within 10 s. The rest is for a busy machine.
@@ -68,12 +65,6 @@ def job_variables(node: Node, *request: Argument, **options: Any) -> dict[str, s
 
 def devices_given(node: Node, *request: Argument, **options: Any) -> list[str]:
     return job_variables(node, *request, **options)["ALLOT_DEVICES"].split(",")
-
-
-def wait_until_noticeable(loss: Loss) -> None:
-    """Unless a card's files change, its loss or return shows only in the next reading of the driver."""
-    if loss is not Loss.GONE:
-        time.sleep(READING_LIFE)
 
 
 def process_state(pid: int) -> str:

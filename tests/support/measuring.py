@@ -2,14 +2,34 @@
 
 import contextlib
 import os
+import subprocess
 from pathlib import Path
+from typing import Any
 
-from .node import Node
+from .jobs import leases
+from .node import Argument, Node
+from .processes import wait_until
 
 
 def uses(gibibytes: float, until: str) -> str:
     """A command that holds that much memory, and works a little, until the file exists."""
     return f"cuda-task alloc={int(gibibytes * 1024)} until={until}"
+
+
+def run_measured(
+    node: Node, subcommand: str, *args: Argument, **options: Any
+) -> subprocess.CompletedProcess[str]:
+    """Like Node.allot. Each cuda-task stays at its step `measured` until a monitor has seen it at work."""
+    process = node.start(subcommand, *args, **options)
+
+    def has_ended() -> bool:
+        for key, lease in leases(node).items():
+            if lease["utilization"]:
+                Path(f"{node.env['STANDIN_MACHINE']}.measured.{key}").touch()
+        return process.poll() is not None
+
+    wait_until(has_ended)
+    return subprocess.CompletedProcess(process.args, process.returncode, *process.communicate())
 
 
 def monitors(node: Node) -> list[int]:

@@ -65,6 +65,7 @@ class Node:
         _install(build / "standin/cuda-task", base / "bin")
         _install(build / "standin/libnvidia-ml.so.1", self.libraries)
         _install(build / "standin/libcuda.so.1", self.libraries)
+        _install(build / "standin/libstandin-clock.so.1", self.libraries)
 
         description = base / "standin.txt"
         self.sysroot = Sysroot(self.root)

@@ -302,6 +302,11 @@ class NvidiaDriver:
         """How often NVML has been started."""
         return Path(f"{self._description}.starts").read_text().count("\n")
 
+    @property
+    def stalls(self) -> list[int]:
+        """The pid of the caller, for each call so far that has begun to hang or to be delayed."""
+        return [int(pid) for pid in Path(f"{self._description}.stalls").read_text().split()]
+
     def clear_use(self, card: NvidiaCard) -> None:
         card.used = 0
         card.processes.clear()
@@ -363,7 +368,7 @@ class NvidiaDriver:
             self._sysroot.add_node(name)
         self._sysroot.write("proc/driver/nvidia/params", "ModifyDeviceFiles: 1\nDeviceFileMode: 438")
         write_file(self._xids, "")
-        for suffix in ("clients", "starts"):
+        for suffix in ("clients", "starts", "stalls"):
             shared = Path(f"{self._description}.{suffix}")
             shared.touch()
             shared.chmod(0o666)

@@ -10,8 +10,11 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+# Only a test that fails waits this long, so it is far more than a loaded machine needs.
+PATIENCE = 30
 
-def wait_until(predicate: Callable[[], T], timeout: float = 10) -> T:
+
+def wait_until(predicate: Callable[[], T], timeout: float = PATIENCE) -> T:
     """Returns the predicate's first true value, or fails once the time is up."""
     deadline = time.monotonic() + timeout
     while not (value := predicate()):
@@ -38,7 +41,7 @@ def is_running(pid: int) -> bool:
     return _parent_if_running(pid) is not None
 
 
-def _family(roots: Iterable[int], mark: bytes) -> set[int]:
+def _family(roots: Iterable[int], mark: bytes | None) -> set[int]:
     pids = [int(name) for name in os.listdir("/proc") if name.isdigit() and int(name) != os.getpid()]
     parents = {pid: parent for pid in pids if (parent := _parent_if_running(pid)) is not None}
     family = {pid for pid in parents if mark in _read(pid, "environ").split(b"\0")}
@@ -46,6 +49,10 @@ def _family(roots: Iterable[int], mark: bytes) -> set[int]:
     while children := {pid for pid, parent in parents.items() if parent in family} - family:
         family |= children
     return family
+
+
+def descendants(pid: int) -> set[int]:
+    return _family([pid], None) - {pid}
 
 
 def end_family(roots: Iterable[int], mark: str) -> None:
@@ -63,4 +70,4 @@ def end_family(roots: Iterable[int], mark: str) -> None:
                 os.kill(pid, signal.SIGKILL)
         return not family
 
-    wait_until(kill_round, timeout=30)
+    wait_until(kill_round)

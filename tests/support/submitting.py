@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from .jobs import PATIENCE, ps
+from .jobs import ps
 from .node import Argument, Node
-from .processes import wait_until
+from .processes import PATIENCE, wait_until
 
 
 def accepted(node: Node, command: str, *args: Argument, **options: Any) -> list[str]:

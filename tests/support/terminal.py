@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .node import Argument, Node, Variables
+from .processes import PATIENCE
 
 CTRL_C = "\x03"
 CTRL_D = "\x04"
@@ -71,7 +72,7 @@ class Terminal:
     def type(self, keys: str) -> None:
         os.write(self._near, keys.encode())
 
-    def expect(self, pattern: str, timeout: float = 20) -> re.Match[str]:
+    def expect(self, pattern: str, timeout: float = PATIENCE) -> re.Match[str]:
         """Waits for the pattern, in what came after the last one. Lines end in a bare newline."""
         deadline = time.monotonic() + timeout
         while not (match := re.compile(pattern).search(self.output, self._matched)):
@@ -85,7 +86,7 @@ class Terminal:
         self.type(line + "\n")
         return self.expect(f"(?s)(.*?){PROMPT}")[1]
 
-    def wait(self, timeout: float = 20) -> int:
+    def wait(self, timeout: float = PATIENCE) -> int:
         """Reads on until everyone has closed the terminal, and returns the program's status."""
         deadline = time.monotonic() + timeout
         while self._read(deadline):

@@ -7,8 +7,8 @@ import signal
 import subprocess
 
 from support import is_running, wait_until
-
-PATIENCE = 30
+from support.measuring import run_measured
+from support.processes import PATIENCE
 
 # A list's line "sh hold NAME" runs until it is given its exit status.
 HOLD = """
@@ -50,6 +50,11 @@ def holds(names):
 def sweep(node, lines, *options, **how):
     """Runs a list to its end, with its logs in `logs`."""
     return node.allot("map", "--log", "logs", *options, write_list(node, lines), **how)
+
+
+def measured_sweep(node, lines, *options, log="logs", **how):
+    """Like `sweep`, for lines that have cuda-task's step `measured`."""
+    return run_measured(node, "map", "--log", log, *options, write_list(node, lines), **how)
 
 
 def dry_run(node, content, *options):

@@ -9,9 +9,9 @@ import pytest
 
 from support import GIB, release
 from support.jobs import ALICE, BOB, Job, as_user, can_start, job_variables, stop_between_updates
-from support.measuring import monitors, uses
+from support.measuring import monitors, run_measured, uses
 from support.needs import needs_two_users
-from sweeping import Sweep, counts, eventually, leases, results, sweep, text_of
+from sweeping import Sweep, counts, eventually, leases, measured_sweep, results, sweep, text_of
 
 AUTO = ("-m", "auto")
 # Longer than a task takes to settle and the next to start.
@@ -25,6 +25,11 @@ def tasks(count, gibibytes, until="stop"):
 def await_running(node, count):
     eventually(lambda: len(leases(node, "running")) == count)
     return leases(node, "running")
+
+
+def await_at_work(node, count):
+    """A task works only after it has allocated, so its memory has been measured too."""
+    eventually(lambda: sum(bool(lease["utilization"]) for lease in leases(node, "running")) == count)
 
 
 def assert_stays_at(node, count):
@@ -41,15 +46,18 @@ def finish(node, running):
 def learn(node, line, log="earlier"):
     """Runs the task once, and leaves the machine as it was."""
     running = Sweep(node, [line], *AUTO, log=log)
-    eventually(lambda: [lease for lease in leases(node, "running") if lease["utilization"]])
+    await_at_work(node, 1)
     finish(node, running)
     (node.dir / "stop").unlink()
 
 
 def test_long_tasks_are_packed_once_they_have_settled_and_empty_cards_fill_first(node):
     node.add_nvidia(2)
-    running = Sweep(node, tasks(10, 9), *AUTO)
+    running = Sweep(
+        node, [f"cuda-task until=go alloc={9 * 1024} until=stop task{n}" for n in range(10)], *AUTO
+    )
     assert len({lease["devices"][0] for lease in await_running(node, 2)}) == 2
+    (node.dir / "go").touch()
     packed = await_running(node, 8)
     assert set(collections.Counter(lease["devices"][0] for lease in packed).values()) == {4}
     assert all(lease["auto"] and 9 * GIB < lease["memory"] < 10 * GIB for lease in packed)
@@ -136,16 +144,7 @@ def test_task_that_runs_out_beside_others_runs_again_with_more_and_uses_no_retry
     node.add_nvidia()
     late = f"cuda-task alloc=12000 until=grow alloc=10000 work=300:5 {output}"
     running = Sweep(node, [late, *tasks(2, 12)], *AUTO, "--halt")
-    eventually(
-        lambda: (
-            [
-                lease["utilization"] is not None and lease["used"] is not None
-                for lease in leases(node, "running")
-            ]
-            == [True] * 3
-        )
-    )
-    time.sleep(1)
+    await_at_work(node, 3)
     (node.dir / "grow").touch()
     running.says("out of GPU memory beside others, and will run again with")
     finish(node, running)
@@ -155,7 +154,7 @@ def test_task_that_runs_out_beside_others_runs_again_with_more_and_uses_no_retry
 
 def test_task_that_runs_out_alone_has_really_failed(node):
     node.add_nvidia()
-    result = sweep(node, ["cuda-task alloc=30000 work=600:5 alloc=30000"], *AUTO)
+    result = measured_sweep(node, ["cuda-task alloc=30000 measured alloc=30000"], *AUTO)
     assert (result.returncode, results(node)) == (1, {1: ["1"]})
     assert "out of GPU memory at a peak of 29.3 GiB" in result.stdout
 
@@ -186,11 +185,11 @@ def add_unequal_cards(node):
 
 def test_job_of_known_size_keeps_off_a_card_that_is_too_small(node):
     add_unequal_cards(node)
-    line = "cuda-task alloc=30000 work=500:5"
-    assert node.allot("run", *AUTO, "--device", 1, "--", *line.split()).returncode == 0
-    result = sweep(node, [line] * 4, *AUTO)
+    line = "cuda-task alloc=30000 measured"
+    assert run_measured(node, "run", *AUTO, "--device", 1, "--", *line.split()).returncode == 0
+    result = measured_sweep(node, [line] * 4, *AUTO)
     assert set(map(tuple, results(node).values())) == {("0",)}, result.stderr
-    assert node.allot("run", *AUTO, "--", *line.split()).returncode == 0
+    assert run_measured(node, "run", *AUTO, "--", *line.split()).returncode == 0
 
 
 def test_task_that_runs_out_alone_moves_to_a_larger_card_and_fails_only_there(node):
@@ -209,7 +208,7 @@ def test_task_that_runs_out_alone_moves_to_a_larger_card_and_fails_only_there(no
 def grow_beside_another(node, line, prefix="", **how):
     """The line is task 2. It is told to grow once it has been seen at work beside a task of 12 GiB."""
     running = Sweep(node, [prefix + uses(12, "stop"), prefix + line], *AUTO, **how)
-    eventually(lambda: sum(bool(lease["utilization"]) for lease in leases(node, "running")) == 2)
+    await_at_work(node, 2)
     (node.dir / "grow").touch()
     return running
 
@@ -250,7 +249,7 @@ def test_task_that_runs_again_books_what_the_sweep_has_learnt_since(node):
     running = Sweep(node, None, *AUTO)
     running.feed("cuda-task alloc=400 until=first alloc=24000 until=stop")
     running.feed("cuda-task alloc=400 until=second alloc=24000 work=300:5")
-    eventually(lambda: sum(bool(lease["utilization"]) for lease in leases(node, "running")) == 2)
+    await_at_work(node, 2)
     (node.dir / "first").touch()
     profiles = Path(node.env["XDG_STATE_HOME"])
     eventually(lambda: any(f" {24400 << 20} " in file.read_text() for file in profiles.rglob("profiles-1")))
@@ -262,8 +261,8 @@ def test_task_that_runs_again_books_what_the_sweep_has_learnt_since(node):
 
 def test_run_that_fails_beside_others_takes_a_whole_card_next_time(node):
     node.add_nvidia()
-    command = ("run", *AUTO, "--", "sh", "-c", "cuda-task alloc=$SIZE work=500:5")
-    assert node.allot(*command, env={"SIZE": "50"}).returncode == 0
+    command = ("run", *AUTO, "--", "sh", "-c", "cuda-task alloc=$SIZE $STEP")
+    assert run_measured(node, *command, env={"SIZE": "50", "STEP": "measured"}).returncode == 0
     running = Sweep(node, tasks(1, 20), *AUTO)
     eventually(lambda: [lease for lease in leases(node, "running") if lease["memory"]])
     assert "its next run takes a whole card" in node.allot(*command, env={"SIZE": "30000"}).stderr
@@ -290,7 +289,7 @@ def test_monitor_waits_for_the_next_task_of_a_slow_list(node):
     running.feed("cuda-task alloc=1024 work=400:5")
     eventually(lambda: results(node))
     (monitor,) = monitors(node)
-    time.sleep(5)
+    time.sleep(5)  # longer than a monitor that nobody needs would stay
     assert monitors(node) == [monitor]
     assert running.status() == 0
     assert monitors(node) == []
@@ -300,8 +299,12 @@ def test_monitor_waits_for_the_next_task_of_a_slow_list(node):
 def test_short_tasks_too_say_that_their_use_cannot_be_traced(node, option):
     (card,) = node.add_nvidia()
     node.use(card, None, 5 * GIB)
-    result = sweep(node, ["sleep 0.8"] * 4, *option, "--ignore-busy")
-    assert result.stderr.count("the driver does not say which process uses how much") == 1
+    remark = "the driver does not say which process uses how much"
+    running = Sweep(node, ["sleep 0.8"] * 600, *option, "--ignore-busy")
+    running.says(remark)
+    ended = len(results(node))
+    eventually(lambda: len(results(node)) >= ended + 2)
+    assert running.output.count(remark) == 1
 
 
 def test_booking_grows_at_once_with_use(node):
@@ -329,7 +332,8 @@ def test_frameworks_are_told_not_to_preallocate(node):
 def test_run_takes_a_whole_card_the_first_time_and_then_what_it_needed(node):
     node.add_nvidia()
     first = Job(node, *AUTO, script=uses(10, "stop")).running()
-    time.sleep(QUIET_TIME)
+    await_at_work(node, 1)
+    assert_stays_at(node, 1)
     second = Job(node, *AUTO, script=uses(10, "stop")).waiting()
     assert first.entry()["memory"] is None
     second.launcher.terminate()
@@ -377,20 +381,26 @@ def test_release_keeps_off_a_packed_card_and_reads_the_journal(node):
 def test_stored_profiles_open_and_damaged_lines_are_skipped(node):
     node.add_nvidia()
     command = ("--", "cuda-task", "alloc=1024", "work=500:5")
-    assert node.allot("run", *AUTO, *command, cwd="/").returncode == 0
-    (stored,) = Path(node.env["XDG_STATE_HOME"]).glob("allot/*/simulated-*/profiles-1")
+
+    def run_and_find_profiles():
+        assert node.allot("run", *AUTO, *command, cwd="/").returncode == 0
+        return list(Path(node.env["XDG_STATE_HOME"]).glob("allot/*/simulated-*/profiles-1"))
+
+    # The fixture is for this very command, which may end before it has been measured.
+    (stored,) = eventually(run_and_find_profiles)
     assert stored.parent.stat().st_mode & 0o777 == 0o700
     stored.write_bytes(
         b"torn 1\n\xff\n" + (Path(__file__).parents[1] / "fixtures/profiles-1").read_bytes() + b"1 2"
     )
+    node.nvidia.hang("cuLaunchKernel")
     node.start("run", *AUTO, *command, cwd="/")
     assert 7 * GIB < eventually(lambda: leases(node, "running"))[0]["memory"] < 8 * GIB
 
 
 def test_unwritable_home_costs_one_warning(node):
     node.add_nvidia()
-    result = sweep(
-        node, ["cuda-task alloc=1024 work=400:5"] * 2, *AUTO, env={"XDG_STATE_HOME": "/dev/null/x"}
+    result = measured_sweep(
+        node, ["cuda-task alloc=1024 measured"] * 2, *AUTO, env={"XDG_STATE_HOME": "/dev/null/x"}
     )
     assert result.returncode == 0
     assert result.stderr.count("will not remember what jobs needed") == 1

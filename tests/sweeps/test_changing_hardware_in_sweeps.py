@@ -5,7 +5,8 @@ import time
 import pytest
 
 from support import wait_until
-from support.jobs import NOTICE_TIME, Job, wait_until_noticeable
+from support.jobs import NOTICE_TIME, Job
+from support.ledger import wait_until_noticeable
 from support.nvidia import Loss
 from sweeping import Held, Sweep, holds, journal, report, results, sweep, text_of
 
@@ -29,7 +30,7 @@ def test_every_task_sees_the_card_it_leased_after_one_of_four_is_lost(node, loss
     gate = [Held(node, name) for name in "abcd"]
     lost = cards.pop(1)
     node.nvidia.lose(lost, loss)
-    wait_until_noticeable(loss)
+    wait_until_noticeable(node, loss)
     for task in gate:
         task.finish()
     assert running.status() == 0
@@ -96,23 +97,26 @@ def test_impossible_task_lets_later_ones_pass_and_runs_if_the_card_returns(node,
     assert cards_used(node, 1) == {card.id for card in cards}
 
 
-def test_impossible_run_and_tasks_fail_after_30_seconds_and_a_resume_runs_the_tasks(node):
-    """The only test that sits out the 30 s, and so it does that for `run` and `map` at once."""
+def test_impossible_run_and_tasks_fail_after_30_seconds_and_a_resume_runs_the_tasks(node, clock):
     cards = node.add_nvidia(4)
     lines = [*holds("a"), "#allot -g 4", ASK_CUDA, ASK_CUDA, "#allot", "true"]
     lines += ["#allot --device 0", ASK_CUDA, "#allot -g 3", "true"]
     running = Sweep(node, lines)
     task = Held(node, "a")
     waiter = Job(node, "-g", 4).waiting()
-    lost_at = time.time()
+    lost_at = clock.now()
     node.nvidia.lose(cards[0])
     task.finish()
 
     wait_until(lambda: len(results(node)) == 3, NOTICE_TIME)
     assert results(node) == {1: ["0"], 4: ["0"], 6: ["0"]}
     fresh = node.allot("run", "-g", 4, "--", "true")
-    assert waiter.launcher.wait(PATIENCE_WITH_IMPOSSIBLE + NOTICE_TIME) == fresh.returncode == 125
-    assert time.time() - lost_at >= PATIENCE_WITH_IMPOSSIBLE
+    wait_until(lambda: IMPOSSIBLE in waiter.remarks)
+    clock.advance(PATIENCE_WITH_IMPOSSIBLE - 10)
+    time.sleep(1.5)  # for both to look at the time, and to end too early if they would
+    clock.advance(10)
+    assert waiter.status() == fresh.returncode == 125
+    assert clock.now() - lost_at >= PATIENCE_WITH_IMPOSSIBLE
     assert not waiter.has_started
     assert IMPOSSIBLE in waiter.remarks
     assert fresh.stderr.splitlines()[-1].removeprefix("allot: ") in waiter.remarks

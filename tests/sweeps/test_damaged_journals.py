@@ -65,17 +65,11 @@ def test_summary_that_cannot_be_written_fails_the_sweep(node):
     assert process.returncode == 1
 
 
-@pytest.mark.parametrize("step", ["+3h", "-3h"])
-def test_step_of_the_calendar_changes_no_duration(node, step):
-    if not shutil.which("faketime"):
-        pytest.skip("faketime is not installed")
-    library = subprocess.check_output(["faketime", "now", "printenv", "LD_PRELOAD"], text=True).strip()
-    offset = node.dir / "offset"
-    offset.write_text("+0")
-    stepped = {"LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1"}
-    running = Sweep(node, [*holds("a"), "date +%s"], "-j", 1, env=stepped | {"DONT_FAKE_MONOTONIC": "1"})
+@pytest.mark.parametrize("hours", [3, -3])
+def test_step_of_the_calendar_changes_no_duration(node, clock, hours):
+    running = Sweep(node, [*holds("a"), "date +%s"], "-j", 1)
     task = Held(node, "a")
-    offset.write_text(step)
+    clock.step_calendar(hours * 3600)
     task.finish()
     assert running.status() == 0
     document = report(node)

@@ -95,10 +95,12 @@ def test_timeout_ends_each_task_on_its_own_with_kill_if_need_be(node, cards):
 
 
 @pytest.mark.parametrize("log", ["logs", None], ids=["log", "no-log"])
-def test_timeout_ends_a_task_whose_keeper_was_killed(node, cards, log):
-    running = Sweep(node, holds("a"), "--timeout", "1500ms", log=log)
+def test_timeout_ends_a_task_whose_keeper_was_killed(node, clock, cards, log):
+    running = Sweep(node, holds("a"), "--timeout", "1h", log=log)
     task = Held(node, "a")
+    eventually(lambda: leases(node, "running")[0]["deadline"])
     kill(task.keeper)
+    clock.advance(3600)
     assert running.status() == 1
     assert not is_running(task.pid)
     assert "task 1 failed (timeout)" in running.output

@@ -1,11 +1,11 @@
 """What a sweep's journal, summary and report say of its tasks' memory."""
 
 from support import GIB
-from sweeping import report, results, sweep
+from sweeping import measured_sweep, report, results, sweep
 
 
-def task(mebibytes, percent=5):
-    return f"cuda-task alloc={mebibytes} work=1300:{percent}"
+def task(mebibytes):
+    return f"cuda-task alloc={mebibytes} measured"
 
 
 def last_line(node):
@@ -14,7 +14,7 @@ def last_line(node):
 
 def test_report_keeps_each_peak_and_ends_with_advice(node):
     node.add_nvidia(3)
-    result = sweep(node, [task(3072), task(2048), "true"])
+    result = measured_sweep(node, [task(3072), task(2048), "true"])
     advice = "tasks peaked at 3.0 GiB of 39.4 GiB: try -m auto"
     assert result.stdout.splitlines()[-1] == last_line(node) == report(node)["advice"] == advice
     peaks = {each["task"]: each["peak"] for device in report(node)["devices"] for each in device["timeline"]}
@@ -23,21 +23,21 @@ def test_report_keeps_each_peak_and_ends_with_advice(node):
 
 def test_no_advice_for_tasks_that_fill_a_cards_memory_or_its_time(node):
     node.add_nvidia(2)
-    for log, line in (("memory", task(30000)), ("time", task(1000, 100))):
-        assert node.allot("map", "--log", log, "-", input=f"{line}\n" * 2).returncode == 0
+    for log, line in (("memory", task(30000)), ("time", "cuda-task alloc=1000 work=1300:100")):
+        assert measured_sweep(node, [line] * 2, log=log).returncode == 0
         assert report(node, log)["advice"] is None
 
 
 def test_sweep_warns_once_of_tasks_that_are_over_their_booking(node):
     node.add_nvidia()
-    result = sweep(node, [task(3072)] * 3, "-m", "2G")
+    result = measured_sweep(node, [task(3072)] * 3, "-m", "2G")
     assert result.stderr.count("uses 3.0 GiB, but booked 2.0 GiB") == 1
     assert last_line(node) == "tasks peaked at 3.0 GiB, but booked 2.0 GiB: book more, or try -m auto"
 
 
 def test_summary_names_the_cause_and_the_peak_with_a_declared_share(node):
     node.add_nvidia()
-    result = sweep(node, [f"{task(5120)} alloc=40000"], "-m", "8G")
+    result = measured_sweep(node, [f"{task(5120)} alloc=40000"], "-m", "8G")
     assert "failed (exit 1, out of GPU memory at a peak of 5.0 GiB with 8.0 GiB booked)" in result.stdout
     (failure,) = report(node)["failures"]
     assert (failure["peak"], failure["out_of_memory"], results(node)) == (5 * GIB, True, {1: ["1"]})
@@ -45,7 +45,7 @@ def test_summary_names_the_cause_and_the_peak_with_a_declared_share(node):
 
 def test_enforce_fails_the_task_and_says_why(node):
     node.add_nvidia()
-    result = sweep(node, ["cuda-task alloc=3072 until=never", task(1024)], "-m", "2G", "--enforce")
+    result = measured_sweep(node, ["cuda-task alloc=3072 until=never", task(1024)], "-m", "2G", "--enforce")
     assert results(node) == {1: ["137"], 2: ["0"]}
     assert "ended by --enforce at a peak of 3.0 GiB with 2.0 GiB booked" in result.stdout
 

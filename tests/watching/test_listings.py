@@ -53,7 +53,7 @@ def test_one_users_jobs_and_processes(node, cards):
 def test_long_commands_keep_what_differs(node, cards, template, kept):
     Job(node, "-g", 0, script=f"{HOLD} # a job of the same program, which is not like them").running()
     for value in (18, 50, 101):
-        node.start("run", "--", "sh", "-c", "sleep 60", *template.format(value).split())
+        node.start("run", "--", "sh", "-c", "sleep 600", *template.format(value).split())
     eventually(lambda: len(ps(node)["leases"]) == 4)
     with Terminal(node, node.command("ps", "-o", "id,command"), columns=50) as terminal:
         assert terminal.wait() == 0

@@ -9,7 +9,7 @@ import pytest
 
 from support import GIB, is_running
 from support.emulator import PROMPT, Emulator
-from support.jobs import ALICE, BOB, Job, as_user, leases, ps
+from support.jobs import ALICE, BOB, Job, as_user, leases, process_state, ps
 from support.measuring import uses
 from support.mig import MigCard
 from support.needs import needs_two_users
@@ -139,7 +139,7 @@ def test_it_asks_before_it_cancels_or_bumps(node):
 
 def test_log_is_followed_and_stays_text(node, cards):
     beginning = r"seq 100; printf '10%%\r90%%\n\033[2Jodd\n'; touch begun"
-    job = submit(node, f"{beginning}; until [ -e go ]; do sleep 0.02; done; echo more; sleep 60")
+    job = submit(node, f"{beginning}; until [ -e go ]; do sleep 0.02; done; echo more; sleep 600")
     eventually((node.dir / "begun").exists)
     emulator = top(node)
     select(emulator, job)
@@ -208,14 +208,18 @@ def test_it_survives_ctrl_z(node, cards):
     assert is_restored(node, emulator)
 
 
-@pytest.mark.parametrize("meanwhile", ["true", "bg; sleep 0.3"])
-def test_it_can_be_killed_while_it_is_stopped(node, cards, meanwhile):
+@pytest.mark.parametrize("in_background", [False, True])
+def test_it_can_be_killed_while_it_is_stopped(node, cards, in_background):
     emulator = top(node)
     shell = emulator.state("pane_pid")
     pid = int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
     emulator.press("C-z")
     emulator.shows("Stopped")
-    emulator.enter(f"{meanwhile}; kill %1")
+    if in_background:
+        emulator.enter("bg; echo bg gave $?")
+        emulator.shows("bg gave 0")
+        eventually(lambda: process_state(pid) == "T")
+    emulator.enter("kill %1")
     eventually(lambda: not is_running(pid))
     assert is_restored(node, emulator)
 
@@ -275,7 +279,7 @@ def test_watch_never_wraps_and_quits_on_q(node, cards, command):
 def test_progress_lines_keep_what_differs(node, cards):
     emulator = Emulator(node)
     shared = ["--config", "configs/imagenet/resnet50_with_a_long_name.yaml", "--output-folder", "runs/today"]
-    emulator.allot("map", "--", "sh", "-c", "sleep 60", *shared, "--seed", "{}", ":::", 11, 22, 33, 44)
+    emulator.allot("map", "--", "sh", "-c", "sleep 600", *shared, "--seed", "{}", ":::", 11, 22, 33, 44)
     emulator.until(
         lambda screen: len(re.findall(r"GPU \d .*task \d: sh -c .*\.\.\. --seed \d\d$", screen, re.M)) == 4
     )

@@ -12,7 +12,6 @@ static int start_result = DRV_ERROR_NOT_INITIALIZED;
 enum {
 	FABRIC_NOT_STARTED = 1,
 	FABRIC_IN_PROGRESS = 2,
-	FABRIC_WAIT_SECONDS = 30,
 };
 
 static bool is_ready(void)
@@ -20,10 +19,8 @@ static bool is_ready(void)
 	for (unsigned i = 0; i < machine.card_count; i++) {
 		unsigned state = machine.cards[i].fabric_state;
 
-		if (state == FABRIC_NOT_STARTED || state == FABRIC_IN_PROGRESS) {
-			sleep(FABRIC_WAIT_SECONDS);
-			return false;
-		}
+		if (state == FABRIC_NOT_STARTED || state == FABRIC_IN_PROGRESS)
+			machine_stall(-1);
 	}
 	return !machine.confidential || machine.accepts_work;
 }
