@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.17)
-project(allot VERSION 0.1.0 LANGUAGES C)
+project(allot VERSION 0.2.0 LANGUAGES C)
 
 option(ALLOT_TESTS "Build the tests and the stand-in drivers" OFF)
 option(ALLOT_YAML "Read MIG configuration files, where libyaml is installed" ON)
@@ -77,10 +77,10 @@ if(SKBUILD)
   include(cmake/wheel.cmake)
 else()
   include(cmake/install.cmake)
-  include(cmake/manuals.cmake)
   if(ALLOT_KUBELET)
     include(cmake/kubelet.cmake)
   endif()
+  include(cmake/manuals.cmake)
 endif()
 
 if(ALLOT_TESTS)

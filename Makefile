@@ -30,7 +30,7 @@ all:
 	cmake --build $(BUILD) $(compile)
 
 install: all
-	cmake --install $(BUILD) --prefix "$(prefix)"
+	cmake --install $(BUILD) --prefix "$(prefix)" --strip
 
 dist:
 	@scripts/provide.sh build dist

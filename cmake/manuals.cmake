@@ -1,4 +1,4 @@
-# Man pages and completions, made from the built command's own --help so that they cannot fall behind it.
+# Man pages and completions, printed from the tables of commands and options so that they cannot fall behind.
 if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
   message(NOTICE "Man pages and completions are left out: to make them, set CMAKE_CROSSCOMPILING_EMULATOR")
   return()
@@ -6,14 +6,25 @@ endif()
 
 include(GNUInstallDirs)
 set(manuals ${PROJECT_BINARY_DIR}/manuals)
-file(GLOB manual_sources CONFIGURE_DEPENDS
-     ${PROJECT_SOURCE_DIR}/scripts/manuals/* ${PROJECT_SOURCE_DIR}/man/* ${PROJECT_SOURCE_DIR}/completions/*)
+file(GLOB printer_sources CONFIGURE_DEPENDS scripts/manuals/*.c)
+file(GLOB templates CONFIGURE_DEPENDS man/* completions/*)
 
+add_executable(print-manuals ${printer_sources})
+target_compile_definitions(print-manuals PRIVATE ALLOT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(print-manuals PRIVATE allot_command)
+if(TARGET allot_plugin)
+  target_compile_definitions(print-manuals PRIVATE WITH_PLUGIN)
+  target_link_libraries(print-manuals PRIVATE allot_plugin)
+endif()
+
+file(MAKE_DIRECTORY ${manuals})
 add_custom_command(
   OUTPUT ${manuals}/allot.fish
-  COMMAND sh ${PROJECT_SOURCE_DIR}/scripts/manuals/generate.sh ${manuals}
-          ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:allot>
-  DEPENDS allot ${manual_sources}
+  COMMAND ${CMAKE_COMMAND} -E rm -rf man1 allot.fish
+  COMMAND ${CMAKE_COMMAND} -E make_directory man1
+  COMMAND print-manuals ${PROJECT_SOURCE_DIR}
+  WORKING_DIRECTORY ${manuals}
+  DEPENDS print-manuals ${templates}
   COMMENT "Generating man pages and completions"
   VERBATIM)
 add_custom_target(manuals ALL DEPENDS ${manuals}/allot.fish)

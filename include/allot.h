@@ -25,7 +25,7 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 const char *allot_version(void);
 
 /* Errors. */

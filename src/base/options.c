@@ -8,10 +8,6 @@
 #include "base/scan.h"
 #include "base/spelling.h"
 
-#define FOR_EACH_OPTION(each, set)                                                                           \
-	for (size_t table = 0; table < ARRAY_SIZE((set)->tables); table++)                                   \
-		for (const struct option *each = (set)->tables[table]; (each) && (each)->name; (each)++)
-
 int read_choice(const char *value, const char *what, const char *const *choices, struct error *error)
 {
 	struct spelling spelling = { .word = value };
@@ -161,15 +157,13 @@ bool options_have(const struct option_set *set, const char *word)
 
 void options_describe(struct text *out, const struct option_set *set)
 {
-	FOR_EACH_OPTION (option, set) {
+	FOR_EACH_PUBLIC_OPTION (option, set) {
 		char usage[64];
 
-		if (!(option->places & set->place) || !option->help)
-			continue;
 		snprintf(usage, sizeof usage, "%s %s", option->name, option->value ?: "");
 		if (option->letter)
-			text_printf(out, "  -%c, %-22s%s\n", option->letter, usage, option->help);
+			text_printf(out, "  -%c, %-24s%s\n", option->letter, usage, option->help);
 		else
-			text_printf(out, "      %-22s%s\n", usage, option->help);
+			text_printf(out, "      %-24s%s\n", usage, option->help);
 	}
 }

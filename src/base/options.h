@@ -20,6 +20,15 @@ struct option_set {
 	const char *not_here; /* ends "option '--x' does not apply ", for an option of another place */
 };
 
+#define FOR_EACH_OPTION(each, set)                                                                           \
+	for (size_t table = 0; table < ARRAY_SIZE((set)->tables); table++)                                   \
+		for (const struct option *each = (set)->tables[table]; (each) && (each)->name; (each)++)
+
+/* Those that apply in the set's place, and that help shows. */
+#define FOR_EACH_PUBLIC_OPTION(each, set)                                                                    \
+	FOR_EACH_OPTION (each, set)                                                                          \
+		if (((each)->places & (set)->place) && (each)->help)
+
 /* Reads options up to the first operand or "--", and moves the cursor past them. */
 int options_parse(const struct option_set *set, void *target, char ***cursor, bool *after_dashes,
 		  struct error *error);

@@ -8,6 +8,7 @@
 #include "job/submit/list.h"
 
 #define EXIT_USAGE 2
+#define COMPLETE_JOBS_FLAG "--complete-jobs"
 
 int command_ls(const struct settings *settings);
 int command_run(const struct settings *settings);
@@ -32,6 +33,7 @@ int command_doctor(const struct settings *settings);
 int command_selftest(const struct settings *settings);
 int command_snapshot(const struct settings *settings);
 int command_export(const struct settings *settings);
+int command_complete_jobs(const struct settings *settings);
 
 /* Opens the machine that the settings or ALLOT_MACHINE name. Discovers nothing. */
 int open_context(struct context *context, const struct settings *settings, struct error *error);

@@ -30,8 +30,10 @@ static int refuse_halt_value(const struct settings *settings, struct error *erro
 /* It may as well be meant for the command, as in "::: --fast --timeout", so it is not refused. */
 static void warn_about_late_option(const struct settings *settings)
 {
+	struct option_set options = settings_options(IN_MAP);
+
 	for (char *const *word = find_value_lists(settings->operands); *word; word++) {
-		if (settings_have_option(IN_MAP, *word)) {
+		if (options_have(&options, *word)) {
 			log_message("'%s' is taken as a value, since it follows ':::'; options for allot go "
 				    "before the command",
 				    *word);

@@ -129,11 +129,11 @@ const struct option command_options[] = {
 	  "queue an ended job anew, as it was submitted; or all lost ones" },
 	{ 0, REPLACING_OPTION, "ID", IN_PRELUDE, read_id, FIELD(replacing), NULL },
 	{ 0, "--mine", NULL, IN_CANCEL | IN_WAIT, read_flag, FIELD(mine),
-	  "all of one's own jobs and sweeps" },
+	  "all of your jobs and sweeps" },
 	{ 'f', "--follow", NULL, IN_LOGS, read_flag, FIELD(follow),
 	  "go on printing until it has ended" },
 	{ 'a', "--all", NULL, IN_PS, read_flag, FIELD(all),
-	  "add one's own jobs and sweeps that have ended" },
+	  "add your jobs and sweeps that have ended" },
 	{ 0, "--reason", "TEXT", IN_DRAIN, read_text, FIELD(reason),
 	  "why; every user can read it" },
 	{ 0, "--for", "TIME", IN_DRAIN, read_time, FIELD(drain_time),
@@ -190,7 +190,7 @@ const struct option command_options[] = {
 	  "leave out cards that do not answer, if any other does" },
 	{ 0, "--yaml", NULL, IN_MIG, read_flag, FIELD(yaml),
 	  "show the layouts as a file for -f or mig-parted" },
-	{ 0, "--machine", "NAME|FILE", ON_A_MACHINE, read_text, FIELD(machine),
+	{ 0, "--machine", "MACHINE|FILE", ON_A_MACHINE, read_text, FIELD(machine),
 	  "simulate a100x4, a100x4-slurm, mi250x, a30, spark or a snapshot" },
 	{ 0, "--sysroot", "DIR", ON_A_MACHINE, read_text, FIELD(sysroot),
 	  "read /sys, /proc and /dev below DIR" },
@@ -200,7 +200,7 @@ const struct option command_options[] = {
 	/* clang-format on */
 };
 
-static struct option_set options_in(unsigned place)
+struct option_set settings_options(unsigned place)
 {
 	return (struct option_set){ { job_options, command_options },
 				    place,
@@ -210,7 +210,7 @@ static struct option_set options_in(unsigned place)
 
 int settings_parse(struct settings *settings, char **words, unsigned place, struct error *error)
 {
-	struct option_set set = options_in(place);
+	struct option_set set = settings_options(place);
 
 	if (options_parse(&set, settings, &words, &settings->after_dashes, error) < 0)
 		return -1;
@@ -219,18 +219,4 @@ int settings_parse(struct settings *settings, char **words, unsigned place, stru
 		return fail(error, ERROR_INPUT, "give one of them",
 			    "--machine and --sysroot both name a machine");
 	return job_spec_check_share(&settings->spec, error);
-}
-
-bool settings_have_option(unsigned place, const char *word)
-{
-	struct option_set set = options_in(place);
-
-	return options_have(&set, word);
-}
-
-void settings_describe(struct text *out, unsigned place)
-{
-	struct option_set set = options_in(place);
-
-	options_describe(out, &set);
 }

@@ -29,5 +29,4 @@ extern const struct option command_options[];
 
 /* Reads options up to the first operand or "--", and leaves the rest in `operands`. */
 int settings_parse(struct settings *settings, char **words, unsigned place, struct error *error);
-bool settings_have_option(unsigned place, const char *word);
-void settings_describe(struct text *out, unsigned place);
+struct option_set settings_options(unsigned place);

@@ -1,43 +1,10 @@
 /* allot-kubelet */
 #include "base/log.h"
-#include "base/options.h"
-#include "kubelet/plugin.h"
+#include "kubelet/options.h"
 #include "machine/helper.h"
 #include "vendor/vendors.h"
 
 #define EXIT_USAGE 2
-
-struct settings {
-	struct config config;
-	const char *file;
-	const char *sysroot;
-	bool help;
-};
-
-#define FIELD(name) offsetof(struct settings, name)
-#define ALWAYS 1
-
-static const struct option plugin_options[] = {
-	/* clang-format off */
-	{ 0, "--vendor", "NAME", ALWAYS, read_vendor, FIELD(config.vendor),
-	  "only this vendor's devices" },
-	{ 'f', "--file", "FILE", ALWAYS, read_text, FIELD(file),
-	  "GKE's gpu_config.json (default: the one in /etc/nvidia, if any)" },
-	{ 0, "--driver-dir", "DIR", ALWAYS, read_text, FIELD(config.driver_folder),
-	  "mount this host folder at /usr/local/nvidia, as GKE does" },
-	{ 0, "--kubelet-dir", "DIR", ALWAYS, read_text, FIELD(config.kubelet_folder),
-	  "where device-plugins is (default /var/lib/kubelet)" },
-	{ 0, "--quarantine", "TIME", ALWAYS, read_time, FIELD(config.quarantine),
-	  "keep a device off offer this long after a critical Xid (default 5m)" },
-	{ 0, "--sysroot", "DIR", ALWAYS, read_text, FIELD(sysroot),
-	  "read /sys, /proc and /dev below DIR" },
-	{ 'h', "--help", NULL, ALWAYS, read_flag, FIELD(help),
-	  "print this help" },
-	{ 0 },
-	/* clang-format on */
-};
-
-static const struct option_set options = { { plugin_options }, ALWAYS, NULL };
 
 static int report_error(const struct error *error)
 {
@@ -49,10 +16,10 @@ static int print_help(void)
 {
 	SCOPED_TEXT out = { 0 };
 
-	text_add(&out,
-		 "allot-kubelet offers this node's GPUs and partitions to Kubernetes, as a device plugin.\n\n"
-		 "Usage: allot-kubelet [OPTION]...\n\nOptions:\n");
-	options_describe(&out, &options);
+	text_add(&out, "allot-kubelet: " PLUGIN_SUMMARY "\n\n"
+		       "Usage: allot-kubelet [OPTION]...\n\nOptions:\n");
+	options_describe(&out, &plugin_options);
+	text_add(&out, "\nExample:\n  " PLUGIN_EXAMPLE "\n");
 	return print_result(&out);
 }
 
@@ -86,8 +53,8 @@ static int open_machine(struct machine *machine, const char *sysroot, struct err
 int main(int argc, char **argv)
 {
 	static struct machine machine;
-	static struct settings settings = { .config = { .kubelet_folder = "/var/lib/kubelet",
-							.quarantine = 5 * MINUTE } };
+	static struct plugin_settings settings = { .config = { .kubelet_folder = "/var/lib/kubelet",
+							       .quarantine = 5 * MINUTE } };
 	char **words = argv + 1;
 	struct error error;
 
@@ -95,7 +62,7 @@ int main(int argc, char **argv)
 		return helper_serve(vendors_find_query(argv[2])->answer, argv[2], argv[3]);
 	if (argc == 2 && equal(argv[1], "--version"))
 		return print_version();
-	if (options_parse(&options, &settings, &words, &(bool){ false }, &error) < 0)
+	if (options_parse(&plugin_options, &settings, &words, &(bool){ false }, &error) < 0)
 		return report_error(&error);
 	if (settings.help)
 		return print_help();

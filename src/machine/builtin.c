@@ -213,20 +213,19 @@ static void mi250x(struct recording *machine)
 	}
 }
 
+const struct builtin_machine builtin_machines[] = {
+	{ "a100x4", a100x4 }, { "a100x4-slurm", a100x4_slurm },
+	{ "mi250x", mi250x }, { "a30", a30 },
+	{ "spark", spark },   { 0 },
+};
+
 int builtin_record(struct recording *recording, const char *name, struct error *error)
 {
-	static const struct {
-		const char *name;
-		void (*record)(struct recording *machine);
-	} machines[] = {
-		{ "a100x4", a100x4 }, { "a100x4-slurm", a100x4_slurm }, { "mi250x", mi250x }, { "a30", a30 },
-		{ "spark", spark },
-	};
 	struct spelling spelling = { .word = name };
 
-	for (size_t i = 0; i < ARRAY_SIZE(machines); i++) {
-		if (spelling_offer(&spelling, machines[i].name)) {
-			machines[i].record(recording);
+	for (const struct builtin_machine *machine = builtin_machines; machine->name; machine++) {
+		if (spelling_offer(&spelling, machine->name)) {
+			machine->record(recording);
 			recording_seal(recording);
 			return recording->failed ? fail_memory(error) : 0;
 		}

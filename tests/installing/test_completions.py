@@ -101,3 +101,12 @@ def test_values_operands_and_jobs(node, complete):
     }
     assert {line: complete(line) for line in expected} == expected
     assert "--gpus" not in complete("allot run -- cuda-devices --gp")
+
+
+def test_ids_and_names_of_your_jobs(node, complete):
+    first = node.run(["allot", "submit", "-g", "0", "--name", "train", "true"], check=True).stdout.strip()
+    node.run(["allot", "submit", "-g", "0", "--name", "$(touch ran)", "true"], check=True)
+    node.run(["allot", "wait", "--mine"], check=True)
+    assert complete("allot logs tr") == complete("allot submit --after tr") == {"train"}
+    assert complete(f"allot cancel {first[:-1]}") == {first}
+    assert not (node.dir / "ran").exists()

@@ -71,3 +71,7 @@ def test_bad_table_is_refused_with_its_cause(node, table, phrases):
     assert result.returncode == 2
     assert [phrase for phrase in phrases if phrase not in result.stderr] == [], result.stderr
     assert not (node.dir / "allot-logs").exists()
+
+
+def test_row_of_totals_gets_a_warning(node):
+    assert "line 4: the row 'Total'" in with_table(node, CLEAN + "Total,0.101\n", *COMMAND).stderr

@@ -194,6 +194,10 @@ int parameters_check(struct parameter_table *table, bool strict, size_t *count, 
 	enum next result;
 
 	for (*count = 0; (result = parameters_next(table, error)) == NEXT_READY; ++*count) {
+		if (is_same_name(row->cells[0], "total") || is_same_name(row->cells[0], "sum"))
+			log_message("%s, line %zu: the row '%s' becomes a task too; remove it if it only "
+				    "adds up the others",
+				    name, row->line, row->cells[0]);
 		for (size_t i = 0; i < table->header.width; i++) {
 			const char *column = table->header.cells[i];
 
