@@ -213,21 +213,22 @@ def test_job_sees_its_card_although_no_library_could_count_the_cards(node, blind
     assert_runs_on(Job(node, "--device", cards[1].id, script=ASK_CUDA), cards[1])
 
 
-def test_driver_that_hangs_during_the_wait_delays_neither_wait_nor_cancel(node, clock):
+@pytest.mark.parametrize("ending", ["wait", "cancel"])
+def test_driver_that_hangs_during_the_wait_delays_neither_wait_nor_cancel(node, clock, ending):
     (card,) = node.add_nvidia()
     hold(node, card)
-    patient = {"ALLOT_DRIVER_TIMEOUT": "10h"}
-    timed, cancelled = Job(node, "--wait", "1h", env=patient).waiting(), Job(node, env=patient).waiting()
-    lease = cancelled.entry()["id"]
+    waiter = Job(node, "--wait", "1h", env={"ALLOT_DRIVER_TIMEOUT": "10h"}).waiting()
+    lease = waiter.entry()["id"]
     node.nvidia.hang("nvmlInit")
     clock.advance(10)  # so that a new reading is due
-    for waiter in (timed, cancelled):
-        wait_until(lambda waiter=waiter: descendants(waiter.launcher.pid) & set(node.nvidia.stalls))
-    clock.advance(3600)
-    assert timed.status() == 75
-    assert node.allot("cancel", lease, env={"ALLOT_DRIVER_TIMEOUT": "200ms"}).returncode == 0
-    cancelled.status()
-    assert not cancelled.has_started
+    wait_until(lambda: descendants(waiter.launcher.pid) & set(node.nvidia.stalls))
+    if ending == "wait":
+        clock.advance(3600)
+        assert waiter.status() == 75
+    else:
+        assert node.allot("cancel", lease, env={"ALLOT_DRIVER_TIMEOUT": "200ms"}).returncode == 0
+        waiter.status()
+    assert not waiter.has_started
 
 
 def test_request_that_was_impossible_for_a_while_has_the_place_it_had(node):

@@ -188,8 +188,8 @@ def test_ps_and_ls_name_outside_processes(node, cards, outsider):
     node.use(cards[0], outsider, 2 * GIB)
     (use,) = ps(node)["outside"]
     assert (use["pid"], use["device"], use["memory"]) == (outsider, cards[0].id, 2 * GIB)
-    row = node.allot("ps").stdout.splitlines()[-1].split()
-    assert row == [str(outsider), use["user"], "0", "2.0", "GiB", "sleep"]
+    pid, user, device, _age, *rest = node.allot("ps").stdout.splitlines()[-1].split()
+    assert (pid, user, device, " ".join(rest)) == (str(outsider), use["user"], "0", "2.0 GiB sleep 600")
     assert f"outside pid {outsider}" in node.allot("ls").stdout
 
 

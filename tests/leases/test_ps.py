@@ -50,16 +50,17 @@ def test_table_has_a_row_for_each(node, me):
     holder = Job(node, "-g", 2).running()
     Job(node, "-m", "10G").waiting()
     _, headings, running, waiting = (" ".join(line.split()) for line in node.allot("ps").stdout.splitlines())
-    assert headings == "ID STATE USER PID FOR REQUEST USED UTIL DEVICES COMMAND"
+    assert headings == "ID STATE USER PID FOR REQUEST USED UTIL PORT DEVICES COMMAND"
     assert running.startswith(f"{holder.lease} running {me} {holder.launcher.pid} ")
-    assert re.search("s 2 GPUs - (-|0%) 0,1 sh -c", running)
-    assert "10.0 GiB on a GPU - - waits for leases to end sh -c" in waiting
+    assert re.search(r"s 2 GPUs - (-|0%) \d+ 0,1 sh -c", running)
+    assert "10.0 GiB on a GPU - - - waits for leases to end sh -c" in waiting
 
 
-def test_lease_on_a_card_that_is_hidden_here_is_shown_by_id(node):
-    cards = node.add_nvidia(2)
-    Job(node).running()
-    assert cards[1].id in node.allot("ps", env={"CUDA_VISIBLE_DEVICES": "0"}).stdout
+def test_lease_on_a_card_that_is_masked_here_is_shown_by_everybodys_number(node):
+    node.add_nvidia(2)
+    Job(node, "--device", 1).running()
+    result = node.allot("ps", "-o", "devices", "--no-header", env={"CUDA_VISIBLE_DEVICES": "0"})
+    assert result.stdout.splitlines()[-1].strip() == "1"
 
 
 @needs_two_users

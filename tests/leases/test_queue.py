@@ -10,7 +10,7 @@ import pytest
 
 from support import wait_until
 from support.jobs import ALICE, BOB, Job, as_user, can_start, kill, leases, stop_between_updates
-from support.measuring import uses
+from support.ledger import outwait_readings
 from support.needs import needs_time_namespaces, needs_two_users
 
 
@@ -144,17 +144,14 @@ def test_stopped_waiter_is_passed_over_and_keeps_its_place(node):
 
 def test_driver_that_has_become_slow_costs_the_first_waiter_nothing(node):
     node.add_nvidia()
-    # After a job that used the card's memory, the next one needs a new reading.
-    holder = Job(node, script=uses(1, "stop")).running()
-    wait_until(lambda: holder.entry()["utilization"])
+    # With no helper the holder has no monitor, which would keep the driver open for the waiters.
+    holder = Job(node, env={"ALLOT_HELPER": node.dir / "absent"}).running()
     jobs = [queue_up(node, name) for name in ("first", "second", "third")]
     node.nvidia.delay("nvmlInit", 3)
-    # The holder's monitor has the driver open, and ends with the holder.
-    (node.dir / "stop").touch()
-    assert holder.status() == 0
+    outwait_readings(node)
+    holder.finish()
     # Only the start that is under way is slow, so whoever asks the driver next has the answer sooner.
     wait_until(lambda: node.nvidia.stalls or (node.dir / "order").exists())
-    print("STALLS", node.nvidia.stalls)
     node.nvidia.clear_faults()
     assert order_of(node, jobs) == ["first", "second", "third"]
 

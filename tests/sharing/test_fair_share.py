@@ -67,14 +67,14 @@ def test_sweeps_of_long_and_of_short_tasks_get_equal_time(node, clock):
     def start(user, letter):
         Sweep(node, holds(f"{letter}{n}" for n in range(20)), log=letter, umask=0, **as_user(user))
 
-    def await_both_waiting():
-        wait_until(lambda: [lease["state"] for lease in leases(node).values()].count("waiting") == 2)
+    def is_bob_waiting():
+        return ("waiting", str(BOB)) in [(lease["state"], lease["user"]) for lease in leases(node).values()]
 
     start(ALICE, "a")
     ending = [Held(node, f"a{n}") for n in range(8)][:4]
     start(BOB, "b")
     for first in range(0, 16, 4):
-        await_both_waiting()
+        wait_until(is_bob_waiting)
         for task in ending:
             task.finish()
         ending = [Held(node, f"b{n}") for n in range(first, first + 4)]

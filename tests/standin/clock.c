@@ -77,8 +77,11 @@ EXPORT time_t time(time_t *result)
 	return now.tv_sec;
 }
 
-EXPORT void standin_clock_skip_hang(void)
+/* Returns whether the test wants time to pass quickly during a hang. */
+EXPORT bool standin_clock_skip_hang(void)
 {
-	if (settings)
-		settings->skipped += settings->skip_per_hang;
+	if (!settings || !settings->skip_per_hang)
+		return false;
+	settings->skipped += settings->skip_per_hang;
+	return true;
 }

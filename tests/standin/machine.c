@@ -62,7 +62,7 @@ static bool covers(const char *call, const char *symbol)
 }
 
 /* It exists only where clock.c is preloaded. */
-__attribute__((weak, visibility("default"))) void standin_clock_skip_hang(void);
+__attribute__((weak, visibility("default"))) bool standin_clock_skip_hang(void);
 
 static void record_stall(void)
 {
@@ -85,11 +85,13 @@ void machine_stall(long delay_ms)
 
 	if (delay_ms != 0)
 		record_stall();
-	if (delay_ms < 0 && standin_clock_skip_hang)
-		standin_clock_skip_hang();
-	if (delay_ms < 0)
-		for (;;)
+	/* The clock is moved again and again, since the caller's parent may have yet to set its deadline. */
+	while (delay_ms < 0) {
+		if (standin_clock_skip_hang && standin_clock_skip_hang())
+			usleep(50 * 1000);
+		else
 			pause();
+	}
 	while (nanosleep(&left, &left) != 0 && errno == EINTR)
 		;
 }

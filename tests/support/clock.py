@@ -56,5 +56,5 @@ class Clock:
         self._settings.stopped_at = time.monotonic_ns() + SECOND // 50
 
     def skip_hangs(self) -> None:
-        """A minute passes whenever a driver call hangs, which is longer than allot waits for it."""
+        """Minutes pass in moments while a driver call hangs, so that allot gives up on it at once."""
         self._settings.skip_per_hang = 60 * SECOND

@@ -38,15 +38,17 @@ def outwait_readings(node: Node) -> None:
     """Waits until allot no longer goes by what the driver said before this call.
 
     A reading is out of use once it has expired, or once two more have ended: the first of those may have been
-    under way already.
+    under way already. A waiter also has a reading of its own, which only expires.
     """
+    began = time.monotonic()
     seen: dict[int, dict[int, float]] = {}
 
     def are_out_of_use() -> bool:
         for device, read_at in enumerate(_times(node)[1]):
             seen.setdefault(device, {}).setdefault(read_at, time.monotonic())
         expired = time.monotonic() - READING_LIFE
-        return all(len(readings) > 2 or max(readings.values()) < expired for readings in seen.values())
+        are_replaced = (len(readings) > 2 or max(readings.values()) < expired for readings in seen.values())
+        return began < expired and all(are_replaced)
 
     wait_until(are_out_of_use)
 

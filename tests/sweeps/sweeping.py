@@ -90,8 +90,9 @@ def report(node, folder="logs"):
 
 def counts(node, folder="logs"):
     document = report(node, folder)
+    # The released version has no "pending".
     keys = ("succeeded", "failed", "running", "pending", "unfinished")
-    return {key: document[key] for key in keys if document[key]}
+    return {key: document[key] for key in keys if document.get(key)}
 
 
 def leases(node, state):

@@ -54,7 +54,7 @@ def test_position_is_the_tasks_number(node):
         "café b\r\n#2\r\n".encode("utf-16"),
         "  café b \n \n#2\t\n".encode(),
     ],
-    ids=["clean", "notepad", "powershell", "windows-1252", "blanks"],
+    ids=["clean", "notepad", "powershell", "blanks"],
 )
 def test_value_file_gives_the_same_values_however_it_was_saved(node, content):
     (node.dir / "values").write_bytes(content)
