@@ -163,7 +163,6 @@ for group; do
 	test)
 		need tmux has tmux
 		need strace has strace
-		need faketime has faketime
 		need_python test
 		;;
 	lint)

@@ -1,7 +1,7 @@
 /*
  * A clock that a test can move or stop, for LD_PRELOAD. All processes that share the file STANDIN_CLOCK see a
- * change at once. libfaketime is no use here: it keeps a semaphore in /dev/shm, which a process that a test
- * kills leaves behind.
+ * change at once. libfaketime keeps a semaphore in /dev/shm, which would stay there whenever a test kills a
+ * process.
  */
 #include "machine.h"
 
@@ -48,6 +48,7 @@ static int64_t real_time(clockid_t clock)
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved.
 EXPORT int clock_gettime(clockid_t clock, struct timespec *result)
 {
 	/* Another library's constructor may ask before this one's has run. */
@@ -67,6 +68,7 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *result)
 	return 0;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 EXPORT time_t time(time_t *result)
 {
 	struct timespec now;

@@ -86,12 +86,11 @@ void machine_stall(long delay_ms)
 	if (delay_ms != 0)
 		record_stall();
 	/* The clock is moved again and again, since the caller's parent may have yet to set its deadline. */
-	while (delay_ms < 0) {
-		if (standin_clock_skip_hang && standin_clock_skip_hang())
-			usleep(50 * 1000);
-		else
+	while (delay_ms < 0 && standin_clock_skip_hang && standin_clock_skip_hang())
+		usleep(50 * 1000);
+	if (delay_ms < 0)
+		for (;;)
 			pause();
-	}
 	while (nanosleep(&left, &left) != 0 && errno == EINTR)
 		;
 }

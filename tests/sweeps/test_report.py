@@ -98,7 +98,8 @@ def test_time_of_tasks_without_a_device_is_part_of_the_sweep(node):
     assert report(node)["elapsed"] >= 0.2
 
 
-def test_pause_before_a_resume_is_left_out_of_the_timeline(node):
+def test_pause_before_a_resume_is_left_out_of_the_timeline(node, clock):
+    clock.set_date("2027-01-01T00:00+00:00")  # a week after the journal's last line
     shutil.copytree(FORMAT_1, node.dir, dirs_exist_ok=True)
     earlier = report(node)["elapsed"]
     (node.dir / "mended").touch()

@@ -231,11 +231,13 @@ def test_wide_characters_do_not_wrap_a_line(node, cards):
     assert row(screen, job.lease).endswith("...")
 
 
-def test_hung_driver_does_not_freeze_the_keys(node, cards):
+def test_hung_driver_does_not_freeze_the_keys(node, clock, cards):
     job = Job(node).running()
     node.nvidia.hang("nvmlInit")
     emulator = Emulator(node, env={"ALLOT_DRIVER_TIMEOUT": "100s"})
     emulator.allot("top")
+    emulator.shows("slow to answer")
+    clock.advance(10)  # that remark's time on the screen
     emulator.shows("the driver has not answered", job.lease)
     emulator.press("?")
     emulator.shows("Any key goes back")
