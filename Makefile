@@ -86,6 +86,8 @@ bench: testable
 docs: testable
 	$(BUILD)/feature-page <docs/capabilities.md >$(BUILD)/capabilities.md
 	cp $(BUILD)/capabilities.md docs/capabilities.md
+	PYTHONPATH=tests $(python) scripts/renew_guides.py
+	PYTHONPATH=tests $(python) scripts/draw_pictures.py
 
 lint:
 	@scripts/provide.sh build unit test lint

@@ -26,7 +26,7 @@ name=$("$build/allot" --version | tr ' ' -)-linux-$(uname -m)
 tree=$build/stage/$name
 DESTDIR='' cmake --install "$build" --prefix "$tree" --strip >/dev/null
 mkdir -p "$tree/share/doc/allot"
-cp LICENSE docs/*.md "$tree/share/doc/allot"
+cp -R LICENSE docs/* "$tree/share/doc/allot"
 # libyaml is linked in, so its licence must go along. conda keeps that with the unpacked package.
 package=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$toolchain"/conda-meta/yaml-*.json)
 if ! cat "$package"/info/licenses/* >"$tree/share/doc/allot/LICENSE.libyaml"; then
