@@ -212,6 +212,6 @@ int command_doctor(const struct settings *settings)
 		text_printf(&out, "%zu problem%s to fix\n", report.problem_count,
 			    plural(report.problem_count));
 	else
-		text_add(&out, "nothing needs mending\n");
+		text_add(&out, "no problems found\n");
 	return print_result(&out) ?: report.problem_count > 0;
 }

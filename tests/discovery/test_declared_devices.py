@@ -134,7 +134,7 @@ def test_doctor_points_to_the_section_until_it_is_there(node, name, add, cards):
     assert f"[devices {name}] from docs/declared-devices.md" in before.stdout
     assert "1 problem to fix" in before.stdout
     configure(node, section_of_manual(name))
-    assert "nothing needs mending" in node.allot("doctor").stdout
+    assert "no problems found" in node.allot("doctor").stdout
 
 
 @pytest.mark.parametrize(

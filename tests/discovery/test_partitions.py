@@ -46,7 +46,7 @@ def test_a_card_without_partitions_is_never_handed_out(node):
 
 def test_a_partitioned_card_needs_no_mending(node):
     MigCard(node, layout=MIXED)
-    assert "nothing needs mending" in node.allot("doctor").stdout
+    assert "no problems found" in node.allot("doctor").stdout
 
 
 def test_a_mask_that_holds_a_slices_uuid_gives_that_slice(node):

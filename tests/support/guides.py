@@ -30,11 +30,18 @@ CHANGES: dict[str, Callable[[Node], None]] = {
 # The guides leave out the line that says that the machine is simulated.
 SIMULATED = re.compile(r"^(allot: )?simulated machine \S+\n| \(simulated machine\)", re.MULTILINE)
 
-# What differs from run to run: ids, dates, durations, pids, and which of several free cards a task took.
+# What differs from run to run.
 VARYING = re.compile(
-    r"\b[0-9a-f]{8}\b(?!-)|\d{8}-\d{6}(-\d+)?|\d{4}-\d\d-\d\d \d\d:\d\d|\b[\d.]+s\b|\b(\d+[dhm])+(\d+s)?\b"
-    r"|(?:(?<=you)|(?<=other)|(?<=pid)) +\d+\b(?!\.)|^\d+(?= +(you|other) )|(?<= )GPU \d(?=  )|\b0\.0\d\b",
-    re.MULTILINE,
+    "|".join(
+        [
+            r"\b[0-9a-f]{8}\b(?!-)",  # an id
+            r"\d{4}-\d\d-\d\d \d\d:\d\d",  # a date
+            r"\b(\d+[dhm])*[\d.]+s\b",  # a duration
+            r"(?:(?<=you )|(?<=other )|(?<=pid )) *\d+\b(?!\.| GPU)|\b\d{5}\b",  # a pid, or a port
+            r"(?<=  )GPU \d(?=  )",  # which of several free cards a task took
+            r"\b0\.0\d\b|(?<= )-(?= )",  # hours, which may be unknown for a short job
+        ]
+    )
 )
 
 # It puts the simulated machine behind the name that the guides use.
@@ -109,6 +116,7 @@ class Reader:
             self.node.run(command, env, stdout=output, stderr=subprocess.STDOUT, timeout=120, **who)
             output.seek(0)
             text = SIMULATED.sub("", output.read())
+        text = text.replace(f"{self.node.binary} --sysroot {self.node.root}", "allot")
         return text.replace(f"{self.node.dir}/", "").replace(str(self.node.state), "/run/allot")
 
 
