@@ -80,7 +80,8 @@ struct device {
 
 	struct pci_address pci;
 	unsigned partition;
-	int numa; /* or -1 */
+	double fraction; /* of its card's compute slices, for a partition; 0 if all or unknown */
+	int numa;        /* or -1 */
 	struct bitset cpus;
 
 	enum reason reason;

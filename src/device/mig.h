@@ -1,12 +1,15 @@
 /* A card's partitions, and the ways in which its driver says it can be partitioned. */
 #pragma once
 
+#include <limits.h>
+
 #include "device/inventory.h"
 
 #define MIG_MOST_PROFILES 48
 #define MIG_MOST_SLOTS 64
 #define MIG_MOST_SLICES 16
 #define MIG_HIGHEST_INSTANCE 4095
+#define MIG_NAME_SIZE 32
 #define MIG_ENGINE_KINDS 4 /* video decoders and encoders, JPEG and optical flow */
 
 /*
@@ -14,7 +17,7 @@
  * number of both.
  */
 struct mig_profile {
-	char name[32];
+	char name[MIG_NAME_SIZE];
 	unsigned id; /* the driver's: sparse, and different from card to card */
 	unsigned slices;
 	unsigned most; /* how many instances can exist at once */
@@ -39,6 +42,7 @@ struct mig_instance {
 	struct mig_computes computes;
 	unsigned id;   /* the driver's id, if the instance exists */
 	char user[96]; /* who is using it, so that it cannot change; or empty */
+	bool is_made;  /* for a job, by --mig, so it may make way for another */
 };
 
 struct mig_layout {
@@ -46,6 +50,13 @@ struct mig_layout {
 	struct mig_instance instances[MIG_MOST_SLOTS]; /* in order of their starts */
 	size_t count;
 };
+
+#define FOR_EACH_INSTANCE(each, layout)                                                                      \
+	for (__typeof__(&(layout)->instances[0]) each = (layout)->instances;                                 \
+	     (each) < (layout)->instances + (layout)->count; (each)++)
+#define FOR_EACH_START(start, profile)                                                                       \
+	for (unsigned start = 0; (start) < MIG_MOST_SLOTS; (start)++)                                        \
+		if ((profile)->starts >> (start)&1)
 
 struct mig_card {
 	const struct vendor *vendor;
@@ -56,6 +67,7 @@ struct mig_card {
 	bool capable;
 	bool pending;      /* the mode changes at the next reset */
 	char trouble[256]; /* what could not be read, and why; or empty */
+	bool is_denied;    /* the trouble is that this process lacks a privilege */
 	struct mig_profile profiles[MIG_MOST_PROFILES];
 	size_t profile_count;
 	struct mig_layout layout;
@@ -66,6 +78,14 @@ struct mig_cards {
 	struct mig_card *items;
 	size_t count;
 };
+
+#define SCOPED_MIG_CARDS SCOPED(mig_cards_free) struct mig_cards
+
+static inline void mig_cards_free(struct mig_cards *cards)
+{
+	free(MOVE(cards->items));
+	cards->count = 0;
+}
 
 enum mig_action {
 	MIG_ENABLE,
@@ -97,6 +117,8 @@ struct partitioner {
 	 */
 	int (*take_step)(const struct machine *machine, const struct mig_card *card, struct mig_step step,
 			 unsigned *created, struct error *error);
+	/* For messages: what an administrator can do so that a user may make and destroy instances. */
+	const char *grant;
 };
 
 /* While MIG is off the layout is known to be empty, even if the driver refused other queries. */
@@ -109,6 +131,15 @@ static inline bool mig_layout_is_known(const struct mig_card *card)
 static inline unsigned mig_partition(unsigned instance, unsigned compute)
 {
 	return 1 + instance * MIG_MOST_SLICES + compute;
+}
+
+/* No device has this number. Whoever changes a card's instances holds its lock. */
+#define MIG_LAYOUT_PARTITION UINT_MAX
+
+/* Nor has any device one of these, which stand for the places where an instance could be made. */
+static inline unsigned mig_placement_partition(const struct mig_profile *profile, unsigned start)
+{
+	return 1U << 31 | (profile->id % (1U << 24) * MIG_MOST_SLOTS + start);
 }
 
 static inline unsigned mig_instance_of(unsigned partition)

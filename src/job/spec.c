@@ -1,10 +1,12 @@
 #include "job/spec.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/escape.h"
 #include "base/quantity.h"
 #include "base/words.h"
+#include "device/mig.h"
 #include "lease/cancel.h"
 #include "lease/lease.h"
 
@@ -87,6 +89,14 @@ static int read_name(void *field, const char *value, struct error *error)
 	return read_text(field, value, error);
 }
 
+static int read_profile(void *field, const char *value, struct error *error)
+{
+	if (!isdigit((unsigned char)*value) || strlen(value) >= MIG_NAME_SIZE || strpbrk(value, ":, "))
+		return fail(error, ERROR_INPUT, "give one, such as 1g.10gb; 'allot mig profiles' lists them",
+			    "'%.60s' is not the name of a profile", value);
+	return read_text(field, value, error);
+}
+
 static int read_needs(void *field, const char *value, struct error *error)
 {
 	return needs_parse(field, value, error);
@@ -150,6 +160,8 @@ const struct option job_options[] = {
 	  "N whole devices (default 1), a share of one (0.25), all, or 0" },
 	{ 'm', "--gpu-mem", "SIZE|auto", A_REQUEST, read_booking, FIELD(request),
 	  "book this much on each device, or what the job is measured to need" },
+	{ 0, "--mig", "PROFILE", A_LIMIT, read_profile, FIELD(request.profile),
+	  "a MIG slice such as 1g.10gb, made for the job if none is free" },
 	{ 0, "--enforce", NULL, A_LIMIT, read_flag, FIELD(enforce),
 	  "end the job, with status 137, if it uses more than it booked" },
 	{ 0, "--min-gpu-mem", "SIZE", A_REQUEST, read_size, FIELD(request.min_memory),
@@ -160,7 +172,7 @@ const struct option job_options[] = {
 	  "only this vendor's devices" },
 	{ 0, "--device", "LIST", A_REQUEST | IN_BIND, read_text, FIELD(request.devices),
 	  "only these: ids, or indices as 'allot ls' shows them" },
-	{ 0, "--exclude", "LIST", A_COMMAND | IN_LIBRARY, read_text, FIELD(request.unwanted),
+	{ 0, "--exclude", "LIST", A_REQUEST, read_text, FIELD(request.unwanted),
 	  "any devices but these" },
 	{ 0, "--need", "FEATURE", A_REQUEST, read_needs, FIELD(request.needs),
 	  "only devices that are known to have it; see 'allot can'" },
@@ -194,6 +206,8 @@ const struct option job_options[] = {
 	{ 0, "--command", "TEXT", IN_LIBRARY | IN_ENCODING, read_text, FIELD(command), NULL },
 	{ 0, "--outer-model", "TEXT", IN_ENCODING, read_text, FIELD(request.outer_model), NULL },
 	{ 0, "--outer-vendor", "NAME", IN_ENCODING, read_text, FIELD(request.outer_vendor), NULL },
+	{ 0, "--outer-device", "LIST", IN_ENCODING, read_text, FIELD(request.outer_devices), NULL },
+	{ 0, "--outer-exclude", "LIST", IN_ENCODING, read_text, FIELD(request.outer_unwanted), NULL },
 	{ 0, "--estimate", "NUMBERS", IN_ENCODING, read_estimate, FIELD(request.estimate), NULL },
 	{ 0, "--has-more", NULL, IN_ENCODING, read_flag, FIELD(request.has_more), NULL },
 	{ 0, "--only", "KEYS", IN_ENCODING, read_keys, FIELD(request.only), NULL },
@@ -227,8 +241,22 @@ void job_spec_set_command(struct job_spec *spec, struct text *line, char *const 
 		words_add(&spec->arguments, *words);
 }
 
+static int check_slice(const struct request *request, struct error *error)
+{
+	if (request->all || request->count > 1 || request->share < WHOLE || request->memory ||
+	    request->is_auto)
+		return fail(error, ERROR_INPUT, "leave out -g and -m, or use --model for slices that exist",
+			    "--mig gives a job one slice, and all of it");
+	if (request->needs.count > 0)
+		return fail(error, ERROR_INPUT, "choose the cards with --model or --device",
+			    "--need cannot be asked of a slice that --mig has yet to make");
+	return 0;
+}
+
 int job_spec_check_share(const struct job_spec *spec, struct error *error)
 {
+	if (request_is_for_slice(&spec->request))
+		return check_slice(&spec->request, error);
 	if (spec->request.is_auto && spec->enforce)
 		return fail(error, ERROR_INPUT, "give a size to -m, or leave out --enforce",
 			    "-m auto books whatever the job uses, so there is no limit to enforce");
@@ -236,6 +264,25 @@ int job_spec_check_share(const struct job_spec *spec, struct error *error)
 		return fail(error, ERROR_INPUT, "give one of them",
 			    "-m and a fraction for -g both name a share");
 	return 0;
+}
+
+/* A line's slice replaces the amount on the command line, and a line's amount replaces its slice. */
+static void refine_slice(struct request *request, const struct request *outer)
+{
+	bool has_own_amount = request->count != outer->count || request->all != outer->all ||
+			      request->share != outer->share || request->memory != outer->memory ||
+			      request->is_auto != outer->is_auto;
+
+	if (request->profile == outer->profile && has_own_amount) {
+		request->profile = NULL;
+	} else if (request->profile != outer->profile && !has_own_amount) {
+		request->count = 1;
+		request->share = WHOLE;
+		request->memory = 0;
+		request->all = request->is_auto = false;
+	}
+	request->outer_devices = request->devices == outer->devices ? NULL : outer->devices;
+	request->outer_unwanted = request->unwanted == outer->unwanted ? NULL : outer->unwanted;
 }
 
 int job_spec_refine(struct job_spec *spec, char **words, const struct option *other_options,
@@ -257,6 +304,7 @@ int job_spec_refine(struct job_spec *spec, char **words, const struct option *ot
 	request->min_memory = MAX(request->min_memory, outer.min_memory);
 	request->outer_model = request->model == outer.model ? NULL : outer.model;
 	request->outer_vendor = request->vendor == outer.vendor ? NULL : outer.vendor;
+	refine_slice(request, &outer);
 	/* The line's way to name a share replaces the command line's other way. */
 	if (request->share < WHOLE && request->memory == outer.memory && request->is_auto == outer.is_auto) {
 		request->memory = 0;
@@ -343,6 +391,12 @@ static void add_request(struct text *out, const struct request *request)
 	for (size_t i = 0; i < request->needs.count; i++)
 		add_text(out, "need", request->needs.items[i].text);
 	add_text(out, "device", request->devices);
+	if (request_is_for_slice(request)) {
+		add_text(out, "mig", request->profile);
+		add_text(out, "exclude", request->unwanted);
+		add_text(out, "outer-device", request->outer_devices);
+		add_text(out, "outer-exclude", request->outer_unwanted);
+	}
 	add_keys(out, "only", &request->only);
 	add_keys(out, "excluded", &request->excluded);
 	add_keys(out, "avoided", &request->avoided);

@@ -66,12 +66,6 @@ int mig_cards_read(struct mig_cards *cards, const struct context *context, struc
 	return 0;
 }
 
-void mig_cards_free(struct mig_cards *cards)
-{
-	free(MOVE(cards->items));
-	cards->count = 0;
-}
-
 int mig_card_refresh(struct mig_card *card, const struct machine *machine, struct error *error)
 {
 	SCOPED_MIG_CARDS cards = { 0 };

@@ -4,14 +4,12 @@
 #include "device/mig.h"
 #include "lease/lease.h"
 
-#define SCOPED_MIG_CARDS SCOPED(mig_cards_free) struct mig_cards
-
 /*
  * Reads the cards from their drivers. Users are filled in from the context's inventory and its copy of the
  * ledger.
  */
 int mig_cards_read(struct mig_cards *cards, const struct context *context, struct error *error);
-void mig_cards_free(struct mig_cards *cards);
+
 /* Reads one card's state again, leaving out its users. */
 int mig_card_refresh(struct mig_card *card, const struct machine *machine, struct error *error);
 /* Parses `list`, which is "all" or a list of indices, PCI addresses or ids. NULL also means all. */

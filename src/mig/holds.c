@@ -1,7 +1,5 @@
 #include "mig/holds.h"
 
-#define LAYOUT_PARTITION UINT_MAX /* a number that no device has */
-
 /* A lease is on devices of an inventory, and these may not exist yet. So each hold has a made-up one. */
 struct hold {
 	struct hold *next;
@@ -85,7 +83,7 @@ int hold_whole_card(struct holds *holds, const struct mig_card *card, struct err
 
 int hold_layout(struct holds *holds, const struct mig_card *card, struct error *error)
 {
-	return take(holds, card, LAYOUT_PARTITION, 1, error);
+	return take(holds, card, MIG_LAYOUT_PARTITION, 1, error);
 }
 
 int hold_instance(struct holds *holds, const struct mig_card *card, unsigned id, unsigned slices,

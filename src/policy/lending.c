@@ -23,6 +23,27 @@ static nanos end_of_holding(const struct holding *holding, nanos now)
 	return end < now - CLAIM_TIME ? FOREVER : end;
 }
 
+static void book(struct queue_device *device, const struct holding *holding, uint64_t share, nanos now)
+{
+	device->booked += share;
+	if (holding->request.is_preemptible) {
+		device->yielding += share;
+		device->yielding_since =
+			MIN(device->yielding_since, holding->is_leaving ? FOREVER : holding->started_at);
+	} else {
+		device->free_by = MAX(device->free_by, end_of_holding(holding, now));
+	}
+}
+
+/* A slice with an outside process is never destroyed, even for a request that would share it. */
+static void bar_placements(struct queue_device *devices, int c)
+{
+	if (devices[c].outside > 0 && devices[c].booked == 0 && devices[c].barred < WHOLE)
+		FOR_EACH_OVERLAP (o, devices, c)
+			if (devices[o].slice.is_placement)
+				devices[o].barred = WHOLE;
+}
+
 void lending_book(struct schedule *schedule, nanos now)
 {
 	for (struct queue_device *device = schedule->devices;
@@ -37,18 +58,15 @@ void lending_book(struct schedule *schedule, nanos now)
 			struct queue_device *device = &schedule->devices[c];
 
 			holding->has_outside_use |= device->outside > 0;
-			device->booked += share_of(holding, device);
 			device->packed.jobs += holding->request.packing_owner != 0;
-			if (holding->request.is_preemptible) {
-				device->yielding += share_of(holding, device);
-				device->yielding_since =
-					MIN(device->yielding_since,
-					    holding->is_leaving ? FOREVER : holding->started_at);
-			} else {
-				device->free_by = MAX(device->free_by, end_of_holding(holding, now));
+			FOR_EACH_OVERLAP (o, schedule->devices, c) {
+				book(&schedule->devices[o], holding, share_of(holding, device), now);
+				schedule->devices[o].slice.taken |= device->slice.slots;
 			}
 		}
 	}
+	for (int c = 0; c < (int)schedule->device_count; c++)
+		bar_placements(schedule->devices, c);
 }
 
 /* What ordinary jobs will still hold of the device after that time. */
@@ -94,14 +112,16 @@ nanos lending_note(struct schedule *schedule, const struct queue_waiter *waiter,
 		if (!bitset_has(&judgement->free, c))
 			start = MAX(start, lending_room_by(schedule, c, waiter, now));
 	FOR_EACH_BIT (c, &judgement->counts_on) {
-		struct queue_device *device = &schedule->devices[c];
+		FOR_EACH_OVERLAP (o, schedule->devices, c) {
+			struct queue_device *device = &schedule->devices[o];
 
-		if (judgement->verdict == VERDICT_GO)
-			device->starting += queue_share(device, waiter);
-		else
-			device->needed_at = MIN(device->needed_at, start == FOREVER ? 0 : start);
-		if (!waiter->is_preemptible)
-			device->free_by = MAX(device->free_by, end_of(start, waiter->duration));
+			if (judgement->verdict == VERDICT_GO)
+				device->starting += queue_share(&schedule->devices[c], waiter);
+			else
+				device->needed_at = MIN(device->needed_at, start == FOREVER ? 0 : start);
+			if (!waiter->is_preemptible)
+				device->free_by = MAX(device->free_by, end_of(start, waiter->duration));
+		}
 	}
 	return start;
 }
@@ -119,10 +139,8 @@ static void set_giving_way(struct holding *holding, struct queue_device *devices
 {
 	holding->must_give_way = gives_way;
 	FOR_EACH_BIT (c, holding->request.candidates)
-		if (gives_way)
-			devices[c].yielding += share_of(holding, &devices[c]);
-		else
-			devices[c].yielding -= share_of(holding, &devices[c]);
+		FOR_EACH_OVERLAP (o, devices, c)
+			devices[o].yielding += (gives_way ? 1 : -1) * share_of(holding, &devices[c]);
 }
 
 static bool can_start(struct judgement *judgement, const struct queue_device *devices,
@@ -135,6 +153,7 @@ static bool can_start(struct judgement *judgement, const struct queue_device *de
 void lending_displace(struct schedule *schedule, struct queue_device *devices, struct holding **jobs,
 		      const struct queue_waiter *waiter, struct judgement *judgement)
 {
+	struct bitset wanted = queue_with_overlaps(devices, waiter->candidates);
 	size_t count = 0;
 	size_t marked = 0;
 
@@ -144,8 +163,7 @@ void lending_displace(struct schedule *schedule, struct queue_device *devices, s
 	     each++)
 		if (each->must_give_way)
 			set_giving_way(each, devices, true);
-		else if (each->request.is_preemptible &&
-			 bitset_intersects(each->request.candidates, waiter->candidates))
+		else if (each->request.is_preemptible && bitset_intersects(each->request.candidates, &wanted))
 			jobs[count++] = each;
 	qsort(jobs, count, sizeof(struct holding *), by_giving_way);
 	while (marked < count && !can_start(judgement, devices, waiter))

@@ -70,6 +70,30 @@ unsigned mig_slot_count(const struct mig_card *card)
 	return MIN(count, MIG_MOST_SLOTS);
 }
 
+struct mig_resources mig_card_resources(const struct mig_card *card)
+{
+	struct mig_resources whole = { 0 };
+
+	for (const struct mig_profile *profile = card->profiles;
+	     profile < card->profiles + card->profile_count; profile++) {
+		whole.slices = MAX(whole.slices, profile->slices * profile->most);
+		for (size_t kind = 0; kind < MIG_ENGINE_KINDS; kind++)
+			whole.engines[kind] =
+				MAX(whole.engines[kind], profile->engines[kind] * profile->most);
+	}
+	return whole;
+}
+
+bool mig_take_resources(struct mig_resources *used, const struct mig_profile *profile,
+			const struct mig_resources *whole)
+{
+	bool fits = (used->slices += profile->slices) <= whole->slices;
+
+	for (size_t kind = 0; kind < MIG_ENGINE_KINDS; kind++)
+		fits &= (used->engines[kind] += profile->engines[kind]) <= whole->engines[kind];
+	return fits;
+}
+
 const struct mig_instance *mig_find_instance(const struct mig_layout *layout, unsigned profile,
 					     unsigned start)
 {

@@ -14,6 +14,18 @@ void mig_describe_step(struct text *out, const struct mig_card *card, struct mig
 void mig_describe_slots(struct text *out, const struct mig_profile *profile, unsigned start);
 unsigned mig_slot_count(const struct mig_card *card);
 
+/* Placements say nothing of compute slices or media engines, of which a card has only so many. */
+struct mig_resources {
+	unsigned slices;
+	unsigned engines[MIG_ENGINE_KINDS];
+};
+
+/* The card's own: the most that the instances of any one profile can take. */
+struct mig_resources mig_card_resources(const struct mig_card *card);
+/* Adds what one instance takes, and returns whether the sum is still within `whole`. */
+bool mig_take_resources(struct mig_resources *used, const struct mig_profile *profile,
+			const struct mig_resources *whole);
+
 const struct mig_instance *mig_find_instance(const struct mig_layout *layout, unsigned profile,
 					     unsigned start);
 /*

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "policy/mig_search.h"
+#include "policy/mig_slices.h"
 
 #define LARGEST_COUNT 999
 
@@ -165,10 +166,8 @@ static bool search_for(const struct mig_card *card, struct amounts left, struct 
  */
 static bool already_has(const struct mig_card *card, const struct amounts *amounts)
 {
-	static const struct mig_computes none;
-
-	for (size_t i = 0; i < card->layout.count; i++)
-		if (memcmp(&card->layout.instances[i].computes, &none, sizeof none) == 0)
+	FOR_EACH_INSTANCE (each, &card->layout)
+		if (mig_instance_is_empty(each))
 			return false;
 	for (size_t p = 0; p < card->profile_count; p++)
 		for (unsigned size = 1; size <= MIG_MOST_SLICES; size++)

@@ -13,8 +13,7 @@ enum criterion {
 /* The scores of the instances placed so far, and the resources that they use. */
 struct tally {
 	unsigned scores[CRITERION_COUNT];
-	unsigned slices;
-	unsigned engines[MIG_ENGINE_KINDS];
+	struct mig_resources used;
 };
 
 struct choice {
@@ -29,7 +28,7 @@ struct search {
 	unsigned slot_count;
 	uint64_t in_use; /* slots */
 	const struct mig_instance *existing[MIG_MOST_SLOTS];
-	struct tally whole; /* the card's slices and engines: the most that any one profile can take */
+	struct mig_resources whole;
 	unsigned placed[MIG_MOST_PROFILES];
 
 	struct choice path[MIG_MOST_SLOTS];
@@ -65,26 +64,13 @@ static bool is_promising(const struct search *search, struct tally bound, unsign
 		slices += MIN(demand->count, room) * profile->slices;
 		bound.scores[INSTANCES_MET] += MIN(demand->count, room);
 	}
-	bound.scores[SLICES_MET] += MIN(slices, search->whole.slices - bound.slices);
+	bound.scores[SLICES_MET] += MIN(slices, search->whole.slices - bound.used.slices);
 	for (; slot < search->slot_count; slot++) {
 		bound.scores[BUSY_WANTED] += is_busy(search->existing[slot]);
 		bound.scores[KEPT_AS_THEY_ARE] += search->existing[slot] != NULL;
 		bound.scores[KEPT_IN_PART] += search->existing[slot] != NULL;
 	}
 	return beats_best(search, bound.scores);
-}
-
-/* Placements say nothing of compute slices or media engines, of which a card has only so many. */
-static bool take_resources(const struct search *search, struct tally *tally, unsigned index)
-{
-	const struct mig_profile *profile = &search->card->profiles[index];
-	bool fits = search->placed[index] < profile->most &&
-		    (tally->slices += profile->slices) <= search->whole.slices;
-
-	for (size_t kind = 0; kind < MIG_ENGINE_KINDS; kind++)
-		fits = fits &&
-		       (tally->engines[kind] += profile->engines[kind]) <= search->whole.engines[kind];
-	return fits;
 }
 
 static bool is_within(const struct mig_computes *some, const struct mig_computes *all)
@@ -99,11 +85,14 @@ static void fill_from(struct search *search, const struct tally *tally, unsigned
 
 static void try_choice(struct search *search, struct tally tally, struct choice choice, size_t depth)
 {
-	if (!take_resources(search, &tally, choice.profile))
+	const struct mig_profile *profile = &search->card->profiles[choice.profile];
+
+	if (search->placed[choice.profile] >= profile->most ||
+	    !mig_take_resources(&tally.used, profile, &search->whole))
 		return;
 	search->path[depth] = choice;
 	search->placed[choice.profile]++;
-	fill_from(search, &tally, choice.start + search->card->profiles[choice.profile].size, depth + 1);
+	fill_from(search, &tally, choice.start + profile->size, depth + 1);
 	search->placed[choice.profile]--;
 }
 
@@ -160,13 +149,7 @@ static void init_search(struct search *search)
 {
 	const struct mig_card *card = search->card;
 
-	for (const struct mig_profile *profile = card->profiles;
-	     profile < card->profiles + card->profile_count; profile++) {
-		search->whole.slices = MAX(search->whole.slices, profile->slices * profile->most);
-		for (size_t kind = 0; kind < MIG_ENGINE_KINDS; kind++)
-			search->whole.engines[kind] =
-				MAX(search->whole.engines[kind], profile->engines[kind] * profile->most);
-	}
+	search->whole = mig_card_resources(card);
 	for (const struct mig_instance *each = card->layout.instances;
 	     each < card->layout.instances + card->layout.count; each++) {
 		search->existing[each->start] = each;

@@ -90,7 +90,8 @@ bool order_begin(struct order *order, const struct schedule *schedule, const str
 	if (!order->waiters || !order->following || !add_holdings(order, schedule, accounts, now))
 		return false;
 	for (size_t c = 0; c < schedule->device_count; c++)
-		bitset_add(&order->every_device, c);
+		if (!schedule->devices[c].slice.is_placement)
+			bitset_add(&order->every_device, c);
 	for (size_t i = 0; i < count; i++) {
 		order->waiters[i] = schedule->waiters[i];
 		if (!enter_user(order, accounts, schedule->waiters[i].user))

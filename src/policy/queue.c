@@ -2,6 +2,30 @@
 
 #include "policy/groups.h"
 
+void queue_link_slices(struct queue_device *devices, size_t count)
+{
+	for (int c = 0; c < (int)count; c++) {
+		int earlier = devices[c].slice.slots ? c - 1 : -1;
+
+		while (earlier >= 0 && !(devices[earlier].slice.slots &&
+					 devices[earlier].slice.card == devices[c].slice.card))
+			earlier--;
+		devices[c].slice.next = earlier < 0 ? c : devices[earlier].slice.next;
+		if (earlier >= 0)
+			devices[earlier].slice.next = c;
+	}
+}
+
+struct bitset queue_with_overlaps(const struct queue_device *devices, const struct bitset *set)
+{
+	struct bitset all = { 0 };
+
+	FOR_EACH_BIT (c, set)
+		FOR_EACH_OVERLAP (o, devices, c)
+			bitset_add(&all, o);
+	return all;
+}
+
 int64_t queue_room(const struct queue_device *device)
 {
 	return (int64_t)device->capacity - (int64_t)device->booked - (int64_t)device->promised;
@@ -95,9 +119,10 @@ static int prefer(const struct queue_device *a, const struct queue_device *b,
 {
 	int64_t spare_a = queue_room_to_spare(a, waiter);
 	int64_t spare_b = queue_room_to_spare(b, waiter);
+	int by_rank = COMPARE(b->slice.rank, a->slice.rank);
 
 	if (spare_a < 0 && spare_b < 0)
-		return COMPARE(is_due_to(a, waiter), is_due_to(b, waiter)) ?: COMPARE(b->free_by, a->free_by) ?: COMPARE(spare_a, spare_b);
+		return COMPARE(is_due_to(a, waiter), is_due_to(b, waiter)) ?: COMPARE(b->free_by, a->free_by) ?: COMPARE(spare_a, spare_b) ?: by_rank;
 	if (spare_a < 0 || spare_b < 0)
 		return COMPARE(spare_a, spare_b);
 	if (must_displace(a, waiter) || must_displace(b, waiter))
@@ -105,7 +130,7 @@ static int prefer(const struct queue_device *a, const struct queue_device *b,
 			       ?: COMPARE(a->yielding_since, b->yielding_since);
 	if (a->packed.owner || b->packed.owner)
 		return COMPARE(b->packed.owner, a->packed.owner) ?: COMPARE(spare_a, spare_b);
-	return COMPARE(b->integrated, a->integrated) ?: COMPARE(spare_b, spare_a);
+	return COMPARE(b->integrated, a->integrated) ?: COMPARE(spare_b, spare_a) ?: by_rank;
 }
 
 static int group_of_candidate(const void *devices, int c, unsigned count)
@@ -202,8 +227,12 @@ void queue_judge(struct judgement *judgement, const struct queue_device *devices
 void queue_promise(struct queue_device *devices, const struct queue_waiter *waiter,
 		   const struct bitset *counts_on)
 {
-	FOR_EACH_BIT (c, counts_on)
-		devices[c].promised += need(&devices[c], waiter);
+	FOR_EACH_BIT (c, counts_on) {
+		FOR_EACH_OVERLAP (o, devices, c) {
+			devices[o].promised += need(&devices[c], waiter);
+			devices[o].slice.taken |= devices[c].slice.slots;
+		}
+	}
 }
 
 bool queue_needs(const struct queue_device *devices, const struct queue_waiter *waiter, const uint64_t *held)

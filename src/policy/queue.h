@@ -24,6 +24,7 @@ struct queue_device {
 	uint16_t runtime_index; /* where its vendor has groups */
 	bool integrated;
 	bool indivisible;
+	uint64_t fraction; /* of its card, for a partition; else 0 */
 
 	/* Lending. A time is FOREVER where it is not known. */
 	uint64_t starting; /* of what is promised, the part for waiters that can start now */
@@ -40,7 +41,48 @@ struct queue_device {
 		bool takes_more;
 		unsigned jobs;
 	} packed;
+
+	/*
+	 * A placement is a device that does not exist yet: a MIG slice that could be made at certain slots.
+	 * It overlaps other placements, and the slices that would be destroyed for it. Whatever is booked on
+	 * or promised of one device counts on all that it overlaps, so the rules for devices hold for slots
+	 * too.
+	 */
+	struct {
+		uint64_t card;
+		uint64_t slots; /* 0 for a device that never makes way for another */
+		unsigned rank;  /* among otherwise equal devices, a waiter takes the lowest */
+		bool is_placement;
+		/* The schedule sets these. */
+		int next;       /* the card's devices that have slots are a ring */
+		uint64_t taken; /* the slots of the overlapping devices that are booked or promised */
+	} slice;
 };
+
+/* Device `c` itself, and then each that shares a slot with it. */
+#define FOR_EACH_OVERLAP(each, devices, c)                                                                   \
+	for (int each = (c); (each) >= 0; (each) = queue_next_overlap(devices, c, each))
+
+/* Makes the rings. It must come before anything is booked or judged. */
+void queue_link_slices(struct queue_device *devices, size_t count);
+
+static inline int queue_next_overlap(const struct queue_device *devices, int c, int after)
+{
+	if (!devices[c].slice.slots)
+		return -1;
+	do
+		after = devices[after].slice.next;
+	while (!(devices[after].slice.slots & devices[c].slice.slots));
+	return after == c ? -1 : after;
+}
+
+struct bitset queue_with_overlaps(const struct queue_device *devices, const struct bitset *set);
+
+/* What a share of a device counts for, in fair share and usage. `fraction` is the device's. */
+static inline uint64_t amount_of_share(uint64_t share, uint64_t fraction)
+{
+	return MIN(share, WHOLE) * (fraction ?: WHOLE) / WHOLE;
+}
 
 struct queue_waiter {
 	const struct bitset *candidates;

@@ -72,11 +72,13 @@ static bool is_of(const struct device *device, const char *vendor, const char *m
 	       (!model || is_model(device, model));
 }
 
-static bool suits(const struct request *request, const struct device *device)
+bool request_suits(const struct request *request, const struct device *device)
 {
 	uint64_t total = device->memory.total;
 
 	if (request->excluded.count > 0 && key_set_has(&request->excluded, device_unique_key(device)))
+		return false;
+	if (request->profile && strcasecmp(request->profile, device->profile) != 0)
 		return false;
 	return is_of(device, request->vendor, request->model) &&
 	       is_of(device, request->outer_vendor, request->outer_model) &&
@@ -187,15 +189,16 @@ static int find_pinned(struct bitset *named, const struct request *request, cons
 int request_filter(const struct request *request, const struct inventory *inventory,
 		   struct bitset *candidates, struct error *error)
 {
+	const char *list = request_is_for_slice(request) ? NULL : request->devices;
 	struct bitset named = { 0 };
 
 	if ((request->only.count > 0 ? find_pinned(&named, request, inventory, error)
-				     : find_listed(&named, request->devices, inventory, error)) < 0)
+				     : find_listed(&named, list, inventory, error)) < 0)
 		return -1;
-	if (request->only.count > 0 || request->devices)
+	if (request->only.count > 0 || list)
 		bitset_intersect(candidates, &named);
 	for (size_t i = 0; i < inventory->usable; i++)
-		if (!suits(request, &inventory->devices[i]))
+		if (!request_suits(request, &inventory->devices[i]))
 			bitset_remove(candidates, i);
 	return 0;
 }
@@ -204,6 +207,8 @@ int request_pin_devices(struct request *request, const struct inventory *invento
 {
 	struct bitset named = { 0 };
 
+	if (request_is_for_slice(request))
+		return 0;
 	if (find_listed(&named, request->devices, inventory, error) < 0)
 		return -1;
 	FOR_EACH_BIT (i, &named)
@@ -219,7 +224,7 @@ void request_free(struct request *request)
 	key_set_free(&request->avoided);
 }
 
-static void describe_limits(struct text *out, const struct request *request)
+void request_describe_limits(struct text *out, const struct request *request)
 {
 	if (request->vendor)
 		text_printf(out, " --vendor %s", request->vendor);
@@ -240,7 +245,7 @@ static int refuse(const struct request *request, const struct inventory *invento
 	SCOPED_TEXT limits = { 0 };
 
 	describe_amount(&asked, MAX(request->count, 1), request->share, request->memory);
-	describe_limits(&limits, request);
+	request_describe_limits(&limits, request);
 	if (limits.length > 0)
 		text_printf(&asked, " with%s", text_string(&limits));
 	for (size_t i = 0; suitable == 0 && i < inventory->usable; i++) {
@@ -332,6 +337,10 @@ int request_resolve(const struct request *request, const struct inventory *inven
 	size_t richest = 0;
 	size_t most = 0;
 
+	if (request_is_for_slice(request)) {
+		*count = 1;
+		return 0;
+	}
 	request_drop_last_resorts(request, inventory, candidates);
 	if (keep_combinable(request, inventory, candidates, error) < 0)
 		return -1;

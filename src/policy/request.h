@@ -35,10 +35,15 @@ struct request {
 	const char *vendor;
 	const char *outer_model; /* the command line's, where an #allot line has one of its own */
 	const char *outer_vendor;
+	const char *profile; /* --mig: a slice of it, which may have to be made */
 	struct needs needs;
 	const char *devices;  /* ids or indices by commas, as they were typed */
 	const char *unwanted; /* the same, for --exclude */
-	struct key_set only;  /* if it has any, no other device will do, whatever `devices` now means */
+	/* For a slice, those lists name cards, and are never turned into keys. These are the command line's.
+	 */
+	const char *outer_devices;
+	const char *outer_unwanted;
+	struct key_set only; /* if it has any, no other device will do, whatever `devices` now means */
 	struct key_set excluded;
 	struct key_set avoided; /* these are taken only if no others are free */
 };
@@ -49,6 +54,11 @@ struct request {
 static inline bool request_is_packed(const struct request *request)
 {
 	return request->is_auto && request->estimate.kind != ESTIMATE_ALONE && request->count > 0;
+}
+
+static inline bool request_is_for_slice(const struct request *request)
+{
+	return request->profile && request->count > 0;
 }
 
 /* Why `-m auto` takes all of the device; or NULL. */
@@ -66,6 +76,8 @@ static inline uint64_t share_needed(uint64_t share, uint64_t memory, uint64_t to
 
 /* The set of all usable devices. Sets of devices hold their indices. */
 struct bitset usable_devices(const struct inventory *inventory);
+/* Whether the device passes the filter, apart from `needs` and the lists of those that are asked for. */
+bool request_suits(const struct request *request, const struct device *device);
 /* Removes from the set the devices that the filter rules out. `needs` is left to capabilities_filter. */
 int request_filter(const struct request *request, const struct inventory *inventory,
 		   struct bitset *candidates, struct error *error);
@@ -90,10 +102,13 @@ void request_drop_last_resorts(const struct request *request, const struct inven
 			       struct bitset *candidates);
 /*
  * Works out how many devices the request means, and keeps the candidates of vendors that have as many.
- * Fails with ERROR_IMPOSSIBLE, so that whatever passes can be met by waiting.
+ * Fails with ERROR_IMPOSSIBLE, so that whatever passes can be met by waiting. A slice needs no candidate
+ * here, since it may yet be made.
  */
 int request_resolve(const struct request *request, const struct inventory *inventory,
 		    struct bitset *candidates, unsigned *count, struct error *error);
 
+/* The options of its filter, each after a space. */
+void request_describe_limits(struct text *out, const struct request *request);
 /* "2 GPUs", "0.25 of a GPU", "20.0 GiB on each of 2 GPUs". */
 void describe_amount(struct text *out, unsigned count, uint64_t share, uint64_t memory);

@@ -37,12 +37,17 @@ static uint64_t share_of(const struct holding *holding, const struct queue_devic
 	return MIN(queue_share(device, &holding->request), WHOLE);
 }
 
+static uint64_t amount_on(const struct queue_device *device, const struct queue_waiter *request)
+{
+	return amount_of_share(queue_share(device, request), device->fraction);
+}
+
 uint64_t holding_amount(const struct schedule *schedule, const struct holding *holding)
 {
 	uint64_t amount = 0;
 
 	FOR_EACH_BIT (c, holding->request.candidates)
-		amount += share_of(holding, &schedule->devices[c]) /
+		amount += amount_on(&schedule->devices[c], &holding->request) /
 			  (holding->request.packing_owner ? MAX(schedule->devices[c].packed.jobs, 1) : 1);
 	return amount;
 }
@@ -73,7 +78,8 @@ static void add_up_held(uint64_t *held, const struct schedule *schedule, uint64_
 
 		if (holding->program == program && holding->arrived_at <= asked_by)
 			FOR_EACH_BIT (c, holding->request.candidates)
-				held[c] += share_of(holding, &schedule->devices[c]);
+				FOR_EACH_OVERLAP (o, schedule->devices, c)
+					held[o] += share_of(holding, &schedule->devices[c]);
 	}
 }
 
@@ -104,10 +110,16 @@ static bool fits_unpromised(const struct scratch *scratch, const struct waiter *
 	return judgement.verdict == VERDICT_GO;
 }
 
+static bool has_idle_slot(const struct queue_device *device)
+{
+	return device->slice.is_placement && (device->slice.slots & ~device->slice.taken);
+}
+
 static bool has_room(const struct queue_device *devices, const struct bitset *set)
 {
 	FOR_EACH_BIT (c, set)
-		if (queue_room(&devices[c]) > 0 || (devices[c].packed.takes_more && devices[c].promised == 0))
+		if (queue_room(&devices[c]) > 0 || has_idle_slot(&devices[c]) ||
+		    (devices[c].packed.takes_more && devices[c].promised == 0))
 			return true;
 	return false;
 }
@@ -200,7 +212,7 @@ static uint64_t amount_of(const struct pass *pass, const struct queue_waiter *re
 		const struct queue_device *device = &pass->schedule->devices[c];
 
 		if (!request->packing_owner || device->packed.owner != request->packing_owner)
-			amount += MIN(queue_share(device, request), WHOLE);
+			amount += amount_on(device, request);
 	}
 	return amount;
 }
@@ -224,9 +236,8 @@ static void judge_within_limit(struct pass *pass, struct queue_waiter request, u
 	FOR_EACH_BIT (c, request.candidates) {
 		const struct queue_device *device = &pass->schedule->devices[c];
 
-		if (request.packing_owner
-			    ? device->packed.owner == request.packing_owner
-			    : request.count * MIN(queue_share(device, &request), WHOLE) <= allowance)
+		if (request.packing_owner ? device->packed.owner == request.packing_owner
+					  : request.count * amount_on(device, &request) <= allowance)
 			bitset_add(&within, c);
 	}
 	request.candidates = &within;
@@ -236,6 +247,14 @@ static void judge_within_limit(struct pass *pass, struct queue_waiter request, u
 		queue_judge(&pass->judgement, pass->schedule->devices, &request);
 }
 
+static void note_wanted(struct pass *pass, const struct queue_waiter *request)
+{
+	struct bitset wanted = queue_with_overlaps(pass->schedule->devices, request->candidates);
+
+	FOR_EACH_BIT (c, &wanted)
+		pass->scratch.wanted[c]++;
+}
+
 /* Returns by when the request will start. */
 static nanos promise(struct pass *pass, const struct queue_waiter *request)
 {
@@ -243,8 +262,8 @@ static nanos promise(struct pass *pass, const struct queue_waiter *request)
 	nanos start = lending_note(pass->schedule, request, judgement, pass->now);
 
 	queue_promise(pass->schedule->devices, request, &judgement->counts_on);
-	FOR_EACH_BIT (c, request->candidates)
-		pass->scratch.wanted[c] += judgement->verdict != VERDICT_GO;
+	if (judgement->verdict != VERDICT_GO)
+		note_wanted(pass, request);
 	return start;
 }
 
@@ -361,8 +380,7 @@ static void judge_waiter(struct pass *pass, struct user_standing *standing, stru
 	if (waiter->verdict == VERDICT_GO || (waiter->verdict == VERDICT_WAIT && !request->is_preemptible))
 		keep_for(pass, waiter);
 	else
-		FOR_EACH_BIT (c, request->candidates)
-			pass->scratch.wanted[c]++;
+		note_wanted(pass, request);
 }
 
 /* The waiter's candidates on which the user holds smaller shares than it needs. */
@@ -451,6 +469,7 @@ bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, 
 	const struct waiter *next;
 
 	schedule->idle_for = calloc(count + 1, sizeof *schedule->idle_for);
+	queue_link_slices(schedule->devices, count);
 	lending_book(schedule, now);
 	if (!pass.scratch.unpromised || !pass.scratch.devices || !pass.scratch.held || !pass.scratch.wanted ||
 	    !pass.scratch.jobs || !schedule->idle_for || !order_begin(&pass.order, schedule, accounts, now))

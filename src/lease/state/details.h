@@ -30,6 +30,7 @@ enum details_tag {
 	DETAIL_PORT = 15,     /* uint16_t */
 	DETAIL_DEADLINE = 16, /* nanos: when its --timeout runs out */
 	DETAIL_PROGRESS = 17, /* struct sweep_progress, in lease.h */
+	DETAIL_PROFILE = 18,  /* text: that of --mig */
 	/*
 	 * Of a device, the machine, a lease's use and the accounts. These are written during an update of the
 	 * ledger.
@@ -42,6 +43,8 @@ enum details_tag {
 	DETAIL_USED_UNTIL = 11,   /* nanos: when a job that had used the device's memory last ended */
 	DETAIL_USAGE = 12,        /* struct usage, in policy/usage.h */
 	DETAIL_ACCOUNTS = 13,     /* struct accounts, in policy/accounts.h */
+	DETAIL_FRACTION = 19,     /* uint64_t: the share of its card that a partition is */
+	DETAIL_SLOTS = 20,        /* struct noted_slots, in slots.h */
 };
 
 enum details_flags {

@@ -1,5 +1,6 @@
 #include "lease/state/devices.h"
 
+#include "base/hash.h"
 #include "base/process.h"
 #include "base/user.h"
 #include "lease/state/locks.h"
@@ -59,6 +60,11 @@ int devices_enter(struct ledger *ledger, const struct machine *machine, const st
 	}
 	COPY(record.id, device->id);
 	return ledger_add_device(ledger, &record);
+}
+
+bool device_record_is_partition(const struct device_record *device)
+{
+	return device->key != hash_mix(device->card, 0);
 }
 
 uint64_t lease_share_of(const struct lease_record *lease, const struct device_record *device)

@@ -8,6 +8,7 @@
 int ledger_index_of(const struct ledger *ledger, const struct device *device);
 /* The same, adding a record if need be. */
 int devices_enter(struct ledger *ledger, const struct machine *machine, const struct device *device);
+bool device_record_is_partition(const struct device_record *device);
 
 uint64_t lease_share_of(const struct lease_record *lease, const struct device_record *device);
 /* The share of a device that the machine's own leases hold. Leases inside those add nothing to it. */

@@ -10,6 +10,7 @@
 #include "lease/state/devices.h"
 #include "lease/state/history_reader.h"
 #include "lease/state/samples.h"
+#include "lease/state/slots.h"
 
 #define HISTORY_LIFE (400 * DAY)
 
@@ -50,8 +51,9 @@ static uint64_t amount_of(const struct ledger *ledger, const struct lease_record
 	uint64_t amount = 0;
 
 	FOR_EACH_BIT (d, &record->devices)
-		amount += lease_share_of(record, &ledger->devices[d]) /
-			  (terms->flags & TERMS_PACKED ? MAX(ledger_booked(ledger, d) / WHOLE, 1) : 1);
+		amount +=
+			amount_of_share(lease_share_of(record, &ledger->devices[d]), fraction_of(ledger, d)) /
+			(terms->flags & TERMS_PACKED ? MAX(ledger_booked(ledger, d) / WHOLE, 1) : 1);
 	return amount;
 }
 

@@ -28,16 +28,9 @@ static bool has_inner_lease(const struct ledger *ledger, uint32_t id)
 /* Whoever finds the lease ended does this, so it holds even if the repartitioning was killed half way. */
 static void void_readings(struct ledger *ledger, uint64_t card)
 {
-	for (uint32_t d = 0; d < ledger->header.device_count; d++) {
-		struct device_record *device = &ledger->devices[d];
-
-		if (device->card != card)
-			continue;
-		device->flags |= DEVICE_RESHAPED | DEVICE_FAILED;
-		device->released_at = clock_now();
-		device->read_at = 0;
-		ledger_put_device(ledger, (int)d);
-	}
+	for (uint32_t d = 0; d < ledger->header.device_count; d++)
+		if (ledger->devices[d].card == card)
+			reading_void_after_change(ledger, (int)d, clock_now());
 	views_note_change(ledger, clock_now());
 }
 

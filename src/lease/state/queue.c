@@ -6,6 +6,7 @@
 #include "lease/state/history.h"
 #include "lease/state/liveness.h"
 #include "lease/state/readings.h"
+#include "lease/state/slots.h"
 #include "lease/state/use.h"
 
 /* From the grant of a sweep's request to its next one, on a busy machine or from another node. */
@@ -36,9 +37,12 @@ static void add_devices(struct schedule *schedule, const struct ledger *ledger, 
 		if (scope == 0) {
 			uint64_t excess = excess_noted(ledger, (int)d);
 
+			slots_apply(device, ledger, (int)d);
 			device->capacity = WHOLE;
-			device->barred =
-				record->flags & DEVICE_FAILED ? WHOLE : MAX(device->barred, record->foreign);
+			if (!device->slice.is_placement)
+				device->barred = record->flags & DEVICE_FAILED
+							 ? WHOLE
+							 : MAX(device->barred, record->foreign);
 			device->outside = record->flags & DEVICE_HOST_USE ? 0 : record->outside - excess;
 			device->host_use = record->outside - excess - device->outside;
 			device->booked = device->excess =
@@ -185,7 +189,8 @@ bool queue_is_overdue(const struct ledger_header *header, uint32_t scope)
 static bool has_stale_device(const struct schedule *schedule, const struct ledger *ledger, int slot)
 {
 	FOR_EACH_BIT (d, &ledger->leases[slot].devices)
-		if (schedule->idle_for[d] == slot && !reading_is_fresh(&ledger->devices[d]))
+		if (schedule->idle_for[d] == slot && !schedule->devices[d].slice.is_placement &&
+		    !reading_is_fresh(&ledger->devices[d]))
 			return true;
 	return false;
 }
@@ -283,9 +288,10 @@ uint64_t queue_find_turn(const struct ledger *ledger, const struct lease_record 
 
 size_t queue_count_ahead(const struct schedule *schedule, const struct ledger *ledger, int slot)
 {
+	struct bitset wanted = queue_with_overlaps(schedule->devices, &ledger->leases[slot].devices);
 	size_t ahead = 0;
 
 	for (size_t i = 0; i < schedule->waiter_count && schedule->waiters[i].slot != slot; i++)
-		ahead += queue_competes(&ledger->leases[slot], &ledger->leases[schedule->waiters[i].slot]);
+		ahead += bitset_intersects(&wanted, schedule->waiters[i].request.candidates);
 	return ahead;
 }

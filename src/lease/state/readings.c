@@ -1,10 +1,10 @@
 #include "lease/state/readings.h"
 
-#include "base/hash.h"
 #include "base/process.h"
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
 #include "lease/state/processes.h"
+#include "lease/state/slots.h"
 #include "lease/state/use.h"
 
 /* How long a finding stands that nobody can check, because no reading since has been complete. */
@@ -99,8 +99,8 @@ static bool predates_use(const struct ledger *ledger, int index, const struct in
 
 static void post_unusable(struct device_record *record, const struct device *device, nanos read_at)
 {
-	bool is_partition = record->key != hash_mix(record->card, 0);
-	bool is_gone = device ? device->reason == REASON_PARTITIONED : is_partition;
+
+	bool is_gone = device ? device->reason == REASON_PARTITIONED : device_record_is_partition(record);
 
 	record->flags = (record->flags & ~DEVICE_GONE) | DEVICE_FAILED | (is_gone ? DEVICE_GONE : 0);
 	record->read_at = read_at;
@@ -131,6 +131,7 @@ static void post_complete(struct ledger *ledger, int index, const struct device 
 	    (record->memory == UNKNOWN || ledger_booked(ledger, index) == 0))
 		record->memory = device_bookable_memory(device);
 	excess_note(ledger, index, excess);
+	fraction_note(ledger, index, device);
 	if (use.busy)
 		note_outside_users(ledger, index, device, &owners, use);
 }
@@ -175,6 +176,16 @@ void reading_forget(struct ledger *ledger, int index)
 {
 	ledger->devices[index].flags &= ~DEVICE_FAILED;
 	ledger->devices[index].read_at = 0;
+	ledger_put_device(ledger, index);
+}
+
+void reading_void_after_change(struct ledger *ledger, int index, nanos changed_at)
+{
+	struct device_record *device = &ledger->devices[index];
+
+	device->flags |= DEVICE_RESHAPED | DEVICE_FAILED;
+	device->released_at = changed_at;
+	device->read_at = 0;
 	ledger_put_device(ledger, index);
 }
 

@@ -146,6 +146,11 @@ void share_note_free(struct ledger *ledger, int index, uint32_t offset)
 	hints_add_and_write(&hints, ledger, offset);
 }
 
+bool share_take_all(int fd, uint64_t key)
+{
+	return lock_take(fd, (struct span){ shares_start(0, key), (int64_t)WHOLE }) == 0;
+}
+
 uint64_t share_locked(const struct ledger *ledger, uint64_t key)
 {
 	int64_t start = shares_start(0, key);

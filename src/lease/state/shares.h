@@ -16,4 +16,6 @@ bool share_take_packed(const struct ledger *ledger, int fd, const struct lease_r
 void share_note_free(struct ledger *ledger, int index, uint32_t offset);
 /* How much of the device is locked in the machine's own scope. */
 uint64_t share_locked(const struct ledger *ledger, uint64_t key);
+/* Locks all of what has that key, whether or not the ledger has a record of it. */
+bool share_take_all(int fd, uint64_t key);
 void shares_drop(int fd);
