@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "cli/commands.h"
+#include "lease/cards.h"
 #include "show/devices.h"
 
 #define SHARE_THE_FOLDER                                                                                     \
@@ -108,6 +109,25 @@ static void examine_devices(struct report *report, struct context *context)
 		tell(report, inventory->findings[i].remedy, "%s", inventory->findings[i].text);
 }
 
+/* Many sites mean their layouts to be fixed, so a missing privilege is no problem to fix. */
+static void examine_slices(struct report *report, const struct context *context)
+{
+	SCOPED_MIG_CARDS cards = { 0 };
+	bool any_partitioned = false;
+
+	FOR_EACH_DEVICE (device, &context->inventory)
+		any_partitioned |= device->reason == REASON_PARTITIONED;
+	if (!any_partitioned || cards_read(&cards, context, &(struct error){ 0 }) < 0)
+		return;
+	for (const struct mig_card *card = cards.items; card < cards.items + cards.count; card++) {
+		if (card->is_denied && card->layout.enabled) {
+			tell(report, NULL, "--mig can lease the slices that exist, but not make any; %s",
+			     card->vendor->partitioner->grant);
+			return;
+		}
+	}
+}
+
 /* For a folder that a team shares, the group's permission does as well as everyone's. */
 static bool others_may(const struct stat *status, mode_t others)
 {
@@ -197,6 +217,7 @@ int command_doctor(const struct settings *settings)
 	context_read_leases(&context, &error); /* examine_state tells of a failure */
 	say_if_simulated(&context, &report.found);
 	examine_devices(&report, &context);
+	examine_slices(&report, &context);
 	examine_state(&report, &context);
 	examine_rules(&report, &context);
 

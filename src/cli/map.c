@@ -25,6 +25,10 @@ static int check_usage(const struct settings *settings, struct error *error)
 			    "--each and ':::' each say how many tasks there are");
 	if (settings->each && settings->spec.request.count == 0)
 		return fail(error, ERROR_INPUT, "leave out -g 0", "--each runs one copy for each device");
+	if (settings->each && settings->spec.request.profile)
+		return fail(
+			error, ERROR_INPUT, "for the slices that exist, use --model",
+			"--each runs one copy for each device, but --mig makes devices as they are needed");
 	if (settings->no_log && (settings->log || settings->resume))
 		return fail(error, ERROR_INPUT, "give one of them",
 			    "--no-log keeps nothing, which rules out %s",

@@ -31,8 +31,8 @@ static int session_open(struct mig_session *session, struct error *error)
 		return fail(error, ERROR_SYSTEM,
 			    "to try it on a simulated one: allot mig profiles --machine a30",
 			    "there is no card here that could have MIG");
-	return mig_cards_choose(&session->cards, &session->context, session->settings->spec.request.devices,
-				&session->chosen, error);
+	return cards_choose(&session->cards, &session->context, "--device",
+			    session->settings->spec.request.devices, &session->chosen, error);
 }
 
 static int list_profiles(struct mig_session *session)
@@ -109,8 +109,10 @@ static int read_requests(const struct mig_session *session, struct mig_request *
 	struct mig_request request = { .given = true,
 				       .optional = equal(settings->spec.request.devices ?: "", "all"),
 				       .spec.enabled = equal(settings->operands[0], "apply") };
+	bool is_none =
+		settings->operands[1] && equal(settings->operands[1], "none") && !settings->operands[2];
 
-	for (char **word = settings->operands + 1; *word; word++)
+	for (char **word = settings->operands + 1; *word && !is_none; word++)
 		if (mig_spec_parse(&request.spec, *word, error) < 0)
 			return -1;
 	for (size_t c = 0; !settings->file && c < session->cards.count; c++)

@@ -43,6 +43,9 @@ struct mig_instance {
 	unsigned id;   /* the driver's id, if the instance exists */
 	char user[96]; /* who is using it, so that it cannot change; or empty */
 	bool is_made;  /* for a job, by --mig, so it may make way for another */
+	/* Of one that was made for a job. */
+	uint64_t identity;  /* its device's unique key; or 0 if that is not known yet */
+	bool is_unverified; /* the inventory cannot confirm that identity, so it may be another by now */
 };
 
 struct mig_layout {
@@ -71,6 +74,7 @@ struct mig_card {
 	struct mig_profile profiles[MIG_MOST_PROFILES];
 	size_t profile_count;
 	struct mig_layout layout;
+	nanos read_at; /* when the reading of the layout began */
 	char user[96]; /* who is using the whole card, while MIG is off */
 };
 

@@ -7,6 +7,7 @@
 #include "lease/monitor.h"
 #include "lease/private.h"
 #include "lease/refresh.h"
+#include "lease/slices.h"
 #include "lease/state/devices.h"
 #include "lease/state/liveness.h"
 
@@ -43,6 +44,7 @@ void context_detach(struct context *context)
 	capabilities_forget(&context->capabilities);
 	drains_free(&context->drains);
 	rules_free(&context->rules);
+	mig_cards_free(&context->cards.list);
 }
 
 void context_close(struct context *context)
@@ -112,6 +114,9 @@ int context_filter(struct context *context, const struct request *request, struc
 		   struct error *error)
 {
 	*candidates = refresh_allowed_devices(context);
+	if (request_is_for_slice(request))
+		return request_filter(request, &context->inventory, candidates, error)
+			       ?: slices_filter(context, request, candidates, error);
 	return request_filter(request, &context->inventory, candidates, error)
 		       ?: capabilities_filter(&context->capabilities, &request->needs, candidates,
 					      request->count, error);
@@ -131,8 +136,10 @@ static int check_rules(const struct context *context, const struct request *requ
 		const struct device *device = &context->inventory.devices[i];
 
 		count -= drains_find(&drains, device, user_id()) != NULL;
-		least = MIN(least,
-			    share_needed(request->share, request->memory, device_bookable_memory(device)));
+		uint64_t share =
+			share_needed(request->share, request->memory, device_bookable_memory(device));
+
+		least = MIN(least, amount_of_share(share, (uint64_t)(device->fraction * WHOLE)));
 	}
 	return rules_check_amount(&context->rules, count * least, error);
 }
@@ -152,7 +159,8 @@ int context_resolve(const struct context *context, const struct request *request
 			    lease_share_of(enclosing, &ledger->devices[d]))
 			bitset_remove(candidates, i);
 	}
-	if (request_resolve(request, &context->inventory, candidates, count, error) == 0)
+	if (request_resolve(request, &context->inventory, candidates, count, error) == 0 &&
+	    (!request_is_for_slice(request) || slices_check(context, request, candidates, error) == 0))
 		return enclosing ? 0 : check_rules(context, request, candidates, *count, error);
 	if (!enclosing)
 		return -1;

@@ -3,6 +3,7 @@
 
 #include "base/quantity.h"
 #include "capability/capabilities.h"
+#include "device/mig.h"
 #include "lease/drains.h"
 #include "policy/request.h"
 #include "policy/rules.h"
@@ -27,6 +28,13 @@ struct refresh_state {
 	char **environment;
 };
 
+/* The cards' layouts, which only a request for a slice reads. cards.c keeps them. */
+struct known_cards {
+	struct mig_cards list;
+	nanos checked_at;     /* or 0 */
+	struct error trouble; /* its code is 0 if they could be read */
+};
+
 struct context;
 
 /* This process's dealings with monitors. monitor.c keeps it. */
@@ -44,6 +52,7 @@ struct context {
 	struct inventory inventory;
 	struct capabilities capabilities;
 	struct refresh_state readings;
+	struct known_cards cards;
 	struct monitor_link monitor;
 	struct rules rules;
 	struct drains drains; /* as of the last look at the leases */

@@ -74,6 +74,8 @@ void lease_write_details(const struct lease *lease)
 	details_set(&details, DETAIL_PROGRESS, &lease->progress,
 		    lease->flags & LEASE_FOR_SWEEP ? sizeof lease->progress : 0);
 	details_set(&details, DETAIL_NAME, lease->name, lease->name ? strlen(lease->name) : 0);
+	details_set(&details, DETAIL_PROFILE, lease->request->profile,
+		    request_is_for_slice(lease->request) ? strlen(lease->request->profile) : 0);
 	details_set(&details, DETAIL_PORT, &lease->port, lease->port ? sizeof lease->port : 0);
 	details_set(&details, DETAIL_DEADLINE, &lease->deadline,
 		    lease->deadline ? sizeof lease->deadline : 0);
@@ -91,7 +93,8 @@ static uint32_t flags_of(const struct lease *lease)
 {
 	const struct request *request = lease->request;
 	bool needs_drained =
-		bitset_count(&lease->candidates) < lease->record.count && !bitset_is_empty(&lease->drained);
+		bitset_count(&lease->candidates) + lease->placements.count < lease->record.count &&
+		(!bitset_is_empty(&lease->drained) || lease->placement_drain);
 
 	return (request_is_packed(request) ? TERMS_PACKED : 0) |
 	       (request->is_preemptible ? TERMS_PREEMPTIBLE : 0) | (request->has_more ? TERMS_HAS_MORE : 0) |
@@ -119,7 +122,8 @@ void lease_write_terms(const struct lease *lease, bool is_new)
 
 static bool has_details(const struct lease *lease)
 {
-	return (lease->flags & (LEASE_NO_KEEPER | LEASE_FOR_SWEEP)) || lease->request->is_auto || lease->name;
+	return (lease->flags & (LEASE_NO_KEEPER | LEASE_FOR_SWEEP)) || lease->request->is_auto ||
+	       lease->name || lease->request->profile;
 }
 
 int lease_enter(struct lease *lease, const struct bitset *devices, struct error *error)

@@ -48,7 +48,7 @@ struct bitset lease_choose(const struct lease *lease, const struct schedule *sch
 	return chosen;
 }
 
-static bool take_sysfs_lock(struct lease *lease, const struct device *device, bool takes_all)
+bool lease_take_sysfs_lock(struct lease *lease, const struct device *device, bool takes_all)
 {
 	SCOPED_FD fd =
 		sysfs_lock_take(&lease->context->machine, device, takes_all && device->kind == KIND_GPU);
@@ -83,7 +83,7 @@ static bool take_device(struct lease *lease, int index, const struct device *dev
 		key_set_add(&lease->share_offsets, offset);
 	/* An enclosing lease has the lock in sysfs already. */
 	return lease->record.parent != 0 ||
-	       take_sysfs_lock(lease, device, share == WHOLE && !request_is_packed(lease->request));
+	       lease_take_sysfs_lock(lease, device, share == WHOLE && !request_is_packed(lease->request));
 }
 
 static struct bitset places_in_ledger(const struct context *context, const struct bitset *devices)
@@ -93,6 +93,14 @@ static struct bitset places_in_ledger(const struct context *context, const struc
 	FOR_EACH_BIT (i, devices)
 		bitset_add(&places, ledger_index_of(context->ledger, &context->inventory.devices[i]));
 	return places;
+}
+
+void lease_drop_locks(struct lease *lease)
+{
+	shares_drop(lease_ledger_fd(lease));
+	key_set_free(&lease->share_offsets);
+	while (lease->lock_count > 1)
+		close_fd(&lease->lock_fds[--lease->lock_count]);
 }
 
 int lease_take_locks(struct lease *lease, const struct bitset *devices)
@@ -106,10 +114,7 @@ int lease_take_locks(struct lease *lease, const struct bitset *devices)
 
 		if (take_device(lease, d, device))
 			continue;
-		shares_drop(lease_ledger_fd(lease));
-		key_set_free(&lease->share_offsets);
-		while (lease->lock_count > 1)
-			close_fd(&lease->lock_fds[--lease->lock_count]);
+		lease_drop_locks(lease);
 		return device->index;
 	}
 	return -1;
@@ -128,7 +133,7 @@ void lease_record_grant(struct lease *lease, const struct schedule *schedule, co
 	struct ledger *ledger = lease->context->ledger;
 	struct lease_record *record = &lease->record;
 	/* The schedule took this job to need all of its card, which may have room for the next. */
-	bool as_foreseen = !lease->request->is_auto;
+	bool as_foreseen = !lease->request->is_auto && lease->making.attempts == 0;
 
 	lease->devices = *devices;
 	/* Turning MIG on or off for one card changes the indices of the others. */

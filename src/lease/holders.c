@@ -1,6 +1,7 @@
 /* Who has a device, and what a waiter waits for, in words. */
 #include "base/process.h"
 #include "base/user.h"
+#include "lease/placements.h"
 #include "lease/private.h"
 #include "lease/state/details.h"
 #include "lease/state/devices.h"
@@ -175,12 +176,17 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 	const struct context *context = lease->context;
 	const struct lease_record *own = &lease->record;
 
+	struct bitset devices = placements_slices_in_way(lease);
 	size_t named = 0;
 
-	describe_amount(out, own->count, own->share, own->memory);
+	bitset_unite(&devices, &lease->candidates);
+	if (request_is_for_slice(lease->request))
+		text_printf(out, "a %s slice", lease->request->profile);
+	else
+		describe_amount(out, own->count, own->share, own->memory);
 	if (lease->obstacle)
 		text_printf(out, "; the request can no longer be met: %s", lease->obstacle);
-	FOR_EACH_BIT (i, &lease->candidates) {
+	FOR_EACH_BIT (i, &devices) {
 		const struct device *device = &context->inventory.devices[i];
 		int index = ledger_index_of(context->ledger, device);
 		SCOPED_TEXT obstacle = { 0 };
@@ -196,6 +202,10 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 	FOR_EACH_BIT (i, &lease->drained) {
 		text_printf(out, "; GPU %s: ", device_label(&context->inventory.devices[i]).text);
 		drain_describe(out, drains_find(&context->drains, &context->inventory.devices[i], own->uid));
+	}
+	if (lease->placement_drain && bitset_is_empty(&lease->drained)) {
+		text_add(out, "; a card that could have one is ");
+		drain_describe(out, lease->placement_drain);
 	}
 	if (lease->ahead > 0)
 		text_printf(out, "; %zu ahead in the queue", lease->ahead);

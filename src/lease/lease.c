@@ -235,6 +235,7 @@ void lease_free(struct lease *lease)
 	lease_close(lease);
 	key_set_free(&lease->share_offsets);
 	free(lease->lock_fds);
+	free(lease->placements.items);
 	free(lease->obstacle);
 	free(lease);
 }

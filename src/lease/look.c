@@ -1,10 +1,13 @@
 #include "lease/look.h"
 
+#include "lease/making.h"
+#include "lease/placements.h"
 #include "lease/refresh.h"
 #include "lease/state/devices.h"
 #include "lease/state/liveness.h"
 #include "lease/state/processes.h"
 #include "lease/state/readings.h"
+#include "lease/state/slots.h"
 #include "lease/state/use.h"
 
 #define UPDATER_PATIENCE (500 * MILLISECOND)
@@ -92,6 +95,9 @@ static void resolve(struct look *look)
 		context_resolve(look->context, lease->request, &lease->candidates, &lease->record.count,
 				&look->refusal);
 	lease->drained = (struct bitset){ 0 };
+	free(lease->placements.items);
+	lease->placements = (struct placements){ 0 };
+	lease->placement_drain = NULL;
 	if (look->refusal.code)
 		lease->candidates = (struct bitset){ 0 };
 	else if (lease->context->drains.count > 0 && lease->record.parent == 0 &&
@@ -120,8 +126,12 @@ static int join(struct look *look, struct error *error)
 		record->arrived_at = earlier->arrived_at;
 		record->turn = earlier->turn;
 	}
+	look->made = making_end(lease);
 	resolve(look);
 	if (lease_enter(lease, &lease->candidates, error) < 0)
+		return -1;
+	if (request_is_for_slice(lease->request) && !look->refusal.code && record->parent == 0 &&
+	    placements_enter(lease, error) < 0)
 		return -1;
 	post_readings(look, &earlier_candidates);
 	FOR_EACH_BIT (d, &record->devices)
@@ -156,12 +166,20 @@ static bool reading_will_do(const struct look *look, int index)
 	       (booked == 0 || booked >= WHOLE || excess_was_measured(look->ledger, index));
 }
 
+/* A placement has no reading. But a slice in its way that had an outside process may be idle by now. */
 static bool needs_reading(const struct look *look, const struct bitset *devices)
 {
-	FOR_EACH_BIT (d, devices)
-		if (look->lease->record.parent == 0 && !reading_will_do(look, d) &&
-		    !has_best_reading(look, d))
-			return true;
+	const struct queue_device *known = look->schedule.devices;
+
+	FOR_EACH_BIT (c, devices) {
+		FOR_EACH_OVERLAP (d, known, c) {
+			bool matters = d == c || (known[d].outside > 0 && known[d].barred < WHOLE);
+
+			if (matters && !known[d].slice.is_placement && look->lease->record.parent == 0 &&
+			    !reading_will_do(look, d) && !has_best_reading(look, d))
+				return true;
+		}
+	}
 	return false;
 }
 
@@ -170,7 +188,9 @@ static bool rests_on_readings(const struct look *look, const struct waiter *own)
 {
 	if (own->depth > FRONT_DEPTH || own->verdict == VERDICT_LIMITED)
 		return false;
-	FOR_EACH_BIT (d, &look->lease->record.devices)
+	struct bitset wanted = queue_with_overlaps(look->schedule.devices, &look->lease->record.devices);
+
+	FOR_EACH_BIT (d, &wanted)
 		if (look->ledger->devices[d].outside > 0 && ledger_booked(look->ledger, d) < WHOLE)
 			return true;
 	return own->verdict == VERDICT_BLOCKED || !bitset_is_empty(&look->schedule.free);
@@ -178,7 +198,7 @@ static bool rests_on_readings(const struct look *look, const struct waiter *own)
 
 static nanos time_to_end_of_drain(const struct lease *lease)
 {
-	nanos until = FOREVER;
+	nanos until = lease->placement_drain ? lease->placement_drain->until : FOREVER;
 
 	FOR_EACH_BIT (i, &lease->drained)
 		until = MIN(until, drains_find(&lease->context->drains, &lease->context->inventory.devices[i],
@@ -274,6 +294,40 @@ static const struct waiter *judge(struct look *look)
 		       : NULL;
 }
 
+/* The slice was made on the lease's own turn, so it is not judged again. */
+static bool take_made_slice(const struct look *look)
+{
+	struct lease *lease = look->lease;
+	struct bitset slice = { 0 };
+
+	if (look->made < 0 || !bitset_has(&lease->candidates, look->made))
+		return false;
+	bitset_add(&slice, look->made);
+	if (lease_take_locks(lease, &slice) >= 0)
+		return false;
+
+	const struct device *device = &look->context->inventory.devices[look->made];
+	int index = ledger_index_of(look->ledger, device);
+
+	/* The record may be that of an earlier slice with the same id, and the reading too early to count. */
+	look->ledger->devices[index].memory = device_bookable_memory(device);
+	COPY(look->ledger->devices[index].id, device->id);
+	ledger_put_device(look->ledger, index);
+	fraction_note(look->ledger, index, device->fraction);
+	lease_record_grant(lease, &look->schedule, &slice);
+	return true;
+}
+
+static enum lease_progress begin_making(struct look *look, const struct placement *placement)
+{
+	if (look->lease->making.attempts >= MOST_MAKING_ATTEMPTS)
+		return keep_waiting(look, 0, false);
+	making_begin(look->lease, placement);
+	look->wants_slice = true;
+	queue_wake_all(look->ledger, 0);
+	return LEASE_WAITING;
+}
+
 static enum lease_progress take_or_wait(struct look *look, struct error *error)
 {
 	struct lease *lease = look->lease;
@@ -289,6 +343,8 @@ static enum lease_progress take_or_wait(struct look *look, struct error *error)
 		if (look->refusal.code)
 			return wait_for_hardware(look, error);
 		set_obstacle(lease, NULL);
+		if (take_made_slice(look))
+			return LEASE_GRANTED;
 		if (own->verdict != VERDICT_GO)
 			return keep_waiting(look, own->depth,
 					    rests_on_readings(look, own) &&
@@ -297,8 +353,15 @@ static enum lease_progress take_or_wait(struct look *look, struct error *error)
 		    (needs_reading(look, &look->schedule.free) || !refresh_is_current(look->context)))
 			return keep_waiting(look, 0, true);
 
-		struct bitset chosen = lease_choose(lease, &look->schedule, &refused);
+		struct bitset chosen = { 0 };
+		const struct placement *placement = NULL;
 
+		if (lease->placements.count > 0)
+			placement = placements_choose(lease, &look->schedule, &refused, &chosen);
+		else
+			chosen = lease_choose(lease, &look->schedule, &refused);
+		if (placement)
+			return begin_making(look, placement);
 		if (bitset_count(&chosen) < lease->record.count)
 			return keep_waiting(look, 0, false);
 

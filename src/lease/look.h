@@ -12,6 +12,8 @@ struct look {
 	struct ledger *ledger;
 	bool may_read; /* there is time for another reading, should this look need one */
 	bool wants_reading;
+	int made;             /* the index of the slice that has just been made for this lease; or -1 */
+	bool wants_slice;     /* it holds a placement now, and the caller is to make the slice */
 	struct error refusal; /* its code is 0 if the request can be met */
 	struct schedule schedule;
 };

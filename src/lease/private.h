@@ -2,9 +2,26 @@
 #pragma once
 
 #include "lease/lease.h"
+#include "lease/slices.h"
 #include "lease/state/queue.h"
 
 #define BRIEF_PATIENCE (200 * MILLISECOND) /* with another updater, where nobody would hear of a failure */
+
+#define MOST_MAKING_ATTEMPTS 3 /* in one call of lease_try */
+
+/* See making.h. */
+struct making {
+	bool is_under_way;
+	struct pci_address card;
+	unsigned start;
+	nanos changed_at; /* when the latest step ended; or 0 */
+	uint64_t slice;   /* the unique key of the result; or 0 */
+	unsigned failures;
+	struct pci_address failed_on;
+	/* In this call of lease_try. */
+	unsigned attempts;
+	struct bitset tried; /* places in the ledger */
+};
 
 struct lease {
 	struct context *context;
@@ -36,6 +53,11 @@ struct lease {
 	nanos deadline;    /* or 0 */
 	struct sweep_progress progress;
 	bool was_announced; /* to the monitor */
+
+	/* Of a request for a slice. The first two are as of the last look. */
+	struct placements placements;
+	const struct drain *placement_drain; /* one that took a placement away; or NULL */
+	struct making making;
 
 	int wake_fd;
 	unsigned depth;
@@ -78,6 +100,10 @@ struct bitset lease_choose(const struct lease *lease, const struct schedule *sch
 			   const struct bitset *refused);
 /* Locks the lease's part of the device with that place in the ledger. See share_take. */
 bool lease_lock_device(const struct lease *lease, int index, uint32_t *offset);
+/* False if somebody else has the card's lock in sysfs. */
+bool lease_take_sysfs_lock(struct lease *lease, const struct device *device, bool takes_all);
+/* Unlocks all but the lease's slot. */
+void lease_drop_locks(struct lease *lease);
 /* Locks all of the devices or none. Returns the index of one that could not be had, or -1. */
 int lease_take_locks(struct lease *lease, const struct bitset *devices);
 /* Records that the lease has the devices, and wakes whoever has moved up. */

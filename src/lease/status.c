@@ -62,6 +62,7 @@ static void add_details(struct lease_status *lease, const struct ledger *ledger,
 	nanos deadline;
 
 	details_get(&details, DETAIL_NAME, lease->name, sizeof lease->name - 1);
+	details_get(&details, DETAIL_PROFILE, lease->profile, sizeof lease->profile - 1);
 	if (record->pid_namespace == process_namespace())
 		details_get(&details, DETAIL_JOB_PID, &lease->job, sizeof lease->job);
 	details_get(&details, DETAIL_PORT, &lease->port, sizeof lease->port);
@@ -135,7 +136,7 @@ static void add_waiters(struct machine_status *status, struct context *context, 
 			lease->starts_by = clock_calendar() + (waiter->starts_by - clock_now());
 
 		FOR_EACH_BIT (d, &record->devices)
-			if (schedule.idle_for[d] == waiter->slot)
+			if (schedule.idle_for[d] == waiter->slot && !schedule.devices[d].slice.is_placement)
 				add_device(lease, context, d);
 	}
 }

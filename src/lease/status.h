@@ -31,10 +31,11 @@ struct lease_status {
 	nanos since;    /* by the calendar: when it was granted, or began to wait */
 
 	unsigned count;
-	uint64_t share;         /* as it was asked for */
-	uint64_t memory;        /* or 0 */
-	uint64_t booked;        /* the share that this comes to on its first device */
-	uint64_t booked_memory; /* that in bytes, or UNKNOWN */
+	uint64_t share;              /* as it was asked for */
+	char profile[MIG_NAME_SIZE]; /* that of --mig; or empty */
+	uint64_t memory;             /* or 0 */
+	uint64_t booked;             /* the share that this comes to on its first device */
+	uint64_t booked_memory;      /* that in bytes, or UNKNOWN */
 	bool is_auto;
 	uint64_t guess; /* if so, the bytes that it books on each device; or UNKNOWN for all of it */
 	/* Of the most used of its devices. Each may be UNKNOWN. */

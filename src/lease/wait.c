@@ -1,5 +1,6 @@
 /* What a waiter does between its looks at the ledger: asking the driver, and telling when to look again. */
 #include "lease/look.h"
+#include "lease/making.h"
 #include "lease/monitor.h"
 #include "lease/refresh.h"
 #include "lease/state/views.h"
@@ -116,6 +117,8 @@ enum lease_progress lease_try(struct lease *lease, struct error *error)
 
 	lease->reading_is_routine = reader != READER_NONE && !is_called;
 	lease->was_interrupted = false;
+	lease->making.attempts = 0;
+	lease->making.tried = (struct bitset){ 0 };
 	for (int round = 0;; round++) {
 		struct look look = { .lease = lease,
 				     .context = lease->context,
@@ -129,6 +132,12 @@ enum lease_progress lease_try(struct lease *lease, struct error *error)
 
 		enum lease_progress progress = look_once(&look, error);
 
+		if (progress == LEASE_WAITING && look.wants_slice) {
+			if (making_carry_out(lease, error) < 0)
+				return LEASE_FAILED;
+			reader = READER_NONE;
+			continue;
+		}
 		if (progress != LEASE_WAITING || !look.wants_reading || lease->was_interrupted)
 			return progress;
 		/*

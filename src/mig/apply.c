@@ -2,6 +2,7 @@
 
 #include "lease/monitor.h"
 #include "mig/holds.h"
+#include "policy/mig_slices.h"
 
 static int plan_card(struct mig_change *change, struct error *error)
 {
@@ -135,6 +136,22 @@ static int apply_change(const struct mig_changes *changes, struct mig_change *ch
 	return move_to(changes, change, &change->target, holds, error);
 }
 
+/* A job's slice that had to be made again has a new id, and would otherwise pass for a fixed one. */
+static int mark_again(struct mig_change *change, const struct context *context, struct error *error)
+{
+	if (!mig_has_made_slices(&change->before))
+		return 0;
+	if (mig_card_refresh(&change->card, &context->machine, error) < 0)
+		return -1;
+	FOR_EACH_INSTANCE (each, &change->card.layout) {
+		const struct mig_instance *earlier =
+			mig_find_instance(&change->before.layout, each->profile, each->start);
+
+		each->is_made = earlier && earlier->is_made;
+	}
+	return cards_record_made(context, &change->card, error);
+}
+
 /* The card is read again first: a step that failed or hung may have taken effect all the same. */
 static int roll_back_card(const struct mig_changes *changes, struct mig_change *change, struct holds *holds,
 			  struct error *error)
@@ -149,7 +166,8 @@ static int roll_back_card(const struct mig_changes *changes, struct mig_change *
 	 */
 	if (!card->layout.enabled)
 		memcpy(card->profiles, change->before.profiles, sizeof card->profiles);
-	return move_to(changes, change, &change->before.layout, holds, error);
+	return move_to(changes, change, &change->before.layout, holds, error)
+		       ?: mark_again(change, holds->context, error);
 }
 
 static int roll_back(const struct mig_changes *changes, struct holds *holds, struct error *error)
@@ -189,6 +207,16 @@ static int check_unchanged(const struct mig_change *change, const struct machine
 	return 0;
 }
 
+/* The layout is the administrator's now, including any slices of jobs that it kept. */
+static int make_fixed(struct mig_change *change, const struct context *context, struct error *error)
+{
+	if (!change->touched && !mig_has_made_slices(&change->before))
+		return 0;
+	FOR_EACH_INSTANCE (each, &change->card.layout)
+		each->is_made = false;
+	return cards_record_made(context, &change->card, error);
+}
+
 int mig_changes_apply(struct mig_changes *changes, const struct context *context, struct error *error)
 {
 	SCOPED_HOLDS holds = { .context = context };
@@ -196,8 +224,9 @@ int mig_changes_apply(struct mig_changes *changes, const struct context *context
 	for (size_t i = 0; i < changes->count; i++) {
 		const struct mig_change *change = &changes->items[i];
 
-		if (mig_change_is_needed(change) && (hold_what_changes(&holds, change, error) < 0 ||
-						     check_unchanged(change, &context->machine, error) < 0))
+		if ((mig_change_is_needed(change) || mig_has_made_slices(&change->before)) &&
+		    (hold_what_changes(&holds, change, error) < 0 ||
+		     check_unchanged(change, &context->machine, error) < 0))
 			return fail_within(error, "GPU %zu", change->index);
 	}
 	if (holds.first)
@@ -205,6 +234,9 @@ int mig_changes_apply(struct mig_changes *changes, const struct context *context
 	for (size_t i = 0; i < changes->count; i++)
 		if (apply_change(changes, &changes->items[i], &holds, error) < 0)
 			return roll_back(changes, &holds, error);
+	for (size_t i = 0; i < changes->count; i++)
+		if (make_fixed(&changes->items[i], context, error) < 0)
+			return fail_within(error, "GPU %zu", changes->items[i].index);
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 /* The machine's whole cards with their layouts, and who is using each part. */
 #pragma once
 
-#include "device/mig.h"
+#include "lease/cards.h"
 #include "lease/lease.h"
 
 /*
@@ -12,6 +12,3 @@ int mig_cards_read(struct mig_cards *cards, const struct context *context, struc
 
 /* Reads one card's state again, leaving out its users. */
 int mig_card_refresh(struct mig_card *card, const struct machine *machine, struct error *error);
-/* Parses `list`, which is "all" or a list of indices, PCI addresses or ids. NULL also means all. */
-int mig_cards_choose(const struct mig_cards *cards, const struct context *context, const char *list,
-		     struct bitset *chosen, struct error *error);

@@ -1,5 +1,7 @@
 #include "mig/holds.h"
 
+#include "lease/slices.h"
+
 /* A lease is on devices of an inventory, and these may not exist yet. So each hold has a made-up one. */
 struct hold {
 	struct hold *next;
@@ -27,12 +29,8 @@ static void add_device(struct hold *hold, const struct mig_card *card, unsigned 
 {
 	struct device *device = &hold->devices[hold->request.count];
 
-	*device = (struct device){ .vendor = card->vendor,
-				   .kind = partition ? KIND_PARTITION : KIND_GPU,
-				   .pci = card->pci,
-				   .partition = partition,
-				   .index = (int)hold->request.count++,
-				   .memory = { .total = UNKNOWN, .free = UNKNOWN, .reserved = UNKNOWN } };
+	*device = slices_made_up_device(card, partition);
+	device->index = (int)hold->request.count++;
 	device_name_by_address(device, "%s", "");
 }
 

@@ -28,6 +28,14 @@ uint64_t mig_fixed_slots(const struct mig_card *card)
 	return slots;
 }
 
+bool mig_has_made_slices(const struct mig_card *card)
+{
+	FOR_EACH_INSTANCE (each, &card->layout)
+		if (each->is_made)
+			return true;
+	return false;
+}
+
 bool mig_instance_is_whole(const struct mig_card *card, const struct mig_instance *instance)
 {
 	return instance->computes.of_size[card->profiles[instance->profile].slices] == 1;

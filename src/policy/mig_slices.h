@@ -14,11 +14,10 @@ struct slice_plan {
 	unsigned start;
 	bool exists;     /* the card has this very slice, and nothing needs to change */
 	uint64_t doomed; /* the slots of the instances that must be destroyed first */
-	uint64_t
-		slots; /* its own, and those of instances that hold engines or compute slices that it needs */
+	/* Its own slots, and those of instances that hold engines or compute slices that it needs. */
+	uint64_t slots;
 
-	/* What it costs. A loss counts the placements that it closes, those of larger profiles in higher
-	 * bits. */
+	/* What it costs. A loss counts the placements that it closes, with larger profiles in higher bits. */
 	uint64_t loss;     /* if all idle slices were gone */
 	uint64_t loss_now; /* as the card is */
 };
@@ -28,6 +27,7 @@ int mig_find_profile(const struct mig_card *card, const char *name);
 uint64_t mig_instance_slots(const struct mig_card *card, const struct mig_instance *instance);
 /* The slots of the instances that were not made for a job. */
 uint64_t mig_fixed_slots(const struct mig_card *card);
+bool mig_has_made_slices(const struct mig_card *card);
 /* Whether the instance is one device: neither divided, nor still without its compute instance. */
 bool mig_instance_is_whole(const struct mig_card *card, const struct mig_instance *instance);
 bool mig_instance_is_empty(const struct mig_instance *instance);

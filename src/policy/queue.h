@@ -66,13 +66,19 @@ struct queue_device {
 /* Makes the rings. It must come before anything is booked or judged. */
 void queue_link_slices(struct queue_device *devices, size_t count);
 
+/* Two devices that exist never overlap, even if what is noted of their slots is out of date. */
+static inline bool queue_overlap(const struct queue_device *a, const struct queue_device *b)
+{
+	return (a->slice.slots & b->slice.slots) && (a->slice.is_placement || b->slice.is_placement);
+}
+
 static inline int queue_next_overlap(const struct queue_device *devices, int c, int after)
 {
 	if (!devices[c].slice.slots)
 		return -1;
 	do
 		after = devices[after].slice.next;
-	while (!(devices[after].slice.slots & devices[c].slice.slots));
+	while (after != c && !queue_overlap(&devices[after], &devices[c]));
 	return after == c ? -1 : after;
 }
 

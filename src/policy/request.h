@@ -39,8 +39,7 @@ struct request {
 	struct needs needs;
 	const char *devices;  /* ids or indices by commas, as they were typed */
 	const char *unwanted; /* the same, for --exclude */
-	/* For a slice, those lists name cards, and are never turned into keys. These are the command line's.
-	 */
+	/* For a slice those lists name cards, and are not turned into keys. These are the command line's. */
 	const char *outer_devices;
 	const char *outer_unwanted;
 	struct key_set only; /* if it has any, no other device will do, whatever `devices` now means */

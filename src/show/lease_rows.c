@@ -92,8 +92,11 @@ static void add_request(struct text *out, const struct lease_row *row)
 
 	if (row->job || lease->is_sweep)
 		return;
-	describe_amount(out, lease->count, lease->share,
-			lease->guess == UNKNOWN ? lease->memory : lease->guess);
+	if (lease->profile[0])
+		text_add(out, lease->profile);
+	else
+		describe_amount(out, lease->count, lease->share,
+				lease->guess == UNKNOWN ? lease->memory : lease->guess);
 	if (lease->is_auto)
 		text_add(out, " (auto)");
 	if (lease->is_preemptible)

@@ -2,11 +2,12 @@
 
 #include "base/escape.h"
 #include "lease/status.h"
-#include "policy/mig_layout.h"
+#include "policy/mig_slices.h"
 #include "show/table.h"
 
 #define WIDEST_PICTURE 96
 #define NARROWEST_SLOT 3
+#define MADE_MARK "*"
 
 static void add_heading(struct text *out, const struct screen *screen, const struct mig_card *card,
 			size_t index)
@@ -93,12 +94,16 @@ static void add_picture(struct text *out, const struct screen *screen, const str
 		bool is_taken = next < card->layout.instances + card->layout.count && next->start == slot;
 		const struct mig_profile *profile = &card->profiles[is_taken ? next->profile : 0];
 		unsigned size = is_taken ? MAX(profile->size, 1) : 1;
+		SCOPED_TEXT label = { 0 };
+
+		if (is_taken)
+			text_printf(&label, "%s%s", profile->name, next->is_made ? MADE_MARK : "");
 
 		add_box(out, screen,
 			!is_taken       ? STYLE_DIM
 			: next->user[0] ? STYLE_WARNING
 					: STYLE_GOOD,
-			is_taken ? profile->name : "", size * width);
+			text_string(&label), size * width);
 		slot += size;
 		next += is_taken;
 	}
@@ -110,14 +115,17 @@ static void add_partition(struct table *table, const struct context *context, co
 {
 	SCOPED_TEXT slots = { 0 };
 	SCOPED_TEXT holders = { 0 };
+	const char *mark = "";
 
-	for (const struct mig_instance *each = card->layout.instances;
-	     each < card->layout.instances + card->layout.count; each++)
-		if (mig_partition_is_in(device->partition, each->id))
+	FOR_EACH_INSTANCE (each, &card->layout) {
+		if (mig_partition_is_in(device->partition, each->id)) {
 			mig_describe_slots(&slots, &card->profiles[each->profile], each->start);
+			mark = each->is_made ? MADE_MARK : "";
+		}
+	}
 	describe_holders(&holders, context, device, false);
 	table_add(table, "%s", slots.length ? slots.data : "-");
-	table_add(table, "%s", device->profile[0] ? device->profile : "-");
+	table_add(table, "%s%s", device->profile[0] ? device->profile : "-", mark);
 	table_add(table, "%s", device->id);
 	table_add(table, "%s", holders.length ? holders.data : "-");
 }
@@ -143,4 +151,7 @@ void mig_show_layout(struct text *out, const struct screen *screen, const struct
 				add_partition(&table, context, card, device);
 	if (table.count > table.columns)
 		table_render(&table, screen, out);
+	if (mig_has_made_slices(card))
+		text_add(out,
+			 MADE_MARK " made by --mig, and destroyed if it is idle when its slots are needed\n");
 }

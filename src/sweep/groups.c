@@ -37,15 +37,22 @@ static int exclude_unlisted(struct request *request, const char *list, const str
 	return 0;
 }
 
+/* For a slice the lists name cards, and stay in the request as they were typed. */
+static int apply_lists(struct request *request, const struct request *outer,
+		       const struct inventory *inventory, struct error *error)
+{
+	if (request_is_for_slice(request))
+		return 0;
+	return request_exclude(request, request->unwanted, inventory, error) ?: request_exclude(request, outer->unwanted, inventory, error) ?: exclude_unlisted(request, outer->devices, inventory, error);
+}
+
 int group_match(struct task_group *group, const struct group_defaults *defaults, struct context *context,
 		struct error *error)
 {
 	SCOPED(request_free) struct request request = group->spec.request;
 
 	if (job_spec_apply_rules(&group->spec, &context->rules, error) < 0 ||
-	    request_exclude(&request, request.unwanted, &context->inventory, error) < 0 ||
-	    request_exclude(&request, defaults->spec.request.unwanted, &context->inventory, error) < 0 ||
-	    exclude_unlisted(&request, defaults->spec.request.devices, &context->inventory, error) < 0 ||
+	    apply_lists(&request, &defaults->spec.request, &context->inventory, error) < 0 ||
 	    context_match(context, &request, &group->first_candidates, &group->count, error) < 0)
 		return -1;
 	group->candidates = group->first_candidates;

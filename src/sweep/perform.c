@@ -55,7 +55,7 @@ static void add_spec(struct text *message, const struct sweep *sweep, const stru
 	add_keys(message, &spec.request.excluded, dispatcher, &action->excluded);
 	add_keys(message, &spec.request.avoided, dispatcher, &action->avoided);
 	/* By now the text may mean other devices. With keys it only serves the keeper's messages. */
-	if (spec.request.only.count == 0)
+	if (spec.request.only.count == 0 && !request_is_for_slice(&spec.request))
 		spec.request.devices = NULL;
 	spec.request.has_more = has_more(sweep);
 	spec.timeout = action->timeout ?: FOREVER;

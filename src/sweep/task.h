@@ -19,9 +19,11 @@ struct task_group {
 
 	/* The dispatcher keeps the rest. */
 	struct bitset candidates;
-	nanos *matched_at;  /* for each node, when its candidates were last asked for; or NULL */
-	char obstacle[256]; /* why a keeper last found the request impossible */
-	nanos asked_at;     /* when the latest answer about its candidates was asked for */
+	struct bitset
+		unable_nodes; /* for slices: the nodes that last said they can neither give nor make one */
+	nanos *matched_at;    /* for each node, when its candidates were last asked for; or NULL */
+	char obstacle[256];   /* why a keeper last found the request impossible */
+	nanos asked_at;       /* when the latest answer about its candidates was asked for */
 	nanos answered_at;
 	nanos impossible_since;
 	nanos impossible_at; /* when that was last seen to hold */

@@ -7,7 +7,6 @@
 #include "lease/state/locks.h"
 #include "lease/state/readings.h"
 #include "lease/state/samples.h"
-#include "lease/state/views.h"
 
 /* The kernel walks the list of all locks on the file for each question, so questions are rationed. */
 #define LOCK_STEPS_ALLOWED 16384
@@ -25,15 +24,6 @@ static bool has_inner_lease(const struct ledger *ledger, uint32_t id)
 	return false;
 }
 
-/* Whoever finds the lease ended does this, so it holds even if the repartitioning was killed half way. */
-static void void_readings(struct ledger *ledger, uint64_t card)
-{
-	for (uint32_t d = 0; d < ledger->header.device_count; d++)
-		if (ledger->devices[d].card == card)
-			reading_void_after_change(ledger, (int)d, clock_now());
-	views_note_change(ledger, clock_now());
-}
-
 static void note_release(struct ledger *ledger, const struct lease_record *record)
 {
 	bool has_used_memory = record->parent == 0 && usage_of(ledger, record).peak > 0;
@@ -41,8 +31,9 @@ static void note_release(struct ledger *ledger, const struct lease_record *recor
 	FOR_EACH_BIT (d, &record->devices) {
 		struct device_record *device = &ledger->devices[d];
 
+		/* Whoever finds the lease ended does this, even if the repartitioning was killed half way. */
 		if (record->flags & RECORD_RESHAPES)
-			void_readings(ledger, device->card);
+			readings_void_card(ledger, device->card, clock_now());
 		device->released_at = clock_now();
 		/* What made the device look busy may have been this lease's own processes. */
 		if (device->outside > 0)

@@ -60,13 +60,13 @@ struct marks marks_read(const struct ledger *ledger, const struct mig_card *card
 static uint64_t identity_of(const struct inventory *inventory, const struct mig_card *card,
 			    const struct mig_instance *instance)
 {
-	const struct device *device = inventory ? mig_device_of(inventory, card, instance) : NULL;
+	const struct device *device = mig_device_of(inventory, card, instance);
 
-	return device && device->uuid[0] ? device_unique_key(device) : 0;
+	return device && device->uuid[0] && !mig_instance_is_empty(instance) ? device_unique_key(device) : 0;
 }
 
-int marks_write(const struct ledger *ledger, const struct mig_card *card, const struct inventory *inventory,
-		const struct mig_step *next, struct error *error)
+int marks_write(const struct ledger *ledger, const struct mig_card *card, const struct mig_step *next,
+		struct error *error)
 {
 	SCOPED(folder_close) struct folder folder = folder_choose();
 	struct file_name name = file_name(ledger, card);
@@ -76,9 +76,8 @@ int marks_write(const struct ledger *ledger, const struct mig_card *card, const 
 
 	FOR_EACH_INSTANCE (each, &card->layout)
 		if (each->is_made)
-			marks.items[marks.count++] =
-				(struct mark){ card->profiles[each->profile].id, each->start, each->id,
-					       identity_of(inventory, card, each) };
+			marks.items[marks.count++] = (struct mark){ card->profiles[each->profile].id,
+								    each->start, each->id, each->identity };
 	if (next)
 		marks.items[marks.count++] =
 			(struct mark){ card->profiles[next->profile].id, next->start, MARK_NO_INSTANCE, 0 };
@@ -119,7 +118,15 @@ void marks_apply(struct mig_card *card, const struct marks *marks, const struct 
 		uint64_t identity = identity_of(inventory, card, each);
 
 		each->is_made = is_unsettled && !(mig_instance_slots(card, each) & marks->fixed_slots);
-		for (size_t i = 0; i < marks->count; i++)
-			each->is_made |= fits(&marks->items[i], card, each, identity);
+		each->identity = identity;
+		for (const struct mark *mark = marks->items; mark < marks->items + marks->count; mark++) {
+			if (!fits(mark, card, each, identity))
+				continue;
+			each->is_made = true;
+			if (identity == 0 && mark->device != 0 && !mig_instance_is_empty(each)) {
+				each->identity = mark->device;
+				each->is_unverified = !is_unsettled;
+			}
+		}
 	}
 }

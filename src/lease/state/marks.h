@@ -33,10 +33,12 @@ struct marks {
 struct marks marks_read(const struct ledger *ledger, const struct mig_card *card);
 /*
  * Marks the card's instances that have `is_made`, and the one that `next` is about to create, if it is not
- * NULL. `inventory` is NULL where it may be from before those instances were made.
+ * NULL.
  */
-int marks_write(const struct ledger *ledger, const struct mig_card *card, const struct inventory *inventory,
-		const struct mig_step *next, struct error *error);
-/* Sets `is_made` of each instance. The inventory must have been read before the card, and the marks after it.
+int marks_write(const struct ledger *ledger, const struct mig_card *card, const struct mig_step *next,
+		struct error *error);
+/*
+ * Sets `is_made` of each instance, and what goes with it. The inventory must have been read before the card,
+ * and the marks after it.
  */
 void marks_apply(struct mig_card *card, const struct marks *marks, const struct inventory *inventory);

@@ -6,6 +6,7 @@
 #include "lease/state/processes.h"
 #include "lease/state/slots.h"
 #include "lease/state/use.h"
+#include "lease/state/views.h"
 
 /* How long a finding stands that nobody can check, because no reading since has been complete. */
 #define UNCHECKED_FINDING_LIFE (5 * MINUTE)
@@ -99,7 +100,6 @@ static bool predates_use(const struct ledger *ledger, int index, const struct in
 
 static void post_unusable(struct device_record *record, const struct device *device, nanos read_at)
 {
-
 	bool is_gone = device ? device->reason == REASON_PARTITIONED : device_record_is_partition(record);
 
 	record->flags = (record->flags & ~DEVICE_GONE) | DEVICE_FAILED | (is_gone ? DEVICE_GONE : 0);
@@ -131,7 +131,7 @@ static void post_complete(struct ledger *ledger, int index, const struct device 
 	    (record->memory == UNKNOWN || ledger_booked(ledger, index) == 0))
 		record->memory = device_bookable_memory(device);
 	excess_note(ledger, index, excess);
-	fraction_note(ledger, index, device);
+	fraction_note(ledger, index, device->fraction);
 	if (use.busy)
 		note_outside_users(ledger, index, device, &owners, use);
 }
@@ -179,14 +179,20 @@ void reading_forget(struct ledger *ledger, int index)
 	ledger_put_device(ledger, index);
 }
 
-void reading_void_after_change(struct ledger *ledger, int index, nanos changed_at)
+void readings_void_card(struct ledger *ledger, uint64_t card, nanos changed_at)
 {
-	struct device_record *device = &ledger->devices[index];
+	for (uint32_t d = 0; d < ledger->header.device_count; d++) {
+		struct device_record *device = &ledger->devices[d];
 
-	device->flags |= DEVICE_RESHAPED | DEVICE_FAILED;
-	device->released_at = changed_at;
-	device->read_at = 0;
-	ledger_put_device(ledger, index);
+		if (device->card != card)
+			continue;
+		device->flags |= DEVICE_RESHAPED | DEVICE_FAILED;
+		if (device->released_at < changed_at || device->released_at > clock_now())
+			device->released_at = changed_at;
+		device->read_at = 0;
+		ledger_put_device(ledger, (int)d);
+	}
+	views_note_change(ledger, changed_at);
 }
 
 void reading_void_after_use(struct ledger *ledger, int index)

@@ -61,9 +61,9 @@ uint64_t fraction_of(const struct ledger *ledger, int index)
 }
 
 /* It is rounded down, so that a card's slices together are within a limit of one card. */
-void fraction_note(struct ledger *ledger, int index, const struct device *device)
+void fraction_note(struct ledger *ledger, int index, double of_card)
 {
-	uint64_t fraction = (uint64_t)(device->fraction * WHOLE);
+	uint64_t fraction = (uint64_t)(of_card * WHOLE);
 
 	if (fraction != fraction_of(ledger, index))
 		set(ledger, index, DETAIL_FRACTION, &fraction, sizeof fraction);

@@ -25,7 +25,7 @@ uint64_t slots_held(const struct ledger *ledger, uint64_t card);
 
 /* In shares; 0 if the device counts as a whole card. */
 uint64_t fraction_of(const struct ledger *ledger, int index);
-void fraction_note(struct ledger *ledger, int index, const struct device *device);
+void fraction_note(struct ledger *ledger, int index, double of_card);
 
 /* Adds all of that to a device of the schedule. */
 void slots_apply(struct queue_device *device, const struct ledger *ledger, int index);

@@ -26,6 +26,18 @@ static unsigned needed_on(const struct node *node, const struct task_group *grou
 	return group->spec.request.all ? MAX(count_on(node, &group->candidates), 1) : group->count;
 }
 
+/* Slices come and go, so only a node's keepers know whether it has room for one, or could make one. */
+static bool is_for_slices(const struct task_group *group)
+{
+	return request_is_for_slice(&group->spec.request);
+}
+
+static bool can_give_slice(const struct dispatcher *dispatcher, const struct node *node,
+			   const struct task_group *group)
+{
+	return !bitset_has(&group->unable_nodes, node - dispatcher->nodes);
+}
+
 size_t dispatcher_count_copies(const struct dispatcher *dispatcher, const struct task_group *group)
 {
 	size_t copies = 0;
@@ -48,7 +60,7 @@ static struct bitset allowed_of(const struct dispatcher *dispatcher, const struc
 
 bool group_is_pinned(const struct dispatcher *dispatcher, const struct task_group *group)
 {
-	return group->count > 0 &&
+	return group->count > 0 && !is_for_slices(group) &&
 	       (dispatcher->each || group->spec.request.devices || group->spec.request.unwanted);
 }
 
@@ -76,8 +88,22 @@ static bool could_run_anywhere(const struct dispatcher *dispatcher, const struct
 	return false;
 }
 
+static enum prospect slice_prospect(const struct dispatcher *dispatcher, const struct task_group *group)
+{
+	enum prospect prospect = PROSPECT_STRANDED;
+
+	FOR_EACH_NODE (node, dispatcher) {
+		if (node_takes_tasks(node) && can_give_slice(dispatcher, node, group))
+			return PROSPECT_POSSIBLE;
+		prospect = node_takes_tasks(node) ? PROSPECT_IMPOSSIBLE : prospect;
+	}
+	return prospect;
+}
+
 enum prospect task_prospect(const struct dispatcher *dispatcher, const struct task *task)
 {
+	if (is_for_slices(task->group))
+		return slice_prospect(dispatcher, task->group);
 	if (could_run_anywhere(dispatcher, task, &task->group->candidates))
 		return PROSPECT_POSSIBLE;
 	return could_run_anywhere(dispatcher, task, &task->group->first_candidates) ? PROSPECT_IMPOSSIBLE
@@ -145,6 +171,8 @@ static bool has_room(const struct dispatcher *dispatcher, const struct node *nod
 {
 	unsigned with_room = 0;
 
+	if (is_for_slices(group))
+		return can_give_slice(dispatcher, node, group);
 	if (group->count == 0)
 		return dispatcher->most_at_once > 0 || node->running < node->cpus;
 	for (size_t i = 0; i < node->device_count; i++)
@@ -175,7 +203,9 @@ static bool choose_devices(struct choice *choice, const struct dispatcher *dispa
 	avoid(choice, &choice->preferred, &task->history.last);
 	avoid(choice, &choice->preferred, &dispatcher->failures.resting);
 	avoid(choice, &choice->preferred, &task->history.all);
-	return count_on(node, &choice->candidates) >= choice->count;
+	if (is_for_slices(task->group))
+		choice->concessions = 0;
+	return is_for_slices(task->group) || count_on(node, &choice->candidates) >= choice->count;
 }
 
 static unsigned fewest_concessions(const struct dispatcher *dispatcher, const struct task *task,

@@ -98,7 +98,9 @@ void hardware_update(struct dispatcher *dispatcher, const struct node *node, str
 		*at = now;
 	if (obstacle)
 		COPY(group->obstacle, obstacle);
-	if (bitset_equals(&before, devices) && !is_finally_impossible(group, now))
+	if (request_is_for_slice(&group->spec.request))
+		(obstacle ? bitset_add : bitset_remove)(&group->unable_nodes, node - dispatcher->nodes);
+	else if (bitset_equals(&before, devices) && !is_finally_impossible(group, now))
 		return;
 	bitset_subtract(&group->candidates, &before);
 	bitset_unite(&group->candidates, devices);
