@@ -77,7 +77,7 @@ fuzz:
 	scripts/fuzz.sh $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 soak: testable
-	ALLOT_SOAK_JOBS=10000 $(python) -m pytest tests/leases/test_chaos.py -s
+	ALLOT_SOAK_JOBS=10000 $(python) -m pytest tests/leases/test_chaos.py tests/mig/test_slice_failures.py -s
 
 bench: testable
 	@scripts/provide.sh bench

@@ -37,6 +37,7 @@ PARTS = {
         clusters.binding,
         clusters.dispatching,
         partitions.planning,
+        partitions.slices,
     )
 }
 

@@ -16,6 +16,7 @@ struct report {
 	struct text found;
 	struct text problems;
 	size_t problem_count;
+	bool can_make_slices; /* so a card in MIG mode needs no partitions */
 };
 
 /* With a remedy it is a problem; without, something that was found. */
@@ -88,8 +89,11 @@ static void examine_hidden(struct report *report, struct context *context, const
 
 	if (alike > 1)
 		snprintf(others, sizeof others, " and %zu more are", alike - 1);
-	tell(report, remedy_for(context, device), "%s (%s)%s not usable: %s", name,
-	     pci_known(&device->pci) ? device->pci.text : device->id, others, device->detail);
+	tell(report,
+	     device->reason == REASON_PARTITIONED && report->can_make_slices ? NULL
+									     : remedy_for(context, device),
+	     "%s (%s)%s not usable: %s", name, pci_known(&device->pci) ? device->pci.text : device->id,
+	     others, device->detail);
 }
 
 static void examine_devices(struct report *report, struct context *context)
@@ -119,13 +123,17 @@ static void examine_slices(struct report *report, const struct context *context)
 		any_partitioned |= device->reason == REASON_PARTITIONED;
 	if (!any_partitioned || cards_read(&cards, context, &(struct error){ 0 }) < 0)
 		return;
+
+	const char *grant = NULL;
+
 	for (const struct mig_card *card = cards.items; card < cards.items + cards.count; card++) {
-		if (card->is_denied && card->layout.enabled) {
-			tell(report, NULL, "--mig can lease the slices that exist, but not make any; %s",
-			     card->vendor->partitioner->grant);
-			return;
-		}
+		report->can_make_slices |= card->layout.enabled && !card->trouble[0];
+		grant = card->layout.enabled && card->is_denied ? card->vendor->partitioner->grant : grant;
 	}
+	if (grant)
+		tell(report, NULL, "--mig can lease the slices that exist, but not make any; %s", grant);
+	else if (report->can_make_slices)
+		tell(report, NULL, "--mig can make slices on the cards that are in MIG mode");
 }
 
 /* For a folder that a team shares, the group's permission does as well as everyone's. */
@@ -216,8 +224,8 @@ int command_doctor(const struct settings *settings)
 		return report_error(&error);
 	context_read_leases(&context, &error); /* examine_state tells of a failure */
 	say_if_simulated(&context, &report.found);
-	examine_devices(&report, &context);
 	examine_slices(&report, &context);
+	examine_devices(&report, &context);
 	examine_state(&report, &context);
 	examine_rules(&report, &context);
 

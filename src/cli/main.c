@@ -94,7 +94,7 @@ static const struct subcommand {
 	{ "mig", IN_MIG, OPERANDS_AMONG_OPTIONS, command_mig,
 	  "show and change the cards' MIG partitions",
 	  "allot mig profiles|show [OPTION]...\n"
-	  "       allot mig apply [OPTION]... --device LIST PROFILE[:COUNT]...\n"
+	  "       allot mig apply [OPTION]... --device LIST PROFILE[:COUNT]...|none\n"
 	  "       allot mig apply [OPTION]... -f FILE [-c NAME]\n"
 	  "       allot mig off [OPTION]... --device LIST\n\n"
 	  "apply states a card's whole layout, as in '3g.20gb 1g.5gb:max'. Partitions that are in use are\n"

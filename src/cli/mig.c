@@ -220,7 +220,7 @@ static int check_usage(const struct verb *verb, const struct settings *settings,
 		return fail(error, ERROR_INPUT, "add -f FILE", "-c chooses among a file's configurations");
 	if (is_apply && !settings->file && !settings->operands[1])
 		return fail(error, ERROR_INPUT, "as in: allot mig apply --device 0 3g.20gb 1g.5gb:max",
-			    "apply needs profiles, or -f FILE");
+			    "apply needs profiles, 'none', or -f FILE");
 	if (verb->run == change && !settings->file && !settings->spec.request.devices)
 		return fail(error, ERROR_INPUT, "add --device 0, or --device all",
 			    "'mig %s' changes cards, so it must be told which", verb->name);

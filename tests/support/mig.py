@@ -94,6 +94,16 @@ class MigCard:
         self._lines.append(f"tenant {partition.instance} {partition.compute} {pid} {memory}")
         self._publish()
 
+    def clear_use(self) -> None:
+        self._lines = [line for line in self._lines if not line.startswith("tenant")]
+        self._publish()
+
+    def open_to_all(self) -> None:
+        """Lets the stand-in driver change the card's files in any user's process."""
+        folders = (path for path in (self._folder, *self._folder.rglob("*")) if path.is_dir())
+        for folder in (*folders, self._state.parent, self._node.root / "dev/nvidia-caps"):
+            folder.chmod(0o777)
+
     def add_profile(self, figures: str) -> None:
         self._lines.append(f"profile {figures}")
         self._publish()

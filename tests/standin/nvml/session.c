@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,6 +68,34 @@ static void count_cards(void)
 }
 
 /*
+ * STANDIN_COUNTDOWN names a file with two numbers. Each call in any process lowers the first. The call that
+ * takes it to 0 returns the second; or for -1 its process dies, and for -2 that process's parent dies too.
+ */
+static int count_down(void)
+{
+	const char *path = getenv("STANDIN_COUNTDOWN");
+	int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+	char text[32] = "";
+	char *rest;
+
+	if (fd < 0)
+		return ML_SUCCESS;
+	if (flock(fd, LOCK_EX) < 0 || pread(fd, text, sizeof text - 1, 0) < 0)
+		abort();
+
+	long left = strtol(text, &rest, 10) - 1;
+	long code = strtol(rest, NULL, 10);
+
+	dprintf(fd, "%10ld %10ld", left, code);
+	close(fd);
+	if (left == 0 && code == -2)
+		kill(getppid(), SIGKILL);
+	if (left == 0 && code < 0)
+		raise(SIGKILL);
+	return left == 0 ? (int)code : ML_SUCCESS;
+}
+
+/*
  * A further call in an open session costs nothing, and finds no card that has come since the first. It is
  * also when the stand-in catches up with the cards' state, which the real library does at every query.
  */
@@ -78,7 +107,8 @@ EXPORT int nvmlInit_v2(void)
 	if (open_sessions > 0)
 		faults_skip_delays(&machine.faults, __func__);
 
-	int result = faults_suffer(&machine.faults, __func__);
+	int result = count_down() ?: faults_suffer(&machine.faults, __func__);
+
 	if (result == ML_SUCCESS)
 		result = control_node_result();
 	if (result != ML_SUCCESS)
@@ -110,7 +140,7 @@ int session_enter_system(const char *symbol, const void *output)
 {
 	if (open_sessions == 0)
 		return ML_ERROR_UNINITIALIZED;
-	return output ? faults_suffer(&machine.faults, symbol) : ML_ERROR_INVALID_ARGUMENT;
+	return output ? count_down() ?: faults_suffer(&machine.faults, symbol) : ML_ERROR_INVALID_ARGUMENT;
 }
 
 int session_enter(const char *symbol, const struct card *card, const void *output)

@@ -1,0 +1,110 @@
+"""--mig while the driver fails and processes are killed.
+
+By default a sample of the driver's calls fails. `make soak` sets ALLOT_SOAK_JOBS, and then each does.
+"""
+
+import os
+import random
+import signal
+
+import pytest
+
+from partitioning import names
+from support import wait_until
+from support.jobs import PATIENCE, Job, can_start, devices_given
+from support.mig import MigCard, Mishap
+
+IS_SOAK = "ALLOT_SOAK_JOBS" in os.environ
+# What befalls a call. See count_down in tests/standin/nvml/session.c.
+FAULTS = {"error": 999, "crash": -1, "caller-killed": -2}
+# A job fails if its slice is not there at its start and at its end.
+CHECKED = 'there() { [ "$(cuda-devices)" = "$ALLOT_DEVICES" ]; }; there && sleep $0 && there'
+
+
+def start(node, profile, seconds=0, call=None, fault=0):
+    """That call of the driver's fails, counting over all of the request's processes."""
+    countdown = node.dir / f"countdown{len(list(node.dir.glob('countdown*')))}"
+    countdown.write_text(f"{call or 0} {fault}")
+    command = ("--mig", profile, "--", "sh", "-c", CHECKED, seconds)
+    return node.start("run", *command, env={"STANDIN_COUNTDOWN": str(countdown)}), countdown
+
+
+def ids(gpu):
+    return {partition.id for partition in gpu.partitions}
+
+
+@pytest.mark.parametrize(
+    "mishap", [Mishap.REFUSED, Mishap.CRASH, Mishap.CALLER_KILLED], ids=lambda each: each.name
+)
+@pytest.mark.parametrize("step", range(1, 5))
+def test_a_step_fails_and_the_next_request_uses_or_clears_what_is_left(node, step, mishap):
+    gpu = MigCard(node, layout="")
+    assert can_start(node, "--mig", "1g.5gb")
+    gpu.behave(mishap=(step, mishap))
+    result = node.allot("run", "--wait", 0, "--mig", "7g.40gb", "--", "true")
+    assert result.returncode == (-signal.SIGKILL if mishap is Mishap.CALLER_KILLED else 0), result.stderr
+    for profile in ("7g.40gb", "4g.20gb")[step % 2 :]:
+        assert set(devices_given(node, "--wait", 0, "--mig", profile)) <= ids(gpu)
+    assert can_start(node, "--mig", "7g.40gb")
+    assert gpu.layout == "7g.40gb@0"
+
+
+def test_a_driver_that_keeps_refusing_fails_the_request_unless_another_card_will_do(node):
+    broken, sound = (MigCard(node, layout="") for _ in range(2))
+    node.nvidia.fail("nvmlDeviceCreateGpuInstanceWithPlacement", 999, broken.card)
+    result = node.allot("run", "--mig", "1g.5gb", "--device", 0, "--", "true")
+    assert result.returncode == 125
+    assert "cannot create GPU instance 1g.5gb" in result.stderr
+    assert set(devices_given(node, "--mig", "1g.5gb")) == ids(sound)
+
+
+def test_damaged_marks_make_the_slices_fixed(node):
+    gpu = MigCard(node, layout="")
+    assert can_start(node, "--mig", "1g.5gb")
+    (marks,) = node.state.glob("*.slices-1.*")
+    marks.write_bytes(marks.read_bytes()[:-1] + b"x")
+    assert node.allot("run", "--mig", "7g.40gb", "--", "true").returncode == 125
+    assert can_start(node, "--mig", "1g.5gb")
+    assert gpu.changes == 2
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_any_call_of_the_driver_may_fail(node, fault):
+    gpu = MigCard(node, "a30", layout="1g.6gb@0")
+    Job(node, "--mig", "1g.6gb").running()
+    busy = Job(node, "--mig", "1g.6gb").running()
+    before = ids(gpu)
+    call = 1
+    while True:
+        assert can_start(node, "--mig", "1g.6gb+me")
+        process, countdown = start(node, "2g.12gb", call=call, fault=FAULTS[fault])
+        assert process.wait(PATIENCE) in (0, 125, -signal.SIGKILL), (call, process.stderr.read())
+        process.communicate()
+        assert can_start(node, "--mig", "2g.12gb"), call
+        assert before < ids(gpu), call
+        if int(countdown.read_text().split()[0]) > 0:
+            break
+        call += 1 if IS_SOAK else 61
+    assert call > 100
+    assert names(gpu.layout) == ["1g.6gb", "1g.6gb", "2g.12gb"]
+    assert busy.finish() == 0
+
+
+@pytest.mark.parametrize("seed", range(20 if IS_SOAK else 1))
+def test_random_streams_disturb_no_slice_and_all_end(node, seed):
+    dice = random.Random(seed)
+    gpus = MigCard(node, layout="1g.5gb@2"), MigCard(node, layout="")
+    fixed = ids(gpus[0])
+    processes = []
+    for _ in range(100 if IS_SOAK else 30):
+        profile = dice.choice(gpus[0].profiles).name
+        fault = dice.choice([0, *FAULTS.values()])
+        processes.append((start(node, profile, dice.random() / 20, dice.randrange(1, 900), fault)[0], fault))
+        wait_until(lambda: sum(process.poll() is None for process, _ in processes) < 8, PATIENCE)
+    for process, fault in processes:
+        _, remarks = process.communicate(timeout=PATIENCE)
+        allowed = (0, 125, -signal.SIGKILL) if fault else (0,)
+        assert process.returncode in allowed, remarks
+    for card, profile in enumerate(("3g.20gb", "7g.40gb")):
+        assert can_start(node, "--mig", profile, "--device", card)
+    assert fixed < ids(gpus[0])
