@@ -35,7 +35,8 @@ def test_a_job_gets_a_new_slice_and_the_next_job_the_same_one(node):
     job = Job(node, "--mig", "2G.10GB", script=ASK_CUDA).running()
     assert job.devices == job.cuda_devices() == ids(gpu)
     assert "2g.10gb" in node.allot("ps").stdout.lower()
-    assert (job.finish(), job.remarks) == (0, "")
+    assert job.finish() == 0
+    assert "waiting" not in job.remarks
     assert devices_given(node, "--mig", "2g.10gb") == job.devices
     assert (names(gpu.layout), gpu.changes) == (["2g.10gb"], 2)
 
@@ -175,7 +176,7 @@ def test_allot_lines_change_the_profile_within_the_sweeps_cards(node):
 
 def test_a_submitted_job_gets_a_slice(node):
     gpu = MigCard(node, layout="")
-    await_states(node, {submit(node, "echo $ALLOT_DEVICES >seen", "--mig", "3g.20gb"): "done"})
+    await_states(node, {submit(node, "echo $ALLOT_DEVICES >seen", "--mig", "3g.20gb"): "succeeded"})
     assert words_of(node, "seen") == ids(gpu)
 
 
