@@ -166,7 +166,7 @@ def test_a_sweep_of_alike_tasks_makes_its_slices_once(node):
 
 def test_allot_lines_change_the_profile_within_the_sweeps_cards(node):
     other, gpu = (MigCard(node, layout="") for _ in range(2))
-    task = "allot ls -o profile | tail -1 >>seen"
+    task = "allot ls -o name | tail -1 | grep -o '[^ ]*gb' >>seen"
     lines = ["#allot --mig 7g.40gb", task, "#allot --mig 4g.20gb --device 0,1", f"{task} "]
     result = sweep(node, lines, "--device", 1)
     assert result.returncode == 0, result.stderr
