@@ -90,10 +90,11 @@ struct capability_result capabilities_ask_all(struct capabilities *capabilities,
 		}
 	}
 	if (!all_agree && whole.reason[0]) {
+		const struct device *device = &capabilities->inventory->devices[decisive];
 		struct capability_result own = whole;
 
-		snprintf(whole.reason, sizeof whole.reason, "GPU %s: %.280s",
-			 device_label(&capabilities->inventory->devices[decisive]).text, own.reason);
+		snprintf(whole.reason, sizeof whole.reason, "%.6s %s: %.277s", device_noun(device),
+			 device_label(device).text, own.reason);
 	}
 	return whole;
 }

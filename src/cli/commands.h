@@ -35,11 +35,12 @@ int command_export(const struct settings *settings);
 
 /* Opens the machine that the settings or ALLOT_MACHINE name. Discovers nothing. */
 int open_context(struct context *context, const struct settings *settings, struct error *error);
-/* Reads the site's rules, and passes on their warnings. */
-int read_rules(struct context *context, struct error *error);
 /* Opens it, discovers, and passes on discovery's warnings. */
 int discover_context(struct context *context, const struct settings *settings, unsigned extras,
 		     struct error *error);
+/* The same, but it also passes on the warnings of the site's rules, and fails if they have a fault. */
+int discover_context_with_rules(struct context *context, const struct settings *settings, unsigned extras,
+				struct error *error);
 /* The same for starting jobs, which on a simulated machine must be meant. */
 int discover_context_for_launch(struct context *context, const struct settings *settings, unsigned extras,
 				struct error *error);

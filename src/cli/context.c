@@ -23,7 +23,7 @@ int open_context(struct context *context, const struct settings *settings, struc
 	return 0;
 }
 
-int read_rules(struct context *context, struct error *error)
+static int read_rules(struct context *context, struct error *error)
 {
 	if (context_read_rules(context, error) < 0)
 		return -1;
@@ -55,13 +55,21 @@ int discover_context(struct context *context, const struct settings *settings, u
 	return open_context(context, settings, error) ?: discover(context, settings, extras, error);
 }
 
+/* The rules go first. Discovery would warn of a bad section, which is then refused in the same words. */
+int discover_context_with_rules(struct context *context, const struct settings *settings, unsigned extras,
+				struct error *error)
+{
+	if (open_context(context, settings, error) < 0 || read_rules(context, error) < 0)
+		return -1;
+	return discover(context, settings, extras, error);
+}
+
 int discover_context_for_launch(struct context *context, const struct settings *settings, unsigned extras,
 				struct error *error)
 {
 	bool by_variable = !settings->machine && !settings->sysroot;
 
-	if (open_context(context, settings, error) < 0 || read_rules(context, error) < 0 ||
-	    discover(context, settings, extras, error) < 0 ||
+	if (discover_context_with_rules(context, settings, extras, error) < 0 ||
 	    (by_variable && context_check_simulation(context, error) < 0))
 		return -1;
 	masks_note_declared(context->machine.declarations);

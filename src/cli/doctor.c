@@ -17,7 +17,8 @@ struct report {
 	struct text found;
 	struct text problems;
 	size_t problem_count;
-	bool can_make_slices; /* so a card in MIG mode needs no partitions */
+	bool can_make_slices;    /* so a card in MIG mode needs no partitions */
+	const char *slice_grant; /* what this user lacks to make slices; or NULL */
 };
 
 /* With a remedy it is a problem; without, something that was found. */
@@ -48,12 +49,19 @@ static bool vendor_has_usable(const struct inventory *inventory, const struct ve
 }
 
 /* A mask or a cgroup that keeps some devices back is doing its work. One that leaves none is not. */
-static const char *remedy_for(struct context *context, const struct device *device)
+static const char *remedy_for(const struct report *report, struct context *context,
+			      const struct device *device)
 {
 	const struct inventory *inventory = &context->inventory;
 
 	if (device->integrated && inventory->usable > 0)
 		return NULL;
+	if (device->reason == REASON_PARTITIONED && report->can_make_slices)
+		return NULL;
+	/* It has a remedy only if it has no partitions, and this user cannot follow that remedy. */
+	if (device->reason == REASON_PARTITIONED && device->remedy && report->slice_grant)
+		return "it has no partitions, and this user may not make any: an administrator can make some "
+		       "with 'allot mig apply', or grant what --mig needs";
 	if (device->remedy || context_is_inside_lease(context))
 		return device->remedy;
 	if (device->reason == REASON_MASKED && !vendor_has_usable(inventory, device->vendor))
@@ -90,11 +98,8 @@ static void examine_hidden(struct report *report, struct context *context, const
 
 	if (alike > 1)
 		snprintf(others, sizeof others, " and %zu more are", alike - 1);
-	tell(report,
-	     device->reason == REASON_PARTITIONED && report->can_make_slices ? NULL
-									     : remedy_for(context, device),
-	     "%s (%s)%s not usable: %s", name, pci_known(&device->pci) ? device->pci.text : device->id,
-	     others, device->detail);
+	tell(report, remedy_for(report, context, device), "%s (%s)%s not usable: %s", name,
+	     pci_known(&device->pci) ? device->pci.text : device->id, others, device->detail);
 }
 
 static void examine_devices(struct report *report, struct context *context)
@@ -114,8 +119,7 @@ static void examine_devices(struct report *report, struct context *context)
 		tell(report, inventory->findings[i].remedy, "%s", inventory->findings[i].text);
 }
 
-/* Many sites mean their layouts to be fixed, so a missing privilege is no problem to fix. */
-static void examine_slices(struct report *report, const struct context *context)
+static void read_mig_cards(struct report *report, const struct context *context)
 {
 	SCOPED_MIG_CARDS cards = { 0 };
 	bool any_partitioned = false;
@@ -124,15 +128,19 @@ static void examine_slices(struct report *report, const struct context *context)
 		any_partitioned |= device->reason == REASON_PARTITIONED;
 	if (!any_partitioned || cards_read(&cards, context, &(struct error){ 0 }) < 0)
 		return;
-
-	const char *grant = NULL;
-
 	for (const struct mig_card *card = cards.items; card < cards.items + cards.count; card++) {
 		report->can_make_slices |= card->layout.enabled && !card->trouble[0];
-		grant = card->layout.enabled && card->is_denied ? card->vendor->partitioner->grant : grant;
+		if (card->layout.enabled && card->is_denied)
+			report->slice_grant = card->vendor->partitioner->grant;
 	}
-	if (grant)
-		tell(report, NULL, "--mig can lease the slices that exist, but not make any; %s", grant);
+}
+
+/* Many sites mean their layouts to be fixed, so a missing privilege is no problem to fix. */
+static void examine_slices(struct report *report)
+{
+	if (report->slice_grant)
+		tell(report, NULL, "--mig can lease the slices that exist, but not make any; %s",
+		     report->slice_grant);
 	else if (report->can_make_slices)
 		tell(report, NULL, "--mig can make slices on the cards that are in MIG mode");
 }
@@ -228,8 +236,9 @@ int command_doctor(const struct settings *settings)
 		return report_error(&error);
 	context_read_leases(&context, &error); /* examine_state tells of a failure */
 	say_if_simulated(&context, &report.found);
-	examine_slices(&report, &context);
+	read_mig_cards(&report, &context);
 	examine_devices(&report, &context);
+	examine_slices(&report);
 	examine_state(&report, &context);
 	examine_rules(&report, &context);
 

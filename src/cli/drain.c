@@ -5,7 +5,7 @@
 static int open_and_find(struct bitset *named, struct context *context, const struct settings *settings,
 			 struct error *error)
 {
-	if (discover_context(context, settings, 0, error) < 0 || read_rules(context, error) < 0 ||
+	if (discover_context_with_rules(context, settings, 0, error) < 0 ||
 	    context_read_leases(context, error) < 0)
 		return -1;
 	say_if_simulated(context, NULL);
@@ -45,7 +45,7 @@ static int print_drains(struct context *context, const struct bitset *only)
 		if (!drain || (only && !bitset_has(only, device - context->inventory.devices)))
 			continue;
 		if (device_can_be_opened(device))
-			text_printf(&line, "GPU %s, ", device_label(device).text);
+			text_printf(&line, "%s %s, ", device_noun(device), device_label(device).text);
 		text_printf(&line, "%s: ", device->id);
 		drain_describe(&line, drain);
 		escape_terminal(&out, text_string(&line));

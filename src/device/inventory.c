@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "device/vendor.h"
 
 void inventory_free(struct inventory *inventory)
 {
@@ -76,6 +77,11 @@ const char *reason_name(enum reason reason)
 	};
 
 	return names[reason];
+}
+
+const char *device_noun(const struct device *device)
+{
+	return vendor_is_declared(device->vendor) ? "device" : "GPU";
 }
 
 struct label device_label(const struct device *device)

@@ -192,7 +192,9 @@ static inline bool device_can_be_opened(const struct device *device)
 	return device_is_usable(device) || device->reason == REASON_MASKED;
 }
 
-/* What follows "GPU " in a message: "3", or "3 (index 0 here)" where a mask makes the two differ. */
+/* What a message calls it: "GPU", or "device" if the configuration declares it. */
+const char *device_noun(const struct device *device);
+/* What follows that noun: "3", or "3 (index 0 here)" where a mask makes the two differ. */
 struct label device_label(const struct device *device);
 
 /* The same for every user, cgroup and container, although procfs can lack a card's UUID at first. */

@@ -148,6 +148,7 @@ bool describe_masked_free(struct text *out, const struct context *context)
 	SCOPED_TEXT numbers = { 0 };
 	struct bitset free = { 0 };
 	const char *why = NULL;
+	const char *noun = NULL;
 
 	/* Inside a lease, the mask is allot's own. */
 	if (ledger_enclosing(context->ledger))
@@ -161,13 +162,15 @@ bool describe_masked_free(struct text *out, const struct context *context)
 		if (holders.length == 0) {
 			bitset_add(&free, device->number);
 			why = device->detail;
+			noun = !noun || equal(noun, device_noun(device)) ? device_noun(device) : "device";
 		}
 	}
 	bitset_format(&numbers, &free);
 	if (why && bitset_count(&free) == 1)
-		text_printf(out, "GPU %s is free, but %s", text_string(&numbers), why);
+		text_printf(out, "%s %s is free, but %s", noun, text_string(&numbers), why);
 	else if (why)
-		text_printf(out, "GPUs %s are free, but for each of them %s", text_string(&numbers), why);
+		text_printf(out, "%ss %s are free, but for each of them %s", noun, text_string(&numbers),
+			    why);
 	return why;
 }
 
@@ -175,7 +178,6 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 {
 	const struct context *context = lease->context;
 	const struct lease_record *own = &lease->record;
-
 	struct bitset devices = placements_slices_in_way(lease);
 	size_t named = 0;
 
@@ -195,13 +197,16 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 		if (obstacle.length == 0 && index >= 0)
 			describe_reading(&obstacle, lease, &context->ledger->devices[index]);
 		if (obstacle.length > 0 && named++ < MOST_DEVICES_NAMED)
-			text_printf(out, "; GPU %s: %s", device_label(device).text, text_string(&obstacle));
+			text_printf(out, "; %s %s: %s", device_noun(device), device_label(device).text,
+				    text_string(&obstacle));
 	}
 	if (named > MOST_DEVICES_NAMED)
 		text_printf(out, "; and %zu more", named - MOST_DEVICES_NAMED);
 	FOR_EACH_BIT (i, &lease->drained) {
-		text_printf(out, "; GPU %s: ", device_label(&context->inventory.devices[i]).text);
-		drain_describe(out, drains_find(&context->drains, &context->inventory.devices[i], own->uid));
+		const struct device *device = &context->inventory.devices[i];
+
+		text_printf(out, "; %s %s: ", device_noun(device), device_label(device).text);
+		drain_describe(out, drains_find(&context->drains, device, own->uid));
 	}
 	if (lease->placement_drain && bitset_is_empty(&lease->drained)) {
 		text_add(out, "; a card that could have one is ");

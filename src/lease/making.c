@@ -40,7 +40,7 @@ void making_begin(struct lease *lease, const struct placement *placement)
 	lease_write_terms(lease, false);
 }
 
-/* It is void once the cards have been read again. */
+/* The pointer lasts until the cards are read again. */
 static struct mig_card *find_card(const struct lease *lease)
 {
 	const struct mig_cards *cards = &lease->context->cards.list;
@@ -144,7 +144,9 @@ static struct mig_instance *instance_at(struct mig_card *card, unsigned profile,
 			.instances[mig_find_instance(&card->layout, profile, start) - card->layout.instances];
 }
 
-/* The marks are written before each step that creates something. Those of a slice that goes fit to its end.
+/*
+ * The marks are written before each step that creates something. A step that destroys needs no new mark,
+ * since the slice's mark also fits its empty instance.
  */
 static enum outcome take_step(struct lease *lease, struct mig_card *card, struct mig_step step,
 			      struct error *error)
@@ -185,7 +187,7 @@ static enum outcome move_to(struct lease *lease, struct mig_card *card, const st
 	return outcome;
 }
 
-/* This process could never destroy it later, since it may not even open it. */
+/* Destroys a new slice that this process may not open. Later it could not tell that the slice is idle. */
 static void take_back(struct lease *lease, struct mig_card *card, const struct slice_plan *plan)
 {
 	struct mig_layout target = card->layout;

@@ -121,8 +121,7 @@ static const char *refuse_card(struct text *why, const char *remedy, const char 
 	return remedy;
 }
 
-/* Returns NULL if this process can make slices on the card. Otherwise it says why not, and returns a remedy.
- */
+/* Returns NULL if this process can make slices on the card. Otherwise says why not, and returns a remedy. */
 static const char *find_obstacle(struct text *why, const struct context *context, const struct mig_card *card)
 {
 	const struct device *whole = mig_device_of(&context->inventory, card, NULL);
@@ -130,7 +129,7 @@ static const char *find_obstacle(struct text *why, const struct context *context
 
 	if (!card->capable)
 		return refuse_card(why, "leave out --mig",
-				   card->trouble[0] ? card->trouble : "it has no MIG");
+				   card->trouble[0] ? card->trouble : "there is no MIG");
 	if (!card->layout.enabled)
 		return refuse_card(why, TURN_MIG_ON, "MIG is off");
 	if (ledger_enclosing(context->ledger))
@@ -185,8 +184,9 @@ static int by_merit(const void *left, const void *right)
 {
 	const struct placement *a = left;
 	const struct placement *b = right;
+	int by_position = COMPARE(a->card, b->card) ?: COMPARE(a->plan.start, b->plan.start);
 
-	return slice_compare(&a->plan, &b->plan) ?: COMPARE(a->card, b->card) ?: COMPARE(a->plan.start, b->plan.start);
+	return slice_compare(&a->plan, &b->plan) ?: by_position;
 }
 
 /* All are ranked before any is left out, so that requests with different filters agree on the ranks. */
@@ -214,8 +214,7 @@ struct placements slices_find_placements(const struct context *context, const st
 		each.device = device && device_is_usable(device) && bitset_has(candidates, device->index)
 				      ? device->index
 				      : -1;
-		/* An inventory that is older than the card may have another slice under that instance's id.
-		 */
+		/* An inventory that is older than the card may have another slice under that id. */
 		if (device && each.device < 0 &&
 		    equal(device->profile, card->profiles[each.plan.profile].name))
 			continue;
@@ -256,7 +255,7 @@ static void list_slices(struct text *out, const struct context *context, const s
 			names_add_once(&profiles, device->profile);
 	}
 	for (size_t i = 0; i < profiles.count; i++)
-		text_printf(out, "%s %s", i ? "" : ", and it has only", profiles.items[i]);
+		text_printf(out, "%s %s", i ? "" : ", and there is only", profiles.items[i]);
 }
 
 /* Returns a remedy. */
@@ -274,7 +273,7 @@ static const char *explain_card(struct text *why, const struct context *context,
 	struct slot_use use = slices_slot_use(context, card);
 
 	if (profile < 0) {
-		text_add(why, "its profiles are ");
+		text_add(why, "the profiles are ");
 		list_profiles(why, card, (struct slot_use){ 0 });
 	} else if (!would_suit(context, request, card, &card->profiles[profile])) {
 		text_add(why, "the other options rule it out");
@@ -290,7 +289,10 @@ static const char *explain_card(struct text *why, const struct context *context,
 	return SEE_PROFILES;
 }
 
-/* Cards with the same explanation are named together. The remedy is for one in MIG mode, if there is any. */
+/*
+ * Cards with the same explanation are named together. The remedy is for one in MIG mode, if there is any.
+ * They are not called GPUs, since the list of devices that follows a refusal gives that name to the slices.
+ */
 static const char *explain_cards(struct text *out, const struct context *context,
 				 const struct request *request, struct bitset left)
 {
@@ -314,7 +316,7 @@ static const char *explain_cards(struct text *out, const struct context *context
 		}
 		bitset_subtract(&left, &alike);
 		bitset_format(&numbers, &alike);
-		text_printf(out, ". GPU%s %s: %s", plural(bitset_count(&alike)), text_string(&numbers),
+		text_printf(out, ". Card%s %s: %s", plural(bitset_count(&alike)), text_string(&numbers),
 			    text_string(&why));
 		remedy = weight > best ? own : remedy;
 		best = MAX(best, weight);
@@ -330,15 +332,16 @@ int slices_check(const struct context *context, const struct request *request,
 
 	struct placements placements = slices_find_placements(context, request, candidates);
 	const struct error *trouble = &context->cards.trouble;
+	SCOPED_TEXT limits = { 0 };
 	SCOPED_TEXT cause = { 0 };
 	struct bitset cards;
 
 	free(placements.items);
 	if (placements.count > 0)
 		return 0;
-	text_printf(&cause, "no %s slice", request->profile);
-	request_describe_limits(&cause, request);
-	text_add(&cause, " exists or can be made");
+	request_describe_limits(&limits, request);
+	text_printf(&cause, "no %s slice exists or can be made%s%s", request->profile,
+		    limits.length > 0 ? " with" : "", text_string(&limits));
 	if (trouble->code)
 		return fail(error, ERROR_IMPOSSIBLE, trouble->remedy, "%s: %s", text_string(&cause),
 			    trouble->cause);

@@ -32,7 +32,8 @@ static void add_device(struct lease_status *lease, const struct context *context
 	/* This process's own id goes first, since another user's reading may have lacked the UUID. */
 	if (added)
 		*added = (struct leased_device){ device ? device->id : record->id,
-						 device ? device->index : -1, device ? device->number : -1 };
+						 device ? device->index : -1, device ? device->number : -1,
+						 device ? device_noun(device) : "device" };
 }
 
 static void add_usage(struct lease_status *lease, const struct ledger *ledger,

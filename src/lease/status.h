@@ -8,8 +8,9 @@
 /* A device of a lease. It may be one that this process cannot see. */
 struct leased_device {
 	const char *id;
-	int index;  /* among this process's usable devices, or -1 */
-	int number; /* or -1 if this process cannot open it */
+	int index;        /* among this process's usable devices, or -1 */
+	int number;       /* or -1 if this process cannot open it */
+	const char *noun; /* see device_noun */
 };
 
 /* Its strings last until the context reads the ledger or the machine again. */

@@ -4,7 +4,7 @@
 
 #define LOSS_BITS 4
 
-_Static_assert(LOSS_BITS *MIG_MOST_SLICES <= 64, "a loss has a field for each size of profile");
+_Static_assert(MIG_MOST_SLICES <= 64 / LOSS_BITS, "a loss has a field for each size of profile");
 
 int mig_find_profile(const struct mig_card *card, const char *name)
 {
@@ -72,8 +72,7 @@ static uint64_t instances_in(const struct mig_card *card, uint64_t slots)
 	return all;
 }
 
-/* Whether the card has the compute slices and engines for one more instance, once those in `gone` have gone.
- */
+/* Whether the card has the compute slices and engines for one more instance, without those in `gone`. */
 static bool has_resources(const struct mig_card *card, unsigned profile, uint64_t gone)
 {
 	struct mig_resources whole = mig_card_resources(card);
@@ -90,7 +89,9 @@ static bool has_resources(const struct mig_card *card, unsigned profile, uint64_
 	return fits && alike <= card->profiles[profile].most;
 }
 
-/* Of the instances in `spare`, those that must go as well as the ones in `gone`. It must do if they all go.
+/*
+ * Returns the instances in `spare` that must go, as well as those in `gone`, for the card to have the
+ * resources. Destroying all of `spare` must be enough.
  */
 static uint64_t fewest_to_go(const struct mig_card *card, unsigned profile, uint64_t gone, uint64_t spare)
 {

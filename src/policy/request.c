@@ -258,6 +258,23 @@ void request_describe_limits(struct text *out, const struct request *request)
 		text_printf(out, " --exclude %s", request->unwanted);
 }
 
+/* Returns a remedy if the request asks for a size, and a declared device might have it. Otherwise NULL. */
+static const char *remedy_for_unknown_size(const struct request *request, const struct inventory *inventory)
+{
+	struct request any_size = *request;
+
+	any_size.memory = any_size.min_memory = 0;
+	for (size_t i = 0; i < inventory->usable; i++) {
+		const struct device *device = &inventory->devices[i];
+
+		if (vendor_is_declared(device->vendor) && device->memory.total == UNKNOWN &&
+		    request_suits(&any_size, device) && !request_suits(request, device))
+			return "leave out the size, or give the devices' section of the configuration a key "
+			       "such as 'memory = 16G'";
+	}
+	return NULL;
+}
+
 static int refuse(const struct request *request, const struct inventory *inventory, size_t suitable,
 		  size_t of_one_vendor, struct error *error)
 {
@@ -287,7 +304,7 @@ static int refuse(const struct request *request, const struct inventory *invento
 			    "asked for %s, but a job's are of one vendor, and none has over %zu",
 			    text_string(&asked), of_one_vendor);
 	if (suitable < inventory->usable)
-		return fail(error, ERROR_IMPOSSIBLE, NULL,
+		return fail(error, ERROR_IMPOSSIBLE, remedy_for_unknown_size(request, inventory),
 			    "asked for %s, but %zu of the %zu usable can give that", text_string(&asked),
 			    suitable, inventory->usable);
 	return fail(error, ERROR_IMPOSSIBLE, NULL, "asked for %s, but only %zu %s usable here",

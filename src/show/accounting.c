@@ -15,7 +15,8 @@ const char *const grouping_names[] = { [BY_USER] = "user", [BY_DEVICE] = "device
 struct row {
 	const struct tally *tally;
 	char name[96];
-	int index; /* of a device among the usable; else -1 */
+	int index;        /* of a device among the usable; else -1 */
+	const char *noun; /* of a device that has an index */
 };
 
 struct rows {
@@ -47,6 +48,7 @@ static void name_device(struct row *row, const struct context *context)
 	const char *id = key == OTHER_DEVICES ? "others" : accounting_device_id(context, key);
 
 	row->index = device ? device->index : -1;
+	row->noun = device ? device_noun(device) : NULL;
 	if (id)
 		COPY(row->name, id);
 	else
@@ -118,7 +120,7 @@ static void add_row(struct table *table, const struct screen *screen, const stru
 
 	/* An id would leave no room for the bar. */
 	if (row->index >= 0)
-		table_add(table, "GPU %d", row->index);
+		table_add(table, "%s %d", row->noun, row->index);
 	else
 		table_add(table, "%s", row->name);
 	add_figures(table, row->tally);

@@ -232,8 +232,8 @@ void devices_explain(const struct context *context, const char *command)
 
 		add_detail(&detail, device);
 		if (device_is_usable(device))
-			log_message("  GPU %s: %s, %s%s%s", device_label(device).text, name,
-				    device->memory.total == UNKNOWN ? "memory " : "",
+			log_message("  %s %s: %s, %s%s%s", device_noun(device), device_label(device).text,
+				    name, device->memory.total == UNKNOWN ? "memory " : "",
 				    format_size(device->memory.total).text,
 				    device->last_resort && inventory->count > 1
 					    ? " (only with --vendor or --device)"

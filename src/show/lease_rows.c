@@ -47,7 +47,7 @@ void lease_describe_obstacle(struct text *out, const struct lease_status *waiter
 	else if (waiter->verdict == VERDICT_GO)
 		text_add(out, "starting");
 	else if (idle.length > 0)
-		text_printf(out, "GPU %s kept idle for it", idle.data);
+		text_printf(out, "%s %s kept idle for it", waiter->devices[0].noun, idle.data);
 	else
 		text_add(out, "waits for leases to end");
 	if (waiter->starts_by)
@@ -242,7 +242,9 @@ void outside_row_add(struct table *table, const struct context *context,
 	SCOPED_TEXT command = { 0 };
 	SCOPED_TEXT where = { 0 };
 
-	describe_devices(&where, &(struct leased_device){ device->id, device->index, device->number }, 1);
+	describe_devices(
+		&where,
+		&(struct leased_device){ device->id, device->index, device->number, device_noun(device) }, 1);
 	if (outside->job)
 		text_printf(&command, "job " LEASE_ID ", off its lease: ", outside->job);
 	process_describe_command(&command, &process);

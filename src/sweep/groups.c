@@ -43,7 +43,10 @@ static int apply_lists(struct request *request, const struct request *outer,
 {
 	if (request_is_for_slice(request))
 		return 0;
-	return request_exclude(request, request->unwanted, inventory, error) ?: request_exclude(request, outer->unwanted, inventory, error) ?: exclude_unlisted(request, outer->devices, inventory, error);
+	if (request_exclude(request, request->unwanted, inventory, error) < 0 ||
+	    request_exclude(request, outer->unwanted, inventory, error) < 0)
+		return -1;
+	return exclude_unlisted(request, outer->devices, inventory, error);
 }
 
 int group_match(struct task_group *group, const struct group_defaults *defaults, struct context *context,

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from support import wait_until
 from support.declared import WIDGET, add_widgets, configure
-from support.jobs import ALICE, BOB, Job, as_user, can_start, devices_given, job_variables, leases
+from support.jobs import ALICE, BOB, PATIENCE, Job, as_user, can_start, devices_given, job_variables, leases
 from support.needs import needs_two_users
 
 ADJACENT = "adjacent = yes\n"
@@ -18,6 +19,35 @@ def test_share_takes_the_whole_device(node):
     waiter = Job(node).waiting()
     holder.finish()
     assert waiter.running().devices == ["widget-0"]
+
+
+@pytest.mark.parametrize("option", ["-m", "--min-gpu-mem"])
+def test_refusal_of_a_size_suggests_the_key_that_is_missing(node, option):
+    add_widgets(node, [0])
+    assert "'memory = 16G'" in node.allot("run", option, "9G", "--", "true").stderr
+    add_widgets(node, [], "memory = 8G\n")
+    refused = node.allot("run", option, "9G", "--", "true")
+    assert (refused.returncode, "memory =" in refused.stderr) == (125, False)
+
+
+def test_messages_do_not_call_it_a_gpu(node):
+    add_widgets(node, range(3))
+    assert node.allot("drain", 2, "--reason", "repairs").stdout.startswith("device 2, widget-2: ")
+    assert "  device 0: widget" in node.allot("run", "-g", 4, "--", "true").stderr
+    Job(node, "--device", 0).running()
+    masked = Job(node, env={"WIDGET_VISIBLE": "0"}).waiting()
+    wait_until(lambda: "is free" in masked.remarks, PATIENCE)
+    assert "device 1 is free" in masked.remarks
+    waiter = Job(node, "-g", 2).waiting()
+    assert "; device 0: " in waiter.remarks
+    assert "; device 2: drained" in waiter.remarks
+    assert waiter.entry()["detail"] == "device 1 kept idle for it"
+
+
+@pytest.mark.parametrize("command", ["drain", "undrain 0", "run true", "submit true", "ls"])
+def test_bad_section_is_told_once(node, command):
+    add_widgets(node, [0], "units = many\n")
+    assert node.allot(*command.split()).stderr.count("line 4") == 1
 
 
 def test_beside_gpus_a_job_sees_only_its_own_kind(node):
@@ -81,7 +111,7 @@ def test_submitted_job_gets_a_device_and_is_accounted(node):
     node.allot("wait", job, check=True)
     assert node.allot("logs", job).stdout == "7\n"
     assert [user["jobs"] for user in json.loads(node.allot("usage", "--json").stdout)["users"]] == [1]
-    assert "GPU 0 " in node.allot("usage", "--by", "device").stdout
+    assert "device 0 " in node.allot("usage", "--by", "device").stdout
 
 
 @pytest.mark.parametrize(("numbers", "given"), [(range(4), ["0,1", "2,3"]), ([0, 2, 4, 5], ["0", "4,5"])])

@@ -35,6 +35,7 @@ def test_a_job_gets_a_new_slice_and_the_next_job_the_same_one(node):
     job = Job(node, "--mig", "2G.10GB", script=ASK_CUDA).running()
     assert job.devices == job.cuda_devices() == ids(gpu)
     assert "2g.10gb" in node.allot("ps").stdout.lower()
+    assert job.entry()["mig"].lower() == "2g.10gb"
     assert job.finish() == 0
     assert "waiting" not in job.remarks
     assert devices_given(node, "--mig", "2g.10gb") == job.devices
@@ -246,9 +247,16 @@ def test_without_the_capability_slices_are_leased_but_not_made(node):
     gpu.behave(unprivileged=True)
     assert devices_given(node, "--mig", "1g.5gb") == ids(gpu)
     message = refusal(node, "--mig", "2g.10gb")
-    assert "it has only 1g.5gb" in message
+    assert "Card 0: this user may not make slices, and there is only 1g.5gb" in message
     for text in (message, node.allot("doctor").stdout):
         assert "an administrator can grant read access to the driver's mig/config" in text
+
+
+def test_doctor_does_not_advise_a_user_to_make_what_that_user_may_not(node):
+    MigCard(node, layout="").behave(unprivileged=True)
+    doctor = node.allot("doctor")
+    assert (doctor.returncode, "allot run --mig" in doctor.stdout) == (1, False)
+    assert "an administrator can make some" in doctor.stdout
 
 
 def test_show_marks_them_and_apply_makes_those_that_it_keeps_fixed(node):
@@ -304,3 +312,18 @@ def test_the_released_allot_and_a_slice_that_needs_its_slots_wait_for_each_other
     holder.finish()
     assert waiter.running().devices == ids(gpu)
     assert not can_start(old)
+
+
+def test_the_released_allot_shows_and_replaces_slices_that_were_made(node):
+    if reason := why_unavailable():
+        pytest.skip(reason)
+    gpu = MigCard(node, layout="")
+    old = node.with_allot(released_allot())
+    job = Job(node, "--mig", "3g.20gb").running()
+    assert [device["id"] for device in old.ls()["devices"]] == job.devices
+    assert old.allot("doctor").returncode == 0
+    assert apply(old, "7g.40gb").returncode == 1
+    job.finish()
+    assert apply(old, "7g.40gb").returncode == 0
+    assert "does not fit" in refusal(node, "--mig", "3g.20gb")
+    assert devices_given(node, "--mig", "7g.40gb") == ids(gpu)
