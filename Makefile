@@ -30,7 +30,7 @@ all:
 	cmake --build $(BUILD) $(compile)
 
 install: all
-	cmake --install $(BUILD) --prefix "$(prefix)"
+	cmake --install $(BUILD) --prefix "$(prefix)" --strip
 
 dist:
 	@scripts/provide.sh build dist
@@ -86,6 +86,8 @@ bench: testable
 docs: testable
 	$(BUILD)/feature-page <docs/capabilities.md >$(BUILD)/capabilities.md
 	cp $(BUILD)/capabilities.md docs/capabilities.md
+	PYTHONPATH=tests $(python) scripts/renew_guides.py
+	PYTHONPATH=tests $(python) scripts/draw_pictures.py
 
 lint:
 	@scripts/provide.sh build unit test lint
