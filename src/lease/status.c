@@ -32,7 +32,8 @@ static void add_device(struct lease_status *lease, const struct context *context
 	/* This process's own id goes first, since another user's reading may have lacked the UUID. */
 	if (added)
 		*added = (struct leased_device){ device ? device->id : record->id,
-						 device ? device->index : -1, device ? device->number : -1 };
+						 device ? device->index : -1, device ? device->number : -1,
+						 device ? device_noun(device) : "device" };
 }
 
 static void add_usage(struct lease_status *lease, const struct ledger *ledger,
@@ -62,6 +63,7 @@ static void add_details(struct lease_status *lease, const struct ledger *ledger,
 	nanos deadline;
 
 	details_get(&details, DETAIL_NAME, lease->name, sizeof lease->name - 1);
+	details_get(&details, DETAIL_PROFILE, lease->profile, sizeof lease->profile - 1);
 	if (record->pid_namespace == process_namespace())
 		details_get(&details, DETAIL_JOB_PID, &lease->job, sizeof lease->job);
 	details_get(&details, DETAIL_PORT, &lease->port, sizeof lease->port);
@@ -135,7 +137,7 @@ static void add_waiters(struct machine_status *status, struct context *context, 
 			lease->starts_by = clock_calendar() + (waiter->starts_by - clock_now());
 
 		FOR_EACH_BIT (d, &record->devices)
-			if (schedule.idle_for[d] == waiter->slot)
+			if (schedule.idle_for[d] == waiter->slot && !schedule.devices[d].slice.is_placement)
 				add_device(lease, context, d);
 	}
 }

@@ -1,6 +1,6 @@
 #include "mig/holds.h"
 
-#define LAYOUT_PARTITION UINT_MAX /* a number that no device has */
+#include "lease/slices.h"
 
 /* A lease is on devices of an inventory, and these may not exist yet. So each hold has a made-up one. */
 struct hold {
@@ -29,12 +29,8 @@ static void add_device(struct hold *hold, const struct mig_card *card, unsigned 
 {
 	struct device *device = &hold->devices[hold->request.count];
 
-	*device = (struct device){ .vendor = card->vendor,
-				   .kind = partition ? KIND_PARTITION : KIND_GPU,
-				   .pci = card->pci,
-				   .partition = partition,
-				   .index = (int)hold->request.count++,
-				   .memory = { .total = UNKNOWN, .free = UNKNOWN, .reserved = UNKNOWN } };
+	*device = slices_made_up_device(card, partition);
+	device->index = (int)hold->request.count++;
 	device_name_by_address(device, "%s", "");
 }
 
@@ -85,7 +81,7 @@ int hold_whole_card(struct holds *holds, const struct mig_card *card, struct err
 
 int hold_layout(struct holds *holds, const struct mig_card *card, struct error *error)
 {
-	return take(holds, card, LAYOUT_PARTITION, 1, error);
+	return take(holds, card, MIG_LAYOUT_PARTITION, 1, error);
 }
 
 int hold_instance(struct holds *holds, const struct mig_card *card, unsigned id, unsigned slices,
