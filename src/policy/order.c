@@ -2,15 +2,17 @@
 
 #include "policy/request.h"
 
-enum class {
-	CLASS_RESERVED,
-	CLASS_ORDINARY,
-	CLASS_PREEMPTIBLE
+enum tier {
+	TIER_RESERVED,
+	TIER_ORDINARY,
+	TIER_PREEMPTIBLE
 };
 
-static enum class class_of(const struct waiter *waiter) {
-	if (waiter->request.is_preemptible) return CLASS_PREEMPTIBLE;
-		return waiter->reserved_at ? CLASS_RESERVED : CLASS_ORDINARY;
+static enum tier tier_of(const struct waiter *waiter)
+{
+	if (waiter->request.is_preemptible)
+		return TIER_PREEMPTIBLE;
+	return waiter->reserved_at ? TIER_RESERVED : TIER_ORDINARY;
 }
 
 static int by_arrival(const struct waiter *a, const struct waiter *b)
@@ -26,12 +28,12 @@ static int by_turn(const void *left, const void *right)
 	return COMPARE(a->turn, b->turn) ?: by_arrival(a, b);
 }
 
-static int by_class(const void *left, const void *right)
+static int by_tier(const void *left, const void *right)
 {
 	const struct waiter *a = left;
 	const struct waiter *b = right;
 
-	return COMPARE(class_of(a), class_of(b)) ?: COMPARE(a->reserved_at, b->reserved_at) ?: by_arrival(a, b);
+	return COMPARE(tier_of(a), tier_of(b)) ?: COMPARE(a->reserved_at, b->reserved_at) ?: by_arrival(a, b);
 }
 
 struct user_standing *order_find_user(const struct order *order, uint32_t user)
@@ -97,17 +99,17 @@ bool order_begin(struct order *order, const struct schedule *schedule, const str
 		if (!enter_user(order, accounts, schedule->waiters[i].user))
 			return false;
 	}
-	SORT(order->waiters, count, order->by_turns ? by_turn : by_class);
+	SORT(order->waiters, count, order->by_turns ? by_turn : by_tier);
 	return true;
 }
 
-/* Links each user's waiters of the class that comes next. */
-static void begin_class(struct order *order)
+/* Links each user's waiters of the tier that comes next. */
+static void begin_tier(struct order *order)
 {
-	while (order->class_end < order->count &&
-	       class_of(&order->waiters[order->class_end]) == class_of(&order->waiters[order->taken]))
-		order->class_end++;
-	for (size_t i = order->class_end; i-- > order->taken;) {
+	while (order->tier_end < order->count &&
+	       tier_of(&order->waiters[order->tier_end]) == tier_of(&order->waiters[order->taken]))
+		order->tier_end++;
+	for (size_t i = order->tier_end; i-- > order->taken;) {
 		struct user_standing *standing = order_find_user(order, order->waiters[i].user);
 
 		order->following[i] = standing->next;
@@ -138,12 +140,12 @@ struct user_standing *order_next(struct order *order, const struct waiter **wait
 	if (order->taken == order->count)
 		return NULL;
 	*waiter = &order->waiters[order->taken];
-	if (order->by_turns || class_of(*waiter) == CLASS_RESERVED) {
-		order->class_end = ++order->taken;
+	if (order->by_turns || tier_of(*waiter) == TIER_RESERVED) {
+		order->tier_end = ++order->taken;
 		return order_find_user(order, (*waiter)->user);
 	}
-	if (order->taken == order->class_end)
-		begin_class(order);
+	if (order->taken == order->tier_end)
+		begin_tier(order);
 	for (struct user_standing *each = order->users; each < order->users + order->user_count; each++)
 		if ((each->next != SIZE_MAX || each->to_come.count > 0) && (!best || is_ahead(each, best)))
 			best = each;

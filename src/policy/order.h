@@ -16,7 +16,7 @@ struct user_standing {
 	uint64_t holds;  /* in shares, without preemptible jobs */
 	uint64_t claims; /* the same, with its waiters that have been judged */
 	uint64_t recent; /* GPU time */
-	size_t next;     /* its first waiter of the present class that has not been judged; or SIZE_MAX */
+	size_t next;     /* its first waiter of the present tier that has not been judged; or SIZE_MAX */
 	/* A sweep's request that does not exist yet. Its count is 0 if there is none. */
 	struct queue_waiter to_come;
 	uint64_t limit; /* that holds for it */
@@ -25,11 +25,11 @@ struct user_standing {
 };
 
 struct order {
-	struct waiter *waiters; /* a copy, sorted by class and then by arrival */
-	size_t *following;      /* for each, the same user's next in its class; or SIZE_MAX */
+	struct waiter *waiters; /* a copy, sorted by tier and then by arrival */
+	size_t *following;      /* for each, the same user's next in its tier; or SIZE_MAX */
 	size_t count;
 	size_t taken;
-	size_t class_end;
+	size_t tier_end;
 	bool by_turns;
 	struct user_standing *users;
 	size_t user_count;
