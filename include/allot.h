@@ -2,7 +2,8 @@
  * liballot: the accelerators that this process may really use, what they can do, and leases on them.
  *
  * The library is a guest. It never prints, exits, sets a signal handler or changes the environment, and it
- * loads no CUDA into this process, which may fork and use CUDA afterwards.
+ * loads no CUDA into this process, which may fork and use CUDA afterwards. While a lease is held it has one
+ * thread, which takes no signal.
  *
  * Errors    A function that can fail returns an enum allot_code, and leaves a cause and a remedy for the
  *           calling thread. Its outputs are then NULL. NULL for an object is ALLOT_E_INPUT, or gives the
@@ -135,24 +136,36 @@ typedef struct allot_lease allot_lease;
 /*
  * Prepares a request, and refuses one that can never be met. Nothing is queued or held yet. `options` may be
  * NULL, or ends with a NULL. Each is "NAME=VALUE", with the name and value of an option of `allot run`: gpus,
- * gpu-mem, min-gpu-mem, model, vendor, device, need, ids, machine, or ignore-busy=1. One more, command, is
- * what `allot ps` shows for it.
+ * gpu-mem, min-gpu-mem, model, vendor, device, exclude, need, ids, name or machine; or ignore-busy=1,
+ * spread=1 or pack=1. One more, command, is what `allot ps` shows for it.
  */
 enum allot_code allot_lease_new(const char *const *options, allot_lease **lease);
 /* Releases it first. In a forked child it only closes that child's copy. */
 void allot_lease_free(allot_lease *lease);
 
+/* Before it is held: how many such leases would fit at once if there were no others. 0 if it has no device.
+ */
+size_t allot_lease_capacity(allot_lease *lease);
+
 #define ALLOT_FOREVER (-1)
+
+/* Reads a time as the command does, such as "90s", "1h30m" or "01:30:00". */
+enum allot_code allot_parse_time(const char *text, int64_t *milliseconds);
 
 /*
  * Takes the devices, waiting up to that many milliseconds; 0 only tries. After ALLOT_E_BUSY, whose cause says
  * who has them, or ALLOT_E_INTERRUPTED, the request keeps its place: wait again, or release it. On a lease
- * that is held it succeeds at once, and puts the lease back if the state folder was damaged.
+ * that is held it succeeds at once.
  *
  * The lease lasts until it is released, or this process and the copies that it forked have ended. A program
  * that it executes does not hold it.
  */
 enum allot_code allot_lease_wait(allot_lease *lease, int64_t milliseconds);
+/*
+ * After ALLOT_E_BUSY: the leases that keep it waiting, if those are only this process's own, or those of a
+ * cycle of holders that each wait for more. Else NULL. Another thread may still release one.
+ */
+const char *allot_lease_warning(allot_lease *lease);
 /* Gives back the devices or leaves the queue, ending another thread's wait. A second call is harmless. */
 enum allot_code allot_lease_release(allot_lease *lease);
 
@@ -161,6 +174,19 @@ const char *allot_lease_id(const allot_lease *lease);
 const allot_device *allot_lease_device(const allot_lease *lease, size_t position);
 /* A change to make to a child's environment: "NAME=VALUE" sets a variable, and "NAME" alone removes it. */
 const char *allot_lease_variable(const allot_lease *lease, size_t position);
+
+/* Whether it is held, and a request that has to wait could use one of its devices. */
+bool allot_lease_is_wanted(allot_lease *lease);
+
+/* Of this process and its descendants, on the most used of the lease's devices. Each is -1 where unknown. */
+struct allot_usage {
+	int64_t used;        /* bytes */
+	int64_t peak;        /* the most that a call has found, or allot while it measured this user's jobs */
+	int64_t utilization; /* per cent */
+};
+
+/* Measures a lease that is held, as allot_device_memory does a device. */
+enum allot_code allot_lease_usage(allot_lease *lease, struct allot_usage *usage);
 
 /* Whether this process has initialised CUDA, and so would no longer heed a lease's variables. */
 bool allot_cuda_is_initialized(void);

@@ -117,7 +117,7 @@ def _read_profile(profiles: Handle, position: int, name: bytes) -> Profile:
     )
 
 
-def _warn_caller(message: str) -> None:
+def warn_caller(message: str) -> None:
     """Points at the first line outside this package, however deep the call."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
@@ -130,7 +130,7 @@ class Inventory(Handle):
         name = None if machine is None else encode(machine, "machine")
         super().__init__(library().allot_inventory_new, library().allot_inventory_free, name)
         for warning in self.items(library().allot_inventory_warning):
-            _warn_caller(os.fsdecode(warning))
+            warn_caller(os.fsdecode(warning))
 
 
 def devices(*, all: bool = False, machine: Machine = None) -> list[Device]:

@@ -61,24 +61,26 @@ def apply(changes: Changes) -> None:
 
 
 def undo(changes: Changes) -> None:
+    """If this is interrupted, a second call completes it."""
     with _lock:
         if changes in _active:
+            _rewrite(without=changes)
             _active.remove(changes)
-            _rewrite()
 
 
-def _rewrite() -> None:
+def _rewrite(without: Changes | None = None) -> None:
     """Starts from the original values, so that leases can be released in any order."""
     wanted: dict[str, str | None] = {}
     for changes in _active:
-        wanted.update(dict.fromkeys(changes._unset))
-        wanted.update(changes)
+        if changes is not without:
+            wanted.update(dict.fromkeys(changes._unset))
+            wanted.update(changes)
     for name in wanted:
         _originals.setdefault(name, os.environ.get(name))
-    for name in _originals.keys() - wanted.keys():
-        wanted[name] = _originals.pop(name)
-    for name, value in wanted.items():
+    for name, value in (_originals | wanted).items():
         if value is None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+    for name in _originals.keys() - wanted.keys():
+        del _originals[name]

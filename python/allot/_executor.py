@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from . import _worker
 from ._devices import devices
 from ._errors import InputError, WorkerError
-from ._leases import Request, prepare, spell_request
 from ._remote import Remote, UnwantedError, describe_main_module
+from ._requests import Request, prepare, spell_request
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -3,48 +3,66 @@
 from __future__ import annotations
 
 import ctypes
-import math
+
 import os
-import time
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+import sys
+import threading
+import weakref
+from dataclasses import dataclass
+from types import FrameType
+from typing import TYPE_CHECKING
 
 from . import _environment
 from ._devices import Device, Machine
 from ._environment import Changes
-from ._errors import ClosedLeaseError, CudaInitializedError, InputError
-from ._native import Code, Handle, check, encode, library
+from ._errors import ClosedLeaseError, CudaInitializedError
+from ._native import Handle, UsageStruct, check, known, library
+from ._requests import Request, Time, deadline_after, prepare, spell_request, wait_until
+from ._sure_exit import SureExit
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# Python's handlers run only between calls, and a signal that another thread took interrupts none.
-_LONGEST_CALL = 1.0
+
+@dataclass(frozen=True)
+class Usage:
+    """Bytes and per cent, on the most used of a lease's devices. Each is None where it is unknown."""
+
+    used: int | None
+    peak: int | None
+    utilization: int | None
 
 
-class Request(TypedDict, total=False):
-    gpus: float | str | None
-    gpu_mem: str | None
-    min_gpu_mem: str | None
-    model: str | None
-    vendor: str | None
-    device: Device | int | str | Sequence[Device | int | str] | None
-    need: str | Sequence[str] | None
-    ids: str | None
-    ignore_busy: bool
-    machine: Machine
-    command: str | None
+@dataclass
+class _Holding:
+    pid: int
+    env: Changes
+    reference: weakref.ref[Lease]
+    # The garbage collector must not give away a device that a child is still using. But until the lease has
+    # been used, it may yet be lost on its way to the caller, which only its finalizer can tell.
+    kept: Lease | None = None
 
 
-# The garbage collector must not give away a device that a child is still using.
-_held: set[Lease] = set()
+_held: dict[Handle, _Holding] = {}
+# The packages that drop a thread's result when the task that awaited it was cancelled.
+_FUTURES = ("asyncio", "concurrent.futures")
 
 
-class Lease:
+def release(handle: Handle) -> None:
+    """If this is interrupted, a second call completes it."""
+    if holding := _held.get(handle):
+        _environment.undo(holding.env)
+    check(library().allot_lease_release(handle))
+    _held.pop(handle, None)
+
+
+class Lease(SureExit):
     """Devices held until release(), the end of a `with` block, or the end of this process."""
 
-    def __init__(self, handle: Handle, machine: Machine) -> None:
+    def __init__(self, handle: Handle, machine: Machine, caller: FrameType | None = None) -> None:
         self._handle = handle
+        self._call = caller and (caller.f_code, caller.f_lasti)
+        self._is_from_thread = threading.current_thread() is not threading.main_thread()
         self._id = os.fsdecode(library().allot_lease_id(handle))
         self._devices = tuple(
             Device(handle, at, machine) for at in handle.items(library().allot_lease_device)
@@ -53,16 +71,17 @@ class Lease:
             os.fsdecode(each).partition("=") for each in handle.items(library().allot_lease_variable)
         )
         self._env = Changes({name: value if equals else None for name, equals, value in variables})
-        _held.add(self)
+        _held[handle] = _Holding(os.getpid(), self._env, weakref.ref(self))
 
     @property
     def id(self) -> str:
         """As `allot ps` shows it."""
+        self._keep()
         return self._id
 
     @property
     def closed(self) -> bool:
-        return self not in _held
+        return self._handle not in _held
 
     @property
     def devices(self) -> tuple[Device, ...]:
@@ -74,6 +93,18 @@ class Lease:
         """`os.environ | lease.env` is the environment for a child."""
         self._require_held()
         return self._env
+
+    def usage(self) -> Usage:
+        """What this process and its descendants use of the devices now. Only the first call starts a process."""
+        self._require_held()
+        figures = UsageStruct()
+        check(library().allot_lease_usage(self._handle, ctypes.byref(figures)))
+        return Usage(known(figures.used), known(figures.peak), known(figures.utilization))
+
+    def is_wanted(self) -> bool:
+        """Whether a request that has to wait could use one of the devices."""
+        self._require_held()
+        return bool(library().allot_lease_is_wanted(self._handle))
 
     def activate(self) -> Lease:
         """Gives the devices to this very process, by changing os.environ until the release."""
@@ -89,72 +120,62 @@ class Lease:
 
     def release(self) -> None:
         """Gives the devices back, and undoes activate(). A second call is harmless."""
-        _environment.undo(self._env)
-        check(library().allot_lease_release(self._handle))
-        _held.discard(self)
+        try:
+            release(self._handle)
+        except BaseException:
+            release(self._handle)
+            raise
+
+    def _keep(self) -> None:
+        if holding := _held.get(self._handle):
+            holding.kept = self
 
     def _require_held(self) -> None:
         if self.closed:
             raise ClosedLeaseError(f"lease {self._id} was released", "take another with allot.lease()")
+        self._keep()
+
+    def _was_lost_in(self, frame: FrameType) -> bool:
+        """Whether the frame that drops this unused lease shows that nobody has received it."""
+        is_interrupted = self._call == (frame.f_code, frame.f_lasti)
+        is_cancelled = self._is_from_thread and frame.f_globals.get("__package__") in _FUTURES
+        return is_interrupted or is_cancelled
+
+    def __del__(self) -> None:
+        if sys.is_finalizing() or vars(self).get("_handle") not in _held:
+            return
+        if (frame := sys._getframe().f_back) and self._was_lost_in(frame):
+            self.release()
+        else:
+            self._keep()
 
     def __enter__(self) -> Lease:
         self._require_held()
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.release()
-
     def __repr__(self) -> str:
         holding = "released" if self.closed else ", ".join(each.id for each in self._devices) or "no device"
-        return f"<allot.Lease {self._id}: {holding}>"
+        return f"<allot.Lease {self.id}: {holding}>"
 
 
-def _spell(value: object) -> str:
-    if isinstance(value, (list, tuple)):
-        return ",".join(map(_spell, value))
-    if isinstance(value, Device):
-        return value.id
-    return str(int(value) if isinstance(value, bool) else value)
-
-
-def spell_request(request: Mapping[str, Any]) -> dict[str, str]:
-    """Every value as the command line would have it."""
-    return {
-        name: _spell(value)
-        for name, value in request.items()
-        if value is not None and not (name == "need" and value in ([], ()))
-    }
-
-
-def prepare(request: Mapping[str, str]) -> Handle:
-    """Has the library check a request. Nothing is queued yet."""
-    options = [encode(f"{name.replace('_', '-')}={value}", name) for name, value in request.items()]
-    array = (ctypes.c_char_p * (len(options) + 1))(*options)
-    return Handle(library().allot_lease_new, library().allot_lease_free, array)
-
-
-def _wait(handle: Handle, deadline: float) -> None:
-    while True:
-        left = max(deadline - time.monotonic(), 0)
-        code = library().allot_lease_wait(handle, math.ceil(min(left, _LONGEST_CALL) * 1000))
-        if code != Code.E_INTERRUPTED and (code != Code.E_BUSY or left <= _LONGEST_CALL):
-            return check(code)
-
-
-def lease(*, wait: float | None = None, **request: Unpack[Request]) -> Lease:
-    """Waits for devices: for ever, or for `wait` seconds and then raises BusyError.
+def lease(*, wait: Time = None, **request: Unpack[Request]) -> Lease:
+    """Waits for devices: for ever, or for `wait` (seconds, or a time such as "5m") and then raises BusyError.
 
     The request has the options of `allot run`, with their values: gpus, gpu_mem, min_gpu_mem, model, vendor,
-    device, need, ids, ignore_busy and machine. `command` is what `allot ps` shows.
+    device, exclude, need, ids, ignore_busy, spread, pack, name and machine. `command` is what `allot ps` shows.
     """
-    if wait is not None and (isinstance(wait, bool) or not isinstance(wait, (int, float)) or not wait >= 0):
-        raise InputError(f"wait={wait!r} is not a time", "give seconds, 0 to only try, or None for ever")
-    deadline = math.inf if wait is None else time.monotonic() + wait
+    deadline = deadline_after(wait)
     handle = prepare(spell_request(request))
     try:
-        _wait(handle, deadline)
-        return Lease(handle, request.get("machine"))
+        wait_until(handle, deadline)
+        return Lease(handle, request.get("machine"), sys._getframe().f_back)
     except BaseException:
         # At once, because a traceback keeps the handle alive, and a notebook keeps its last traceback.
-        library().allot_lease_release(handle)
+        release(handle)
         raise
+
+
+def leases() -> list[Lease]:
+    """The leases that this process holds, oldest first."""
+    own = (each for each in _held.copy().values() if each.pid == os.getpid())
+    return [lease for each in own if (lease := each.kept or each.reference())]

@@ -62,6 +62,10 @@ class MemoryStruct(ctypes.Structure):
     _fields_ = (("total", c_int64), ("free", c_int64), ("unified", c_bool), ("source", c_char_p))
 
 
+class UsageStruct(ctypes.Structure):
+    _fields_ = (("used", c_int64), ("peak", c_int64), ("utilization", c_int64))
+
+
 # The result, and then the parameters.
 SIGNATURES: dict[str, tuple[Any, ...]] = {
     "allot_version": (c_char_p,),
@@ -84,11 +88,16 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "allot_answer_remedy": (c_char_p, c_void_p),
     "allot_lease_new": (c_int, POINTER(c_char_p), POINTER(c_void_p)),
     "allot_lease_free": (None, c_void_p),
+    "allot_lease_capacity": (c_size_t, c_void_p),
+    "allot_parse_time": (c_int, c_char_p, POINTER(c_int64)),
     "allot_lease_wait": (c_int, c_void_p, c_int64),
+    "allot_lease_warning": (c_char_p, c_void_p),
     "allot_lease_release": (c_int, c_void_p),
     "allot_lease_id": (c_char_p, c_void_p),
     "allot_lease_device": (c_void_p, c_void_p, c_size_t),
     "allot_lease_variable": (c_char_p, c_void_p, c_size_t),
+    "allot_lease_is_wanted": (c_bool, c_void_p),
+    "allot_lease_usage": (c_int, c_void_p, POINTER(UsageStruct)),
     "allot_cuda_is_initialized": (c_bool,),
     "allot_profiles_new": (c_int, c_void_p, POINTER(c_void_p)),
     "allot_profiles_free": (None, c_void_p),

@@ -17,7 +17,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from ._leases import Request, lease
+from ._leases import lease
+from ._requests import Request
 
 try:
     from fireworks import FiretaskBase, FWAction, fw_config

@@ -50,3 +50,6 @@ void api_count_lease(int change);
 int api_make_handles(allot_inventory *inventory, struct error *error);
 /* NULL on failure. */
 allot_inventory *api_open_inventory(const char *machine, unsigned extras, struct error *error);
+/* Reads the inventory's machine again, and leaves the inventory as it is. */
+int api_read_afresh(struct inventory *reading, allot_inventory *inventory, unsigned extras,
+		    struct error *error);

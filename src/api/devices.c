@@ -161,6 +161,16 @@ int allot_device_numa(const allot_device *device)
 }
 
 /* A whole discovery, so that every fallback holds here too; the helpers that it needs stay for the next. */
+int api_read_afresh(struct inventory *reading, allot_inventory *inventory, unsigned extras,
+		    struct error *error)
+{
+	INSIDE(&inventory->turnstile);
+	struct machine machine = inventory->context.machine;
+
+	machine.persistent_helpers = &inventory->persistent_helpers;
+	return inventory_discover(reading, &machine, extras, error);
+}
+
 enum allot_code allot_device_memory(const allot_device *device, struct allot_memory *memory)
 {
 	SCOPED_INVENTORY reading = { 0 };
@@ -171,11 +181,7 @@ enum allot_code allot_device_memory(const allot_device *device, struct allot_mem
 	if (!device || !memory)
 		return api_refuse_null(__func__);
 
-	INSIDE(&device->inventory->turnstile);
-	struct machine machine = device->inventory->context.machine;
-
-	machine.persistent_helpers = &device->inventory->persistent_helpers;
-	if (inventory_discover(&reading, &machine, WITH_CONTEXTS, &error) < 0)
+	if (api_read_afresh(&reading, device->inventory, WITH_CONTEXTS, &error) < 0)
 		return api_failure(&error);
 
 	const struct device *now = inventory_find(&reading, device->device->id);

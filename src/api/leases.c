@@ -1,8 +1,10 @@
 #include <poll.h>
 
 #include "api/api.h"
-#include "job/spec.h"
-#include "lease/lease.h"
+#include "api/options.h"
+#include "api/upkeep.h"
+#include "device/activity.h"
+#include "lease/keeperless.h"
 
 /* How soon a thread that waits sees that another has released the lease. */
 #define LONGEST_SLEEP (200 * MILLISECOND)
@@ -14,12 +16,6 @@ enum stage {
 	STAGE_RELEASED,
 };
 
-struct lease_options {
-	struct job_spec spec; /* first, so that the offsets in its table of options hold for these too */
-	const char *machine;
-	struct names copies; /* of the caller's strings, into which the above point */
-};
-
 struct allot_lease {
 	allot_inventory *inventory; /* its own, so that no two leases share a ledger's descriptor */
 	struct lease_options options;
@@ -27,44 +23,20 @@ struct allot_lease {
 
 	struct turnstile turnstile;
 	struct lease *lease;
+	char *warning; /* once it is set, it stays */
+	uint64_t peak;
+	struct activity_counters counters;
 	_Atomic enum stage stage; /* once it is held, nothing below changes again */
 	struct label id;
 	struct env_changes variables;
+	char *state_folder;
 };
-
-static int read_options(struct lease_options *options, const char *const *words, struct error *error)
-{
-	static const struct option own[] = {
-		{ 0, "--machine", "NAME", IN_LIBRARY, read_text, offsetof(struct lease_options, machine),
-		  NULL },
-		{ 0 },
-	};
-	static const struct option_set set = { { job_options, own }, IN_LIBRARY, NULL };
-	struct names *copies = &options->copies;
-
-	options->spec = job_spec_default();
-	options->spec.command = program_invocation_name;
-	for (; words && *words; words++) {
-		if (names_add(copies, *words, SIZE_MAX) < 0)
-			return fail_memory(error);
-		if (options_assign(&set, options, copies->items[copies->count - 1], error) < 0)
-			return -1;
-	}
-	if (options->spec.request.is_auto)
-		return fail(error, ERROR_INPUT, "give a size, or start the program with 'allot run -m auto'",
-			    "gpu-mem=auto is only for jobs that allot starts");
-	/* The library's callers know the options by other names than the command's users do. */
-	if (job_spec_check_share(&options->spec, error) < 0)
-		return fail(error, ERROR_INPUT, error->remedy,
-			    "gpu-mem and a fraction for gpus both name a share");
-	return 0;
-}
 
 static int prepare(allot_lease *lease, const char *const *words, struct error *error)
 {
 	struct job_spec *spec = &lease->options.spec;
 
-	if (read_options(&lease->options, words, error) < 0)
+	if (lease_options_read(&lease->options, words, error) < 0)
 		return -1;
 	lease->inventory =
 		api_open_inventory(lease->options.machine, spec->request.count > 1 ? WITH_LINKS : 0, error);
@@ -79,7 +51,10 @@ static int prepare(allot_lease *lease, const char *const *words, struct error *e
 	context_close_state(context);
 	lease->lease =
 		lease_new(context, &spec->request, spec->command, LEASE_MAY_PASS | LEASE_NO_KEEPER, error);
-	return lease->lease ? 0 : -1;
+	if (!lease->lease)
+		return -1;
+	lease_set_name(lease->lease, spec->name);
+	return 0;
 }
 
 enum allot_code allot_lease_new(const char *const *options, allot_lease **lease)
@@ -118,6 +93,8 @@ enum allot_code allot_lease_release(allot_lease *lease)
 	if (!lease)
 		return api_refuse_null(__func__);
 
+	upkeep_remove(lease);
+
 	INSIDE(&lease->turnstile);
 	let_go(lease);
 	return ALLOT_OK;
@@ -127,12 +104,15 @@ void allot_lease_free(allot_lease *lease)
 {
 	if (!lease)
 		return;
+	upkeep_remove(lease);
 	let_go(lease);
 	lease_free(lease->lease);
-	job_spec_free(&lease->options.spec);
+	lease_options_free(&lease->options);
 	env_free(&lease->variables);
-	names_free(&lease->options.copies);
 	allot_inventory_free(lease->inventory);
+	free(lease->counters.items);
+	free(lease->state_folder);
+	free(lease->warning);
 	free(lease);
 }
 
@@ -147,11 +127,39 @@ static enum allot_code take_possession(allot_lease *lease)
 		return api_failure(&error);
 	}
 	lease_assign_port(lease->lease, &lease->variables, false);
+	lease->state_folder = lease_anchor_state_folder(lease->lease);
 	lease->id = lease_id_label(lease_id(lease->lease));
 	/* A program may hold thousands, so each keeps no more descriptors and memory than it must. */
 	context_close_ledger(&lease->inventory->context);
 	lease->stage = STAGE_HELD;
 	return ALLOT_OK;
+}
+
+static void put_back(allot_lease *lease)
+{
+	lease_refresh(lease->lease);
+	context_close_ledger(&lease->inventory->context);
+}
+
+void api_put_back_if_lost(allot_lease *lease)
+{
+	INSIDE(&lease->turnstile);
+
+	if (lease->stage == STAGE_HELD && !lease_is_recorded(lease->lease))
+		put_back(lease);
+}
+
+static bool is_at(const allot_lease *lease, enum stage stage)
+{
+	return lease->stage == stage && lease->owner == getpid();
+}
+
+static enum allot_code refuse_stage(const allot_lease *lease)
+{
+	if (is_at(lease, STAGE_ASKING))
+		return api_fail(ALLOT_E_INPUT, "wait for it first", "the lease is not held yet");
+	return api_fail(ALLOT_E_INPUT, "make a new one", "the lease %s",
+			lease->stage == STAGE_RELEASED ? "was released" : "is the parent process's");
 }
 
 /* What a waiter sleeps on, copied out so that it sleeps outside the turnstile. */
@@ -166,14 +174,12 @@ static enum allot_code look(allot_lease *lease, bool must, struct nap *nap)
 	SCOPED_TEXT wait = { 0 };
 	struct error error;
 
-	if (lease->stage == STAGE_RELEASED || lease->owner != getpid())
-		return api_fail(ALLOT_E_INPUT, "make a new one", "the lease %s",
-				lease->stage == STAGE_RELEASED ? "was released" : "is the parent process's");
-	if (lease->stage == STAGE_HELD) {
-		lease_refresh(lease->lease);
-		context_close_ledger(&lease->inventory->context);
+	if (is_at(lease, STAGE_HELD)) {
+		put_back(lease);
 		return ALLOT_OK;
 	}
+	if (!is_at(lease, STAGE_ASKING))
+		return refuse_stage(lease);
 
 	bool looks = lease_is_due(lease->lease) || must;
 	enum lease_progress progress = looks ? lease_try(lease->lease, &error) : LEASE_WAITING;
@@ -211,6 +217,8 @@ enum allot_code allot_lease_wait(allot_lease *lease, int64_t milliseconds)
 		struct nap nap = { 0 };
 		enum allot_code code = look(lease, is_last, &nap);
 
+		if (code == ALLOT_OK)
+			upkeep_add(lease);
 		if (code != ALLOT_E_BUSY || is_last)
 			return code;
 
@@ -220,6 +228,79 @@ enum allot_code allot_lease_wait(allot_lease *lease, int64_t milliseconds)
 			return api_fail(ALLOT_E_INTERRUPTED, "wait again, or release the lease",
 					"a signal interrupted the wait");
 	}
+}
+
+size_t allot_lease_capacity(allot_lease *lease)
+{
+	if (!lease)
+		return 0;
+
+	INSIDE(&lease->turnstile);
+	size_t capacity = is_at(lease, STAGE_ASKING) ? lease_capacity(lease->lease) : 0;
+
+	context_forget_leases(&lease->inventory->context);
+	return capacity;
+}
+
+const char *allot_lease_warning(allot_lease *lease)
+{
+	if (!lease)
+		return NULL;
+
+	INSIDE(&lease->turnstile);
+	SCOPED_TEXT warning = { 0 };
+
+	if (!lease->warning && is_at(lease, STAGE_ASKING) && lease_describe_deadlock(&warning, lease->lease))
+		lease->warning = text_take(&warning);
+	context_forget_leases(&lease->inventory->context);
+	return lease->warning;
+}
+
+bool allot_lease_is_wanted(allot_lease *lease)
+{
+	if (!lease)
+		return false;
+
+	INSIDE(&lease->turnstile);
+	if (!is_at(lease, STAGE_HELD))
+		return false;
+
+	bool is_wanted = lease_is_wanted(lease->lease);
+
+	context_close_ledger(&lease->inventory->context);
+	return is_wanted;
+}
+
+enum allot_code allot_lease_usage(allot_lease *lease, struct allot_usage *usage)
+{
+	SCOPED_INVENTORY reading = { 0 };
+	struct error error;
+
+	if (usage)
+		*usage = (struct allot_usage){ .used = -1, .peak = -1, .utilization = -1 };
+	if (!lease || !usage)
+		return api_refuse_null(__func__);
+	/* The driver may hang, so it is asked outside the turnstile, which a release needs. */
+	if (is_at(lease, STAGE_HELD) &&
+	    api_read_afresh(&reading, lease->inventory, WITH_ACTIVITY, &error) < 0)
+		return api_failure(&error);
+
+	INSIDE(&lease->turnstile);
+	if (!is_at(lease, STAGE_HELD))
+		return refuse_stage(lease);
+	activity_derive(&lease->counters, &reading);
+
+	struct usage_sample sample = lease_sample(lease->lease, &reading);
+	bool is_known = sample.memory != UNKNOWN;
+
+	lease->peak =
+		MAX(MAX(lease->peak, lease_last_usage(lease->lease).peak), is_known ? sample.memory : 0);
+	context_close_ledger(&lease->inventory->context);
+	/* UNKNOWN is -1 as it stands. */
+	*usage = (struct allot_usage){ (int64_t)sample.memory,
+				       is_known || lease->peak ? (int64_t)lease->peak : -1,
+				       (int64_t)sample.utilization };
+	return ALLOT_OK;
 }
 
 static bool is_held(const allot_lease *lease)

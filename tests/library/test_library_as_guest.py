@@ -61,7 +61,9 @@ def test_it_leaves_its_host_as_it_was_and_cuda_usable_after_a_fork(node, lone_li
     node.add_nvidia(2)
     script = """
 def state():
-    signals = [line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn", "SigCgt"))]
+    masks = [line.split()[1] for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn", "SigCgt"))]
+    # glibc keeps signals 32 and 33 for its threads.
+    signals = [int(mask, 16) & ~(3 << 31) for mask in masks]
     environ = c.POINTER(c.c_char_p).in_dll(c.CDLL(None), "environ")
     variables = list(iter(iter(environ).__next__, None))
     return signals, variables, os.listdir("/proc/self/fd"), os.listdir("/proc/self/task")
@@ -73,6 +75,8 @@ assert lib.allot_can(inventory, None, b"graphs", 1, c.byref(answer)) == 0
 assert lib.allot_lease_new((c.c_char_p * 2)(f"machine={sys.argv[2]}".encode(), None), c.byref(lease)) == 0
 assert lib.allot_lease_wait(lease, c.c_int64(0)) == 0
 lib.allot_lease_free(lease), lib.allot_answer_free(answer), lib.allot_inventory_free(inventory)
+while len(os.listdir("/proc/self/task")) > 1:
+    os.sched_yield()
 assert state() == before and "libcuda" not in open("/proc/self/maps").read()
 if os.fork() == 0:
     cuda = c.CDLL("libcuda.so.1")

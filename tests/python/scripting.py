@@ -13,8 +13,8 @@ import contextlib, ctypes, functools, os, subprocess, sys, time
 import allot
 
 # Beside real GPUs, the variable alone does not get a simulated lease.
-allot.lease = functools.partial(allot.lease, machine=os.environ["ALLOT_MACHINE"])
-allot.Executor = functools.partial(allot.Executor, machine=os.environ["ALLOT_MACHINE"])
+for name in "lease", "lease_async", "use", "Executor":
+    setattr(allot, name, functools.partial(getattr(allot, name), machine=os.environ["ALLOT_MACHINE"]))
 
 @contextlib.contextmanager
 def raises(kind, words):

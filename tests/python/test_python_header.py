@@ -33,6 +33,7 @@ def ctype(native, spelling):
             "size_t": ctypes.c_size_t,
             "int64_t": ctypes.c_int64,
             "struct allot_memory": native.MemoryStruct,
+            "struct allot_usage": native.UsageStruct,
         }[base]
     return ctypes.POINTER(result) if stars else result
 
@@ -64,6 +65,6 @@ def test_every_failure_has_an_exception_of_its_own(native):
     assert len(set(native.EXCEPTIONS.values())) == len(native.EXCEPTIONS)
 
 
-def test_the_struct(native):
-    (fields,) = re.findall(r"struct allot_\w+ \{(.*?)\}", HEADER, re.DOTALL)
-    assert list(native.MemoryStruct._fields_) == declared(native, fields, ";")
+def test_every_struct(native):
+    for name, fields in re.findall(r"struct allot_(\w+) \{(.*?)\}", HEADER, re.DOTALL):
+        assert list(getattr(native, f"{name.title()}Struct")._fields_) == declared(native, fields, ";")

@@ -1,7 +1,6 @@
 """Leases, their queue and their variables."""
 
 import json
-import shutil
 import signal
 import subprocess
 import time
@@ -10,6 +9,7 @@ import pytest
 
 from support import wait_until
 from support.jobs import BOB, PATIENCE, Job, as_user, can_start, job_variables, leases
+from support.measuring import uses
 from support.needs import needs_two_users
 
 
@@ -47,16 +47,17 @@ def test_a_wait_runs_out_or_is_served(node, python):
     node.add_nvidia()
     job = Job(node).running()
     program = python.start("""
-        for wait in 0, 0.2:
+        for wait, seconds in (0, 0), (0.1, 0.1), ("150ms", 0.15):
             began = time.monotonic()
             with raises(allot.BusyError, "waiting for"):
                 allot.lease(wait=wait)
-            assert time.monotonic() - began >= wait
+            assert time.monotonic() - began >= seconds
         print("gave up")
         print(allot.lease(wait=30).devices[0].id)
         """)
     assert program.stdout.readline() == "gave up\n"
-    wait_until(lambda: len(leases(node)) == 2)
+    said = program.stderr.readline()
+    assert said.startswith("waiting for 1 GPU") and job.lease in said
     job.finish()
     assert program.communicate(timeout=30) == (f"{job.devices[0]}\n", "")
 
@@ -91,7 +92,8 @@ def test_threads_that_lease_in_a_loop_do_not_starve_another_users_large_job(node
     ticks = node.dir / "ticks"
     ticks.touch()
     program = python.start("""
-        import threading
+        import logging, threading
+        logging.disable()
         def work(phase):
             while True:
                 with allot.lease(gpus=1), open("ticks", "a") as ticks:
@@ -206,12 +208,55 @@ def test_a_forked_child_does_not_release_its_parents_lease(node, python):
         """) == ["held"]
 
 
-def test_a_lease_outlasts_the_state_folder(node, python):
+def test_leases_go_back_into_a_deleted_state_folder_wherever_the_program_has_gone(node, python):
     node.add_nvidia()
-    program = python.start("print(allot.lease().id); time.sleep(60)")
-    assert program.stdout.readline()
-    shutil.rmtree(node.state)
-    assert not can_start(node)
+    program = python.start("""
+        os.environ["ALLOT_STATE_DIR"] = "../state"
+        shares = [allot.lease(gpus=0.4, name=name) for name in "ab"]
+        os.chdir("/proc")
+        print(*(each.id for each in shares))
+        ctypes.PyDLL(None).pause()  # and keeps the interpreter's lock
+        """)
+    held = dict(zip(program.stdout.readline().split(), "ab", strict=True))
+    node.state.rename(node.dir / "gone")
+    wait_until(lambda: {key: each["name"] for key, each in leases(node).items()} == held)
+    wait_until(lambda: can_start(node, "-g", "0.2"))
+    assert not can_start(node, "-g", "0.3")
+
+
+def test_shares_spread_or_pack_and_keep_off_excluded_devices(node, python):
+    node.add_nvidia(3)
+    assert python.run("""
+        first = allot.lease(gpus=0.25, exclude=[1, 2])
+        packed = allot.lease(gpus=0.25, spread=False, exclude=[])
+        spread = allot.lease(gpus=0.25, spread=True, exclude=1)
+        assert allot.leases() == [first, packed, spread]
+        assert packed.devices == first.devices
+        packed.release()
+        assert allot.leases() == [first, spread]
+        print(*(each.devices[0].index for each in allot.leases()))
+        """) == ["0 2"]
+
+
+def test_usage_is_that_of_the_programs_own_processes(node, python):
+    node.add_nvidia()
+    Job(node, "-g", "0.5", script=uses(5, "never")).running()
+    assert python.run(f"""
+        def print_once(is_done):
+            while not is_done(usage := lease.usage()):
+                time.sleep(0.02)
+            print(usage.used >> 30, usage.peak >> 30)
+
+        with allot.lease(gpus=0.5) as lease:
+            print_once(lambda _: True)
+            child = subprocess.Popen({uses(3, "done")!r}.split(), env=os.environ | lease.env)
+            print_once(lambda usage: usage.used >> 30 == 3 and usage.utilization)
+            open("done", "w").close()
+            child.wait()
+            print_once(lambda usage: not usage.used)
+        with raises(allot.ClosedLeaseError, ""):
+            lease.usage()
+        """) == ["0 0", "3 3", "0 3"]
 
 
 def test_bad_requests_and_closed_leases(node, python):
@@ -220,8 +265,10 @@ def test_bad_requests_and_closed_leases(node, python):
         for words, request in [
             ("gpus", {"gpus": -1}), ("gpus", {"gpus": 1.5}), ("gpus", {"gpus": object()}),
             ("gpu-mem", {"gpu_mem": 20}), ("gpus", {"gpu": 1}), ("grpahs", {"need": "grpahs"}),
-            ("NUL", {"model": "A\\0"}), ("wait", {"wait": -1}), ("wait", {"wait": "5m"}),
+            ("NUL", {"model": "A\\0"}), ("wait", {"wait": -1}), ("wait", {"wait": "5"}),
             ("wait", {"wait": float("nan")}), ("wait", {"wait": True}),
+            ("allot run --preemptible", {"preemptible": True}), ("allot run -m auto", {"gpu_mem": "auto"}),
+            ("allot run --idle-timeout", {"idle_timeout": "1h"}), ("comma", {"name": "a,b"}),
         ]:
             with raises(allot.InputError, words):
                 allot.lease(**request)
