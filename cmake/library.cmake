@@ -11,7 +11,8 @@ target_link_libraries(allot_api PRIVATE allot_core)
 
 add_library(allot_shared SHARED $<TARGET_OBJECTS:allot_api>)
 target_link_libraries(allot_shared PRIVATE allot_core Threads::Threads)
-target_link_options(allot_shared PRIVATE LINKER:--version-script=${version_script})
+# dlclose must not unmap the code of the thread that looks after leases.
+target_link_options(allot_shared PRIVATE LINKER:--version-script=${version_script} LINKER:-z,nodelete)
 set_target_properties(allot_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${version_script})
 
 # An archive has no version script. So its code is linked into one object, whose hidden names are then made local.

@@ -13,6 +13,7 @@ from multiprocessing import Pipe
 from typing import Any
 
 from ._errors import WorkerError
+from ._pickling import dumps
 
 _GLANCE = 0.1
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[3:]; from {0} import serve; serve(*map(int, sys.argv[1:3]))"
@@ -24,17 +25,6 @@ class UnwantedError(Exception):
 
 class RemoteTraceback(Exception):
     """The cause given to an exception from a worker, to show where it was raised."""
-
-
-def describe_main_module() -> dict[str, Any]:
-    """For multiprocessing.spawn.prepare. Its own get_preparation_data would fix the start method."""
-    main = sys.modules["__main__"]
-    description: dict[str, Any] = {"sys_argv": sys.argv}
-    if spec := getattr(main, "__spec__", None):
-        description["init_main_from_name"] = spec.name
-    elif os.path.isfile(path := getattr(main, "__file__", "")):
-        description["init_main_from_path"] = os.path.abspath(path)
-    return description
 
 
 class Remote:
@@ -53,9 +43,11 @@ class Remote:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, message: object, wanted: Callable[[], bool] = lambda: True) -> Any:
-        """Returns what the worker's next step returned, or raises what it raised."""
-        pickled = pickle.dumps(message)
+    def ask(
+        self, step: Callable[..., Any], *arguments: object, wanted: Callable[[], bool] = lambda: True
+    ) -> Any:
+        """Has the worker take one of the steps in _worker.py. Returns what it returned, or raises what it raised."""
+        pickled = dumps((step, arguments))
         self._answer_due = True
         try:
             self._connection.send_bytes(pickled)
@@ -85,9 +77,10 @@ class Remote:
         )
 
     def close(self) -> None:
+        """A second call is harmless."""
         if self._answer_due:
             self._process.kill()
         # Not just an end of file, which a fork of this process would hold back.
-        with self._connection, contextlib.suppress(OSError):
+        with contextlib.suppress(OSError), self._connection:
             self._connection.send_bytes(b"")
         self._process.wait()

@@ -1,14 +1,16 @@
 """An Executor's worker process. It takes its own lease, which so lasts exactly as long as it does.
 
-It is sent a request, a setup and then calls, each pickled, and answers each with an outcome.
+It is sent steps to take, each pickled with its arguments, and answers each with an outcome.
 """
 
 from __future__ import annotations
 
 import ctypes
+
 import os
 import pickle
 import signal
+import time
 import traceback
 from collections.abc import Callable
 from multiprocessing import spawn
@@ -16,21 +18,39 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ._errors import WorkerError
-from ._leases import lease
+from ._leases import Lease
+from ._native import Handle
+from ._pickling import dumps
+from ._requests import prepare, try_until
 
 _PR_SET_PDEATHSIG = 1
 
 importing_main = False
 _in_call = False
+_handle: Handle
+_lease: Lease
 
 
-def _take_devices(request: dict[str, Any]) -> None:
-    lease(**request).activate()
+def request_devices(request: dict[str, str]) -> str | None:
+    """Returns what it waits for, if that takes more than a second."""
+    global _handle
+    _handle = prepare(request)
+    return try_until(_handle, time.monotonic() + 1)
 
 
-def _set_up(setup: tuple[dict[str, Any], bytes]) -> None:
+def take_devices(machine: str | None) -> None:
+    global _lease
+    while try_until(_handle, time.monotonic() + 60):
+        continue
+    _lease = Lease(_handle, machine).activate()
+
+
+def is_wanted() -> bool:
+    return _lease.is_wanted()
+
+
+def set_up(main_module: dict[str, Any], initializer: bytes) -> None:
     global importing_main
-    main_module, initializer = setup
     importing_main = True
     spawn.prepare(main_module)
     importing_main = False
@@ -39,9 +59,8 @@ def _set_up(setup: tuple[dict[str, Any], bytes]) -> None:
         function(*arguments)
 
 
-def _call(call: tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]) -> Any:
+def call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     global _in_call
-    function, arguments, keywords = call
     _in_call = True
     try:
         return function(*arguments, **keywords)
@@ -55,14 +74,15 @@ def _interrupt_call(*_: object) -> None:
         raise KeyboardInterrupt
 
 
-def _outcome(step: Callable[[Any], Any], message: bytes) -> bytes:
+def _outcome(message: bytes) -> bytes:
     """A result and None, or an exception and its traceback."""
     try:
-        return pickle.dumps((step(pickle.loads(message)), None))
+        step, arguments = pickle.loads(message)
+        return dumps((step(*arguments), None))
     except BaseException as error:
         trace = traceback.format_exc()
         try:
-            outcome = pickle.dumps((error, trace))
+            outcome = dumps((error, trace))
             pickle.loads(outcome)
         except Exception:
             substitute = WorkerError(f"the call raised {error!r}, which cannot be pickled")
@@ -79,6 +99,5 @@ def serve(descriptor: int, parent: int) -> None:
         signal.signal(signal.SIGINT, _interrupt_call)
     os.set_inheritable(descriptor, False)
     with Connection(descriptor) as connection:
-        steps: list[Callable[[Any], Any]] = [_take_devices, _set_up]
         while message := connection.recv_bytes():
-            connection.send_bytes(_outcome(steps.pop(0) if steps else _call, message))
+            connection.send_bytes(_outcome(message))

@@ -35,6 +35,8 @@ __all__ = ["LeasedTask", "TaskError"]
 # A rocket sets these on a task where the spec asks, and `rlaunch multi` sets those in FWData.
 _ROCKET_ATTRIBUTES = ("fw_id", "launchpad", "fworker")
 _SUB_JOB_ATTRIBUTES = ("MULTIPROCESSING", "NODE_LIST", "SUB_NPROCS")
+# ForeachTask sets this on each copy of a task.
+_TASK_PARAMETERS = ("chunk_number",)
 
 _BOOTSTRAP = """\
 import sys
@@ -74,11 +76,18 @@ class LeasedTask(FiretaskBase):  # type: ignore[misc]
         if unknown := sorted(self._request().keys() - known):
             raise TypeError(f"LeasedTask has no parameter {unknown[0]!r}: use task, {', '.join(known)}")
 
+    def __missing__(self, name: str) -> Any:
+        """ForeachTask looks for the inputs of the task that it is given."""
+        if name != "inputs":
+            raise KeyError(name)
+        return self["task"][name]
+
     def run_task(self, fw_spec: Mapping[str, Any]) -> Any:
         order = _Order(
             settings=fw_config.config_to_dict(),
             sub_job={name: getattr(fw_config.FWData(), name) for name in _SUB_JOB_ATTRIBUTES},
-            task=recursive_dict(self["task"]),
+            task=recursive_dict(self["task"])
+            | {name: self[name] for name in _TASK_PARAMETERS if name in self},
             attributes={name: getattr(self, name) for name in _ROCKET_ATTRIBUTES if hasattr(self, name)},
             spec=dict(fw_spec),
         )
@@ -89,7 +98,9 @@ class LeasedTask(FiretaskBase):  # type: ignore[misc]
         return outcome
 
     def _request(self) -> dict[str, Any]:
-        return {name: value for name, value in self.items() if name not in ("task", "_fw_name")}
+        return {
+            name: value for name, value in self.items() if name not in ("task", "_fw_name", *_TASK_PARAMETERS)
+        }
 
 
 @dataclass

@@ -117,18 +117,24 @@ static int read_ids(void *field, const char *value, struct error *error)
 	return MIN(choice, 0);
 }
 
+static int read_packing(void *field, enum packing packing, const char *value, struct error *error)
+{
+	bool is_given = false;
+	int result = read_flag(&is_given, value, error);
+
+	if (is_given)
+		*(enum packing *)field = packing;
+	return result;
+}
+
 static int read_spread(void *field, const char *value, struct error *error)
 {
-	(void)value, (void)error;
-	*(enum packing *)field = PACKING_SPREAD;
-	return 0;
+	return read_packing(field, PACKING_SPREAD, value, error);
 }
 
 static int read_pack(void *field, const char *value, struct error *error)
 {
-	(void)value, (void)error;
-	*(enum packing *)field = PACKING_PACK;
-	return 0;
+	return read_packing(field, PACKING_PACK, value, error);
 }
 
 static int read_keys(void *field, const char *value, struct error *error)
@@ -166,11 +172,11 @@ const struct option job_options[] = {
 	  "only devices that are known to have it; see 'allot can'" },
 	{ 0, "--ignore-busy", NULL, A_REQUEST, read_flag, FIELD(request.ignore_busy),
 	  "take a device although an outside process uses it" },
-	{ 0, "--spread", NULL, A_LIMIT, read_spread, FIELD(request.packing),
+	{ 0, "--spread", NULL, A_REQUEST, read_spread, FIELD(request.packing),
 	  "put a share on the emptiest card (default for map and -m auto)" },
-	{ 0, "--pack", NULL, A_LIMIT, read_pack, FIELD(request.packing),
+	{ 0, "--pack", NULL, A_REQUEST, read_pack, FIELD(request.packing),
 	  "put a share on the fullest card that has room (default otherwise)" },
-	{ 0, "--name", "TEXT", A_LIMIT, read_name, FIELD(name),
+	{ 0, "--name", "TEXT", A_REQUEST, read_name, FIELD(name),
 	  "show this in place of the command; it also serves as an id" },
 	{ 0, "--wait", "TIME", A_LIMIT, read_time, FIELD(wait),
 	  "give up waiting after this long, with status 75; 0 does not wait" },

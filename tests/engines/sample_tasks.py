@@ -22,6 +22,10 @@ def cuda_uuids():
         yield f"GPU-{uuid.UUID(bytes=raw.raw)}"
 
 
+def with_cards(rates):
+    return [f"{rate} on {card}" for rate in rates for card in cuda_uuids()]
+
+
 @explicit_serialize
 class UseCuda(FiretaskBase):
     """Stays on its cards until `company` tasks have arrived, so that they are sure to overlap."""

@@ -1,17 +1,29 @@
 """Unpatched FireWorks hands out stand-in cards, per worker and per firework."""
 
-import itertools
+import json
 import os
 import signal
 
 import pytest
 
 from launchpad import LaunchPad, leased, script, task
+from python_tools import assert_apart
 from sandbox import PROGRAMS
 from support import is_running, wait_until
 from support.needs import needs_namespaces
 
 pytestmark = needs_namespaces
+
+FOREACH = """
+import json, sys
+from fireworks import Firework, LaunchPad, PyTask, Workflow
+from fireworks.user_objects.firetasks.dataflow_tasks import ForeachTask
+from fireworks.utilities.fw_serializers import load_object
+
+split = Firework(ForeachTask(task=load_object(json.loads(sys.argv[1])), split="rates"), {"rates": [1, 2]})
+gather = Firework(PyTask(func="sorted", inputs=["seen"], stored_data_varname="seen"), name="gather", parents=split)
+LaunchPad.from_file("my_launchpad.yaml").add_wf(Workflow([split, gather]))
+"""
 
 
 @pytest.fixture
@@ -32,9 +44,7 @@ def meeting_of(node, company):
 def assert_never_shared(fireworks, count, cards):
     assert [each["state"] for each in fireworks.values()] == ["COMPLETED"] * count, fireworks
     assert {tuple(each["cards"]) for each in fireworks.values()} == {(card,) for card in cards}
-    for one, other in itertools.combinations(fireworks.values(), 2):
-        if one["start"] < other["end"] and other["start"] < one["end"]:
-            assert one["cards"] != other["cards"]
+    assert_apart(fireworks.values())
 
 
 def test_a_worker_per_card_runs_unchanged_workflows(node, cards, pad):
@@ -87,6 +97,20 @@ def test_actions_come_back_and_variables_do_not(pad):
         "database": "test",
         "worker": "Automatically generated Worker",
     }
+
+
+def test_foreach_gives_each_chunk_a_lease_and_gathers_the_outputs(cards, pad):
+    inner = {
+        "_fw_name": "PyTask",
+        "func": "sample_tasks.with_cards",
+        "inputs": ["rates"],
+        "outputs": ["seen"],
+    }
+    pad.check("python", "-c", FOREACH, json.dumps(leased(inner, device=cards[1])))
+    pad.check("rlaunch", "rapidfire", "--sleep", 1)
+    found = pad.fireworks()
+    assert {each["state"] for each in found.values()} == {"COMPLETED"}, found
+    assert sorted(found["gather"]["seen"]) == [f"{rate} on {cards[1]}" for rate in (1, 2)]
 
 
 def test_tasks_are_found_in_the_packages_of_the_workers_configuration(node, pad):

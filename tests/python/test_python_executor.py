@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 from support import is_running, wait_until
 from support.jobs import Job, leases
@@ -154,3 +155,78 @@ def test_ctrl_c_ends_the_running_calls_and_starts_no_more(node, python):
     output, _ = program.communicate(timeout=20)
     assert (output, program.returncode) == ("", -signal.SIGINT)
     assert not leases(node)
+
+
+def test_shares_spread_and_as_many_workers_run_as_fit(node, python):
+    node.add_nvidia(3)
+    assert python.run("""
+        import glob
+
+        def meet(number, company):
+            open(f"{company}-{number}", "w").close()
+            while len(glob.glob(f"{company}-*")) < company:
+                time.sleep(0.01)
+            return os.environ["ALLOT_DEVICES"]
+
+        if __name__ == "__main__":
+            for company, request in (3, {"gpus": 0.25}), (2, {"gpus": 0.25, "pack": True}), (6, {"gpu_mem": "15G"}):
+                with allot.Executor(**request) as pool:
+                    print(len(set(pool.map(meet, range(company), [company] * company))))
+            for request in {"gpus": 2}, {"gpus": 2, "gpu_mem": "15G"}, {"gpus": 0.3, "exclude": 0}, {"gpus": 0}:
+                print(allot.Executor(**request)._max_workers)
+            with allot.lease(gpus=0.5).activate():
+                print(allot.Executor(gpus=0.25)._max_workers)
+        """) == ["3", "1", "3", "1", "3", "6", "3", "2"]
+
+
+def test_a_worker_is_replaced_after_its_number_of_calls(node, python):
+    node.add_nvidia()
+    assert python.run("""
+        if __name__ == "__main__":
+            assert "Executor" in dir(allot)
+            with raises(allot.InputError, "max_tasks_per_child"):
+                allot.Executor(max_tasks_per_child=0)
+            with allot.Executor(max_tasks_per_child=2) as pool:
+                pids = [future.result() for future in [pool.submit(os.getpid) for _ in range(5)]]
+            print(*map(pids.index, pids))
+        """) == ["0 0 2 2 4"]
+
+
+def test_an_idle_worker_gives_way_and_the_pool_queues_again(node, python):
+    node.add_nvidia(2)
+    program = python.start(
+        """
+        import glob
+
+        def meet(number):
+            open(f"arrived{number}", "w").close()
+            while len(glob.glob("arrived*")) < 2:
+                time.sleep(0.01)
+
+        if __name__ == "__main__":
+            with allot.Executor() as pool:
+                print(len(list(pool.map(meet, range(2)))))
+                input()
+                print(pool.submit(abs, -1).result())
+        """,
+        stdin=subprocess.PIPE,
+    )
+    assert program.stdout.readline() == "2\n"
+    workers = set(leases(node))
+    first = Job(node).running()
+    assert len(workers & set(leases(node))) == 1
+    Job(node).running()
+    print(file=program.stdin, flush=True)
+    assert first.lease in program.stderr.readline()
+    first.finish()
+    assert program.communicate(timeout=30) == ("1\n", "")
+
+
+def test_without_cloudpickle_a_lambda_is_refused_with_the_remedy(node, python):
+    node.add_nvidia()
+    assert python.run("""
+        if __name__ == "__main__":
+            sys.modules["cloudpickle"] = None
+            with allot.Executor() as pool:
+                print("pip install cloudpickle" in str(pool.submit(lambda: 1).exception()))
+        """) == ["True"]

@@ -82,7 +82,8 @@ def test_from_a_wheel_built_from_the_sdist(node, source):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert "allot/py.typed" in names
-    assert all(name.startswith(("allot/", "allot_gpu-")) for name in names)
+    assert all(name.startswith(("allot/", "allot_gpu-", "hydra_plugins/allot_launcher/")) for name in names)
+    assert "hydra_plugins/allot_launcher/__init__.py" in names
     install_and_check(node, source, "--no-index", wheel)
 
 
