@@ -7,6 +7,7 @@
 struct discovery {
 	const struct machine *machine;
 	const struct vendor *vendor;
+	const struct discovery *previous; /* that of the vendor before this one, or NULL */
 	unsigned extras;
 	struct device *devices;
 	size_t count;
@@ -15,6 +16,8 @@ struct discovery {
 	bool overflowed;             /* too many devices, or too little memory */
 };
 
+/* A usable device of which nothing is known. */
+struct device device_blank(const struct vendor *vendor);
 /* Adds a blank, usable device, or returns NULL. It invalidates earlier pointers to devices. */
 struct device *discovery_add(struct discovery *discovery);
 struct device *discovery_find_card(const struct discovery *discovery, const struct pci_address *address);
