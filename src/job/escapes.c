@@ -3,6 +3,11 @@
 #include "job/programs.h"
 
 #define DOCKER_FLAGS " -d --detach -i -t --rm --init --privileged --interactive --tty -D --debug "
+#define ACCELERATE_FLAGS " -m --module --no_python --multi_gpu --cpu --use_deepspeed --use_fsdp --debug "
+#define DEEPSPEED_FLAGS                                                                                      \
+	" --module --no_python --no_local_rank --no_ssh --no_ssh_check --force_multi --save_pid "            \
+	"--elastic_training --bind_cores_to_rank "
+#define DEEPSPEED_NAMES " deepspeed deepspeed.launcher.runner "
 
 /* Whether a word from `words` up to `end` contains the text. With no `end`, all are searched. */
 static bool mentions(char *const *words, char *const *end, const char *text)
@@ -87,13 +92,9 @@ static const char *check_sbatch(char *const *arguments)
 
 static const char *check_deepspeed(char *const *arguments)
 {
-	static const char flags[] =
-		" --module --no_python --no_local_rank --no_ssh --no_ssh_check --force_multi "
-		"--save_pid --elastic_training --bind_cores_to_rank ";
-
-	if (!chooses_devices(arguments, flags, " --num_gpus --num_accelerators -i --include -e --exclude ",
-			     "-1") &&
-	    !chooses_devices(arguments, flags, " --num_nodes ", "1"))
+	if (!chooses_devices(arguments, DEEPSPEED_FLAGS,
+			     " --num_gpus --num_accelerators -i --include -e --exclude ", "-1") &&
+	    !chooses_devices(arguments, DEEPSPEED_FLAGS, " --num_nodes ", "1"))
 		return NULL;
 	return "with --num_gpus, --num_nodes, --include or --exclude, deepspeed discards "
 	       "CUDA_VISIBLE_DEVICES "
@@ -103,7 +104,7 @@ static const char *check_deepspeed(char *const *arguments)
 
 static const char *check_accelerate_launch(char *const *arguments)
 {
-	if (!chooses_devices(arguments, " -m --module --no_python ", " --gpu_ids --gpu-ids ", "all"))
+	if (!chooses_devices(arguments, ACCELERATE_FLAGS, " --gpu_ids --gpu-ids ", "all"))
 		return NULL;
 	return "accelerate puts --gpu_ids in place of the lease's CUDA_VISIBLE_DEVICES. Leave it out, and "
 	       "give "
@@ -113,6 +114,53 @@ static const char *check_accelerate_launch(char *const *arguments)
 static const char *check_accelerate(char *const *arguments)
 {
 	return *arguments && equal(*arguments, "launch") ? check_accelerate_launch(arguments + 1) : NULL;
+}
+
+/* The words after the verb, which may follow options. NULL if there is another verb, or `words` is NULL. */
+static char *const *after_verb(char *const *words, const char *verb)
+{
+	words = words ? skip_options(words, " --debug ") : NULL;
+	return words && *words && equal(*words, verb) ? words + 1 : NULL;
+}
+
+static const char *check_hq(char *const *arguments)
+{
+	char *const *options = after_verb(after_verb(arguments, "worker"), "start");
+
+	if (after_verb(arguments, "submit") || after_verb(after_verb(arguments, "job"), "submit"))
+		return "HyperQueue starts this job outside the lease. Lease for its worker: "
+		       "allot run -g 2 -- hq worker start";
+	if (!options || !mentions(options, NULL, "gpus/") || mentions(options, NULL, "_VISIBLE_"))
+		return NULL;
+	return "this worker offers the GPUs in its --resource, whether or not it has leased them. Leave that "
+	       "out, and it offers the lease's: allot run -g 2 -- hq worker start";
+}
+
+static const char *check_ray(char *const *arguments)
+{
+	char *const *options = after_verb(arguments, "start");
+
+	if (after_verb(after_verb(arguments, "job"), "submit"))
+		return "Ray starts this job outside the lease. Lease for its node: "
+		       "allot run -g 2 -- ray start --block --address HEAD:6379";
+	if (!options || mentions(options, NULL, "--block"))
+		return NULL;
+	return "ray start leaves its node in the background, where Ctrl-C does not reach it, and where a "
+	       "sweep "
+	       "or a submitted job ends it once it is idle. Add --block";
+}
+
+static const char *check_dask(char *const *arguments)
+{
+	char *const *options = after_verb(arguments, "worker");
+
+	/* The scheduler's address may stand anywhere among the options. */
+	while (options && *options && !option_is(*options, " --nworkers "))
+		options++;
+	if (!options || !chooses_devices(options, "", " --nworkers ", "1"))
+		return NULL;
+	return "all of these workers get the same devices. Start one for each device: "
+	       "allot map --each -- dask worker HEAD:8786 --nthreads 1";
 }
 
 static const char *check_env(char *const *arguments)
@@ -135,10 +183,13 @@ static const struct escape {
 	{ " tmux ", "tmux", check_tmux },
 	{ " systemd-run ", "systemd-run", check_systemd_run },
 	{ " sbatch ", "sbatch", check_sbatch },
-	{ " deepspeed deepspeed.launcher.runner ", "deepspeed", check_deepspeed },
+	{ DEEPSPEED_NAMES, "deepspeed", check_deepspeed },
 	{ " ds ", "ds -", check_deepspeed },
 	{ " accelerate ", "accelerate", check_accelerate },
 	{ " accelerate-launch accelerate.commands.launch ", "accelerate", check_accelerate_launch },
+	{ " hq ", "hq ", check_hq },
+	{ " ray ", "ray ", check_ray },
+	{ " dask ", "--nworkers", check_dask },
 	{ " env ", "env -", check_env },
 };
 
@@ -175,4 +226,62 @@ const char *escape_warning(const char *command_line)
 		}
 	}
 	return warning;
+}
+
+struct port_search {
+	bool has_several_devices;
+	const char *warning;
+};
+
+/* The options of Accelerate's launcher, or NULL for any other program. */
+static char *const *accelerate_options(char *const *words)
+{
+	if (program_is(*words, " accelerate-launch accelerate.commands.launch "))
+		return words + 1;
+	return program_is(*words, " accelerate ") ? after_verb(words + 1, "launch") : NULL;
+}
+
+/* Accelerate needs a port only for several processes, and by default starts one for each device. */
+static bool takes_accelerates_default_port(char *const *options, bool has_several_devices)
+{
+	static const char count[] = " --num_processes --num-processes ";
+
+	if (find_option(options, ACCELERATE_FLAGS, " --main_process_port --main-process-port "))
+		return false;
+	if (find_option(options, ACCELERATE_FLAGS, " --use_deepspeed --use-deepspeed --use_fsdp --use-fsdp "))
+		return true;
+	if (find_option(options, ACCELERATE_FLAGS, count))
+		return chooses_devices(options, ACCELERATE_FLAGS, count, "1");
+	return has_several_devices;
+}
+
+static int check_port(char *const *words, void *data)
+{
+	struct port_search *search = data;
+
+	words = skip_python(words);
+
+	char *const *options = accelerate_options(words);
+
+	if (options && takes_accelerates_default_port(options, search->has_several_devices))
+		search->warning =
+			"accelerate ignores MASTER_PORT, so tasks that start together collide on port "
+			"29500. In a list, write 'accelerate launch --main_process_port $ALLOT_PORT "
+			"...', and after 'allot map --', write {port} for $ALLOT_PORT";
+	else if (program_is(*words, DEEPSPEED_NAMES) &&
+		 !find_option(words + 1, DEEPSPEED_FLAGS, " --master_port "))
+		search->warning =
+			"deepspeed ignores MASTER_PORT, so tasks collide on port 29500. In a list, "
+			"write 'deepspeed --master_port $ALLOT_PORT ...', and after 'allot map --', "
+			"write {port} for $ALLOT_PORT";
+	return search->warning != NULL;
+}
+
+const char *port_warning(const char *command_line, const struct request *request)
+{
+	struct port_search search = { .has_several_devices = request->all || request->count > 1 };
+
+	if (strstr(command_line, "accelerate") || strstr(command_line, "deepspeed"))
+		programs_in_line(command_line, &(struct program_visitor){ check_port, &search });
+	return search.warning;
 }

@@ -288,7 +288,8 @@ static void find_profile(struct sweep *sweep, struct task *task)
 
 static void add_task(struct sweep *sweep, struct task *task)
 {
-	const char *warning = escape_warning(task->line);
+	const char *warning =
+		escape_warning(task->line) ?: port_warning(task->line, &task->group->spec.request);
 
 	if (warning)
 		perform_log_once(sweep, NULL, warning);

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-STUBS = "docker tmux systemd-run sbatch deepspeed ds accelerate python sudo srun conda"
+STUBS = "docker tmux systemd-run sbatch deepspeed ds accelerate python sudo srun conda hq ray dask"
 
 REMARKED = {
     "ALLOT_DEVICES": [
@@ -45,6 +45,10 @@ REMARKED = {
         "sh -c 'export A=1 ZE_AFFINITY_MASK=0; python train.py'",
         "bash -o pipefail -c 'unset ROCR_VISIBLE_DEVICES; python train.py'",
     ],
+    "Lease for its": ["hq submit train.sh", "hq --server-dir a job submit train.sh", "ray job submit -- a"],
+    "offers the lease's": ["hq worker start --detect-resources=cpus,mem --resource=gpus/nvidia=[[0,1]]"],
+    "Add --block": ["ray start --address head:6379"],
+    "one for each device": ["dask worker head:8786 --nworkers 2", "python -m dask worker --nworkers=auto a"],
     "env -i": ["env -i /bin/true"],
 }
 
@@ -56,15 +60,17 @@ UNREMARKED = [
     *("deepspeed train.py --num_gpus 2", "deepspeed --num_nodes 1 train.py", "python train.py --gpu_ids 0"),
     "sh -c 'deepspeed --include localhost:$CUDA_VISIBLE_DEVICES train.py'",
     *("accelerate launch --gpu_ids all train.py", "accelerate launch --multi_gpu train.py --gpu_ids 0"),
+    *("hq worker start --cpus 4", "sh -c 'hq worker start $(allot export hq)'", "hq job list", "hq"),
+    *("ray start --block --head", "ray job list", "python array start", "dask worker a --nworkers 1"),
     *("echo env CUDA_VISIBLE_DEVICES=0", "env A=1 python train.py -i CUDA_VISIBLE_DEVICES=0"),
     "sh -c 'HIP_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES python train.py'",
 ]
 
 
 @pytest.fixture
-def remarks_on(node):
+def stubs(node):
     """The programs are scripts that do nothing, so no real server is asked."""
-    node.add_nvidia()
+    node.add_nvidia(2)
     stubs = node.dir / "stubs"
     stubs.mkdir()
     for name in STUBS.split():
@@ -72,6 +78,9 @@ def remarks_on(node):
         (stubs / name).chmod(0o755)
     node.env["PATH"] = f"{stubs}:{node.env['PATH']}"
 
+
+@pytest.fixture
+def remarks_on(node, stubs):
     def run(line):
         result = node.allot("run", "--", *shlex.split(line), check=True)
         return [remark for remark in result.stderr.splitlines() if "simulated" not in remark]
@@ -87,3 +96,23 @@ def test_command_that_escapes_gets_a_remark_and_still_runs(remarks_on, line, adv
 @pytest.mark.parametrize("line", UNREMARKED)
 def test_other_commands_get_none(remarks_on, line):
     assert remarks_on(line) == []
+
+
+@pytest.mark.parametrize(
+    ("gpus", "line", "advice"),
+    [
+        (2, "accelerate launch train.py --main_process_port 1", "--main_process_port $ALLOT_PORT"),
+        (1, "python -m accelerate.commands.launch --num_processes=2 a.py", "--main_process_port $ALLOT_PORT"),
+        (1, "accelerate launch --use_fsdp --num_processes 1 train.py", "--main_process_port $ALLOT_PORT"),
+        (1, "cd . && deepspeed train.py", "--master_port $ALLOT_PORT"),
+        (1, "accelerate launch train.py", None),
+        (2, "accelerate launch --num_processes 1 train.py", None),
+        (2, "accelerate launch --multi_gpu --main_process_port $ALLOT_PORT train.py", None),
+        (2, "deepspeed --master_port=$ALLOT_PORT train.py", None),
+        (2, "accelerate env", None),
+    ],
+)
+def test_a_sweep_says_once_that_its_launcher_needs_a_port(node, stubs, gpus, line, advice):
+    result = node.allot("map", "-g", gpus, "-", input=f"{line}\n{line} again\n", check=True)
+    warnings = [remark for remark in result.stderr.splitlines() if "29500" in remark]
+    assert [advice in warning for warning in warnings] == ([True] if advice else [])
