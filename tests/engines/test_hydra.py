@@ -88,4 +88,4 @@ def test_failed_jobs_stop_no_other_and_fail_the_sweep(node, sweep):
     assert "ValueError: the loss is NaN" in result.stderr
     assert 'app.py", line' in (node.dir / "out/0/app.log").read_text()
     assert found_by(node, 2)["y"] == 7
-    assert "2 GPUs" in sweep("x=1", "hydra.launcher.gpus=3").stderr
+    assert "only 2 are usable" in sweep("x=1", "hydra.launcher.gpus=3").stderr
