@@ -84,8 +84,7 @@ install_python_group() {
 	fi
 	cmp -s "$list" "$venv/$1.txt" && return
 	echo "Installing into $venv: $(grep -v '^#' "$list" | xargs)" >&2
-	# Compiling every module takes longer than installing it, and the tests import few of them.
-	"$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile --requirement "$list"
+	"$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$list"
 	cp "$list" "$venv/$1.txt"
 }
 
@@ -97,12 +96,8 @@ install_conda_group() {
 	echo "Installing from conda-forge into $conda/$1: $specs" >&2
 	mkdir -p "$conda"
 	rm -rf "${conda:?}/$1"
-	# The shell is to split the specs, but not to expand a * in them.
-	set -f
-	# shellcheck disable=SC2086
-	micromamba create --quiet --yes --no-pyc --override-channels --channel conda-forge \
-		--prefix "$(cd "$conda" && pwd)/$1" $specs
-	set +f
+	echo "$specs" | xargs micromamba create --quiet --yes --override-channels --channel conda-forge \
+		--prefix "$(cd "$conda" && pwd)/$1"
 	cp "$list" "$conda/$1/installed.txt"
 }
 

@@ -69,6 +69,8 @@ def test_ray(lab):
     # With reporting off, Ray still reports that much, and asks clouds' metadata servers unless this file exists.
     lab.set(RAY_USAGE_STATS_ENABLED="0", RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:1/")
     (lab.dir / "ray_bootstrap_config.yaml").write_text("{}")
+    lab.a.check(*from_manual("ray get-auth-token --generate").split())
+    shutil.copytree(lab.a.node.dir / ".ray", lab.b.node.dir / ".ray")
     small = "--num-cpus 3 --object-store-memory 80000000"
     head = from_manual("allot run -g 2 -- ray start --block --head")
     lab.a.serve("worker", f"{head} {small} --include-dashboard false", until="Ray runtime started")
