@@ -143,8 +143,7 @@ enum allot_code allot_lease_new(const char *const *options, allot_lease **lease)
 /* Releases it first. In a forked child it only closes that child's copy. */
 void allot_lease_free(allot_lease *lease);
 
-/* Before it is held: how many such leases would fit at once if there were no others. 0 if it has no device.
- */
+/* Before it is held: how many such leases fit at once, were there no others. 0 if it has no device. */
 size_t allot_lease_capacity(allot_lease *lease);
 
 #define ALLOT_FOREVER (-1)

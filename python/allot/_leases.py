@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-
 import os
 import sys
 import threading
@@ -95,7 +94,7 @@ class Lease(SureExit):
         return self._env
 
     def usage(self) -> Usage:
-        """What this process and its descendants use of the devices now. Only the first call starts a process."""
+        """What this process and its descendants use of the devices. Only the first call starts a helper."""
         self._require_held()
         figures = UsageStruct()
         check(library().allot_lease_usage(self._handle, ctypes.byref(figures)))
@@ -162,7 +161,7 @@ def lease(*, wait: Time = None, **request: Unpack[Request]) -> Lease:
     """Waits for devices: for ever, or for `wait` (seconds, or a time such as "5m") and then raises BusyError.
 
     The request has the options of `allot run`, with their values: gpus, gpu_mem, min_gpu_mem, model, vendor,
-    device, exclude, need, ids, ignore_busy, spread, pack, name and machine. `command` is what `allot ps` shows.
+    device, exclude, need, ids, ignore_busy, spread, pack, name and machine. `allot ps` shows `command`.
     """
     deadline = deadline_after(wait)
     handle = prepare(spell_request(request))

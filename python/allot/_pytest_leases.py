@@ -97,5 +97,7 @@ class Leases:
         devices = ("+".join(str(device.index) for device in each.devices) or "none" for each in self._leases)
         lines = [f"allot: GPUs {', '.join(devices)}"] if self._leases else []
         if len(self._leases) < self._workers_wanted:
-            lines.append(f"allot: there are devices for {len(self._leases)} of {self._workers_wanted} workers")
+            lines.append(
+                f"allot: there are devices for {len(self._leases)} of {self._workers_wanted} workers"
+            )
         return lines

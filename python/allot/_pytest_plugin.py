@@ -27,7 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-# Before conftest.py, which may start CUDA, and before output is captured, which would hide the wait's message.
+# Before conftest.py, which may start CUDA, and before output is captured, which would hide a wait's message.
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]:
     options = early_config.known_args_namespace

@@ -46,7 +46,7 @@ class Remote:
     def ask(
         self, step: Callable[..., Any], *arguments: object, wanted: Callable[[], bool] = lambda: True
     ) -> Any:
-        """Has the worker take one of the steps in _worker.py. Returns what it returned, or raises what it raised."""
+        """Has the worker take a step from _worker.py. Returns its result, or raises its exception."""
         pickled = dumps((step, arguments))
         self._answer_due = True
         try:

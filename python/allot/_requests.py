@@ -47,7 +47,8 @@ def _spell(value: object) -> str:
         return ",".join(map(_spell, value))
     if isinstance(value, Device):
         return value.id
-    return str(int(value) if isinstance(value, bool) else value)
+    is_whole = isinstance(value, bool) or (isinstance(value, float) and value.is_integer())
+    return f"{value:.0f}" if is_whole else str(value)
 
 
 def spell_request(request: Mapping[str, Any]) -> dict[str, str]:

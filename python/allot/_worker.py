@@ -6,7 +6,6 @@ It is sent steps to take, each pickled with its arguments, and answers each with
 from __future__ import annotations
 
 import ctypes
-
 import os
 import pickle
 import signal
@@ -17,7 +16,7 @@ from multiprocessing import spawn
 from multiprocessing.connection import Connection
 from typing import Any
 
-from ._errors import WorkerError
+from ._errors import InputError, WorkerError
 from ._leases import Lease
 from ._native import Handle
 from ._pickling import dumps
@@ -52,7 +51,13 @@ def is_wanted() -> bool:
 def set_up(main_module: dict[str, Any], initializer: bytes) -> None:
     global importing_main
     importing_main = True
-    spawn.prepare(main_module)
+    try:
+        spawn.prepare(main_module)
+    except SystemExit:
+        raise InputError(
+            "the main module exits whenever it is imported, as each worker does",
+            'put its work under `if __name__ == "__main__":`',
+        ) from None
     importing_main = False
     function, arguments = pickle.loads(initializer)
     if function is not None:

@@ -45,11 +45,11 @@ size_t lease_capacity(const struct lease *lease)
 	if (context_read_leases(context, &error) < 0 ||
 	    context_match(context, lease->request, &candidates, &count, &error) < 0 || count == 0)
 		return 0;
-	FOR_EACH_VENDOR (v) {
+	FOR_EACH_VENDOR_WITH (vendor, context->machine.declarations) {
 		struct bitset of_vendor = { 0 };
 
 		FOR_EACH_BIT (i, &candidates)
-			if (context->inventory.devices[i].vendor == vendors[v])
+			if (context->inventory.devices[i].vendor == vendor)
 				bitset_add(&of_vendor, i);
 		capacity += leases_that_fit(lease, &of_vendor, count);
 	}

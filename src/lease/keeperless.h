@@ -1,5 +1,4 @@
-/* What a lease with no keeper must find out for itself. None of this waits for the ledger, or writes to it.
- */
+/* What a lease with no keeper must find out for itself. None of it waits for the ledger or writes to it. */
 #pragma once
 
 #include "lease/lease.h"

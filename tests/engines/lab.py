@@ -5,22 +5,13 @@ import sys
 from pathlib import Path
 
 from python_tools import assert_apart
-from sandbox import TIMEOUT, Sandbox
+from sandbox import TIMEOUT, Sandbox, own_names
 from support import wait_until
 from support.jobs import BOB, Job, leases
 
 ADDRESSES = {"a": "198.51.100.1", "b": "198.51.100.2"}
 FREE_CARDS = 4
 TASKS = 2 * FREE_CARDS
-
-# Names come from a file of the host's own, and no name server is asked.
-NAMES = """
-hostname {name}
-printf '127.0.0.1 localhost\\n{hosts}' >/run/hosts
-echo 'hosts: files' >/run/nsswitch.conf
-echo 'nameserver 127.0.0.1' >/run/resolv.conf
-for file in hosts nsswitch.conf resolv.conf; do [ ! -e /etc/$file ] || mount --bind /run/$file /etc/$file; done
-"""
 
 # Ray and Dask learn their own address by looking up the route to 8.8.8.8. Here that is the host itself.
 LINK = """
@@ -53,7 +44,6 @@ with record:
 class Host(Sandbox):
     def __init__(self, node, name, held):
         self.name = name
-        hosts = "".join(f"{address} {each}\\n" for each, address in ADDRESSES.items())
         node.env = {key: value for key, value in node.env.items() if not key.lower().endswith("_proxy")}
         node.env.update(
             HOME=str(node.dir),
@@ -64,7 +54,7 @@ class Host(Sandbox):
         )
         cards = node.add_nvidia(3)
         self.free = {f"{name} {card.uuid}" for card in cards if card is not cards[held]}
-        super().__init__(node, NAMES.format(name=name, hosts=hosts))
+        super().__init__(node, own_names(name, ADDRESSES))
         as_colleague = self.command("setpriv", f"--reuid={BOB}", f"--regid={BOB}", "--clear-groups")
         self.colleague = Job(node, "--device", held, under=as_colleague).running()
 

@@ -38,6 +38,20 @@ while :; do sleep infinity & wait; done
 """
 
 
+def own_names(hostname, addresses):
+    """Setup after which a sandbox knows only these hosts' names, and asks no name server."""
+    hosts = "".join(f"{address} {name}\n" for name, address in addresses.items())
+    return f"""
+hostname {hostname}
+echo '127.0.0.1 localhost\n{hosts}' >/run/hosts
+echo 'hosts: files' >/run/nsswitch.conf
+echo 'nameserver 127.0.0.1' >/run/resolv.conf
+for file in hosts nsswitch.conf resolv.conf; do
+    [ ! -e /etc/$file ] || mount --bind /run/$file /etc/$file
+done
+"""
+
+
 def _is_process_one(pid):
     return bool(re.search(r"(?m)^NSpid:.*\t1$", Path(f"/proc/{pid}/status").read_text()))
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from sandbox import PROVIDED, Sandbox
+from sandbox import PROVIDED, Sandbox, own_names
 from support.needs import needs_namespaces
 
 # Each run keeps its port until all four processes have joined their groups.
@@ -25,9 +25,11 @@ distributed.destroy_process_group()
 @needs_namespaces
 def test_the_option_that_the_warning_names_gives_each_task_its_own_port(node):
     node.add_nvidia(4)
-    node.env.update(HOME=str(node.dir), PATH=f"{node.env['PATH']}:{PROVIDED / 'torch/bin'}", HF_HUB_OFFLINE="1")
+    node.env.update(
+        HOME=str(node.dir), PATH=f"{node.env['PATH']}:{PROVIDED / 'torch/bin'}", HF_HUB_OFFLINE="1"
+    )
     (node.dir / "train.py").write_text(TRAIN)
-    host = Sandbox(node)
+    host = Sandbox(node, own_names("localhost", {}))
 
     def sweep(option, *numbers):
         launch = f"accelerate launch --multi_gpu --num_processes 2 {option}"

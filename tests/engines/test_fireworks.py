@@ -21,7 +21,8 @@ from fireworks.user_objects.firetasks.dataflow_tasks import ForeachTask
 from fireworks.utilities.fw_serializers import load_object
 
 split = Firework(ForeachTask(task=load_object(json.loads(sys.argv[1])), split="rates"), {"rates": [1, 2]})
-gather = Firework(PyTask(func="sorted", inputs=["seen"], stored_data_varname="seen"), name="gather", parents=split)
+sort = PyTask(func="sorted", inputs=["seen"], stored_data_varname="seen")
+gather = Firework(sort, name="gather", parents=split)
 LaunchPad.from_file("my_launchpad.yaml").add_wf(Workflow([split, gather]))
 """
 

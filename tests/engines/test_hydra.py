@@ -35,7 +35,7 @@ def main(config):
     return config.y
 
 if __name__ == "__main__":
-    OmegaConf.register_new_resolver("late", lambda: 7)
+    OmegaConf.register_new_resolver("late", lambda: 7, replace=True)
     main()
 """
 CONFIG = """
@@ -89,3 +89,9 @@ def test_failed_jobs_stop_no_other_and_fail_the_sweep(node, sweep):
     assert 'app.py", line' in (node.dir / "out/0/app.log").read_text()
     assert found_by(node, 2)["y"] == 7
     assert "only 2 are usable" in sweep("x=1", "hydra.launcher.gpus=3").stderr
+
+
+def test_an_application_without_a_guard_is_told_to_add_one(node, sweep):
+    node.add_nvidia()
+    (node.dir / "app.py").write_text(APPLICATION.replace('__name__ == "__main__"', "True"))
+    assert 'under `if __name__ == "__main__":`' in sweep("x=1").stderr.splitlines()[-1]

@@ -24,9 +24,9 @@ client.wait_for_ready(120)
 signal.signal(signal.SIGUSR1, lambda *_: manager.interrupt_kernel())
 for line in sys.stdin:
     shown = []
-    reply = client.execute_interactive(json.loads(line), output_hook=shown.append, stop_on_error=False)["content"]
+    reply = client.execute_interactive(json.loads(line), output_hook=shown.append, stop_on_error=False)
     text = "".join(message["content"].get("text", "") for message in shown)
-    print(json.dumps(text + reply.get("ename", "")), flush=True)
+    print(json.dumps(text + reply["content"].get("ename", "")), flush=True)
 """
 
 
@@ -56,6 +56,7 @@ def test_cells_are_rerun_interrupted_and_changed_without_leaking_a_card(node, no
     job = Job(node).running()
     cell = "import allot; print(allot.use(gpus=1).id)"
     (lease,) = {notebook.run(cell) for _ in range(3)}
+    assert notebook.run("print(allot.use().id, allot.use(gpus=1.0).id)") == f"{lease} {lease}"
     assert set(leases(node)) == {job.lease, lease}
 
     shown = notebook.run("allot.use(gpus=2, wait='1s')")

@@ -66,7 +66,7 @@ def lab(node):
 
 
 def test_ray(lab):
-    # With reporting off, Ray still reports that much, and asks clouds' metadata servers unless this file exists.
+    # Ray would still report that reporting is off, and without that file would ask clouds' metadata servers.
     lab.set(RAY_USAGE_STATS_ENABLED="0", RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:1/")
     (lab.dir / "ray_bootstrap_config.yaml").write_text("{}")
     lab.a.check(*from_manual("ray get-auth-token --generate").split())
@@ -74,7 +74,8 @@ def test_ray(lab):
     small = "--num-cpus 3 --object-store-memory 80000000"
     head = from_manual("allot run -g 2 -- ray start --block --head")
     lab.a.serve("worker", f"{head} {small} --include-dashboard false", until="Ray runtime started")
-    lab.b.serve("worker", f"{from_manual('allot run -g 2 -- ray start --block --address a:6379')} {small}")
+    other = from_manual("allot run -g 2 -- ray start --block --address a:6379")
+    lab.b.serve("worker", f"{other} {small}", until="Ray runtime started")
     lab.submit(RAY_TASKS)
     lab.assert_tasks_kept_apart()
     lab.assert_workers_give_back()

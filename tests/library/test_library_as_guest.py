@@ -61,7 +61,8 @@ def test_it_leaves_its_host_as_it_was_and_cuda_usable_after_a_fork(node, lone_li
     node.add_nvidia(2)
     script = """
 def state():
-    masks = [line.split()[1] for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn", "SigCgt"))]
+    fields = "SigBlk", "SigIgn", "SigCgt"
+    masks = [line.split()[1] for line in open("/proc/self/status") if line.startswith(fields)]
     # glibc keeps signals 32 and 33 for its threads.
     signals = [int(mask, 16) & ~(3 << 31) for mask in masks]
     environ = c.POINTER(c.c_char_p).in_dll(c.CDLL(None), "environ")

@@ -169,10 +169,11 @@ def test_shares_spread_and_as_many_workers_run_as_fit(node, python):
             return os.environ["ALLOT_DEVICES"]
 
         if __name__ == "__main__":
-            for company, request in (3, {"gpus": 0.25}), (2, {"gpus": 0.25, "pack": True}), (6, {"gpu_mem": "15G"}):
+            quarter, booking = {"gpus": 0.25}, {"gpu_mem": "15G"}
+            for company, request in (3, quarter), (2, quarter | {"pack": True}), (6, booking):
                 with allot.Executor(**request) as pool:
                     print(len(set(pool.map(meet, range(company), [company] * company))))
-            for request in {"gpus": 2}, {"gpus": 2, "gpu_mem": "15G"}, {"gpus": 0.3, "exclude": 0}, {"gpus": 0}:
+            for request in {"gpus": 2}, booking | {"gpus": 2}, {"gpus": 0.3, "exclude": 0}, {"gpus": 0}:
                 print(allot.Executor(**request)._max_workers)
             with allot.lease(gpus=0.5).activate():
                 print(allot.Executor(gpus=0.25)._max_workers)

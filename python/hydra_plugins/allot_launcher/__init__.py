@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from allot._requests import Request
 from hydra.core.config_store import ConfigStore
 from hydra.plugins.launcher import Launcher
-
-from allot._requests import Request
 
 ConfigStore.instance().store(
     group="hydra/launcher",

@@ -12,12 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import allot
+from allot._pickling import dumps
 from hydra.core.singleton import Singleton
 from hydra.core.utils import JobReturn, JobStatus, configure_log, filter_overrides, run_job, setup_globals
 from omegaconf import open_dict
-
-import allot
-from allot._pickling import dumps
 
 log = logging.getLogger("allot")
 
@@ -100,7 +99,9 @@ class Sweep:
         ) as pool:
             Path(str(self.config.hydra.sweep.dir)).mkdir(parents=True, exist_ok=True)
             log.info("Launching %d jobs with allot", len(jobs))
-            configs = [self._configure(overrides, number) for number, overrides in enumerate(jobs, first_number)]
+            configs = [
+                self._configure(overrides, number) for number, overrides in enumerate(jobs, first_number)
+            ]
             futures = [pool.submit(_run_job, self.context, task, config) for config in configs]
             return list(map(_outcome_of, futures, jobs))
 
