@@ -119,6 +119,7 @@ static size_t position_of(const allot_lease *lease)
 void upkeep_add(allot_lease *lease)
 {
 	enter();
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers. */
 	if (position_of(lease) == upkeep.count && APPEND(upkeep.leases, upkeep.count)) {
 		upkeep.leases[upkeep.count - 1] = lease;
 		upkeep.is_running = upkeep.is_running || start_thread();
