@@ -30,7 +30,7 @@ all:
 	cmake --build $(BUILD) $(compile)
 
 install: all
-	cmake --install $(BUILD) --prefix "$(prefix)"
+	cmake --install $(BUILD) --prefix "$(prefix)" --strip
 
 dist:
 	@scripts/provide.sh build dist
@@ -77,7 +77,7 @@ fuzz:
 	scripts/fuzz.sh $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 soak: testable
-	ALLOT_SOAK_JOBS=10000 $(python) -m pytest tests/leases/test_chaos.py -s
+	ALLOT_SOAK_JOBS=10000 $(python) -m pytest tests/leases/test_chaos.py tests/mig/test_slice_failures.py -s
 
 bench: testable
 	@scripts/provide.sh bench
@@ -86,6 +86,8 @@ bench: testable
 docs: testable
 	$(BUILD)/feature-page <docs/capabilities.md >$(BUILD)/capabilities.md
 	cp $(BUILD)/capabilities.md docs/capabilities.md
+	PYTHONPATH=tests $(python) scripts/renew_guides.py
+	PYTHONPATH=tests $(python) scripts/draw_pictures.py
 
 lint:
 	@scripts/provide.sh build unit test lint

@@ -161,6 +161,9 @@ for group; do
 		;;
 	test)
 		need tmux has tmux
+		need strace has strace
+		need faketime has faketime
+		need libnss-wrapper sh -c 'PATH=$PATH:/sbin ldconfig -p | grep libnss_wrapper'
 		need_python test
 		;;
 	lint)
@@ -177,7 +180,6 @@ for group; do
 		need parallel sh -c 'parallel --version | grep GNU'
 		need task-spooler has tsp
 		need time test -x /usr/bin/time
-		need_python bench
 		;;
 	manuals)
 		need man-db has mandb

@@ -31,8 +31,8 @@ static int session_open(struct mig_session *session, struct error *error)
 		return fail(error, ERROR_SYSTEM,
 			    "to try it on a simulated one: allot mig profiles --machine a30",
 			    "there is no card here that could have MIG");
-	return mig_cards_choose(&session->cards, &session->context, session->settings->spec.request.devices,
-				&session->chosen, error);
+	return cards_choose(&session->cards, &session->context, "--device",
+			    session->settings->spec.request.devices, &session->chosen, error);
 }
 
 static int list_profiles(struct mig_session *session)
@@ -109,8 +109,10 @@ static int read_requests(const struct mig_session *session, struct mig_request *
 	struct mig_request request = { .given = true,
 				       .optional = equal(settings->spec.request.devices ?: "", "all"),
 				       .spec.enabled = equal(settings->operands[0], "apply") };
+	bool is_none =
+		settings->operands[1] && equal(settings->operands[1], "none") && !settings->operands[2];
 
-	for (char **word = settings->operands + 1; *word; word++)
+	for (char **word = settings->operands + 1; *word && !is_none; word++)
 		if (mig_spec_parse(&request.spec, *word, error) < 0)
 			return -1;
 	for (size_t c = 0; !settings->file && c < session->cards.count; c++)
@@ -218,7 +220,7 @@ static int check_usage(const struct verb *verb, const struct settings *settings,
 		return fail(error, ERROR_INPUT, "add -f FILE", "-c chooses among a file's configurations");
 	if (is_apply && !settings->file && !settings->operands[1])
 		return fail(error, ERROR_INPUT, "as in: allot mig apply --device 0 3g.20gb 1g.5gb:max",
-			    "apply needs profiles, or -f FILE");
+			    "apply needs profiles, 'none', or -f FILE");
 	if (verb->run == change && !settings->file && !settings->spec.request.devices)
 		return fail(error, ERROR_INPUT, "add --device 0, or --device all",
 			    "'mig %s' changes cards, so it must be told which", verb->name);
