@@ -219,10 +219,14 @@ for group; do
 done
 
 [ -z "$packages" ] || install_packages
+# pip uses one core, so it works beside the other installs. A failure of theirs still waits for it.
 for group in $python_groups; do
 	install_python_group "$group"
-done
+done &
+pip=$!
+trap wait EXIT
 for group in $conda_groups; do
 	install_conda_group "$group"
 done
 [ -z "$needs_newer_slurm" ] || unpack_newer_slurm
+wait $pip
