@@ -21,9 +21,7 @@ def assert_names(problem, *words):
 def test_a_sound_machine_is_described_and_left_as_it_was(node):
     (card,) = node.add_nvidia()
     assert problems(node) == []
-    assert_names(
-        node.allot("doctor").stdout, card.name, DRIVER_VERSION, str(node.state), "no problems found"
-    )
+    assert_names(node.allot("doctor").stdout, card.name, DRIVER_VERSION, str(node.state), "no problems found")
     assert not node.state.exists()
 
 
