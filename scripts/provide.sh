@@ -96,9 +96,8 @@ install_conda_group() {
 	echo "Installing from conda-forge into $conda/$1: $specs" >&2
 	mkdir -p "$conda"
 	rm -rf "${conda:?}/$1"
-	# shellcheck disable=SC2086
-	micromamba create --quiet --yes --override-channels --channel conda-forge \
-		--prefix "$(cd "$conda" && pwd)/$1" $specs
+	echo "$specs" | xargs micromamba create --quiet --yes --override-channels --channel conda-forge \
+		--prefix "$(cd "$conda" && pwd)/$1"
 	cp "$list" "$conda/$1/installed.txt"
 }
 
@@ -204,6 +203,7 @@ for group; do
 		need busybox-static sh -c 'busybox true && ! ldd "$(command -v busybox)"'
 		need_python engines
 		need_conda engines
+		need_conda torch
 		needs_newer_slurm=yes
 		;;
 	dist)
@@ -218,10 +218,14 @@ for group; do
 done
 
 [ -z "$packages" ] || install_packages
+# pip uses one core, so it works beside the other installs. A failure of theirs still waits for it.
 for group in $python_groups; do
 	install_python_group "$group"
-done
+done &
+pip=$!
+trap wait EXIT
 for group in $conda_groups; do
 	install_conda_group "$group"
 done
 [ -z "$needs_newer_slurm" ] || unpack_newer_slurm
+wait $pip
