@@ -48,7 +48,7 @@ static int64_t real_time(clockid_t clock)
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved.
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved */
 EXPORT int clock_gettime(clockid_t clock, struct timespec *result)
 {
 	/* Another library's constructor may ask before this one's has run. */
@@ -68,7 +68,7 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *result)
 	return 0;
 }
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 EXPORT time_t time(time_t *result)
 {
 	struct timespec now;

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support import is_running
-from support.jobs import as_user
+from support.jobs import as_user, ps, stop_between_updates
 from support.needs import needs_two_users
 from sweeping import (
     Held,
@@ -98,9 +98,10 @@ def test_timeout_ends_each_task_on_its_own_with_kill_if_need_be(node, cards):
 def test_timeout_ends_a_task_whose_keeper_was_killed(node, clock, cards, log):
     running = Sweep(node, holds("a"), "--timeout", "1h", log=log)
     task = Held(node, "a")
-    eventually(lambda: leases(node, "running")[0]["deadline"])
-    kill(task.keeper)
+    eventually(lambda: [each for each in ps(node)["sweeps"] if each["running"]])
+    stop_between_updates(node, task.keeper)
     clock.advance(3600)
+    kill(task.keeper)
     assert running.status() == 1
     assert not is_running(task.pid)
     assert "task 1 failed (timeout)" in running.output
