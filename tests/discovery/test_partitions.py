@@ -38,10 +38,9 @@ def test_a_driver_that_names_no_profile_has_it_worked_out(node):
 
 def test_a_card_without_partitions_is_never_handed_out(node):
     MigCard(node, layout="")
-    assert node.allot("run", "--", "true").returncode == 125
-    doctor = node.allot("doctor")
-    assert doctor.returncode == 1
-    assert "allot mig apply" in doctor.stdout
+    refused = node.allot("run", "--", "true")
+    assert refused.returncode == 125
+    assert "'allot mig apply' or 'allot run --mig'" in refused.stderr
 
 
 def test_a_partitioned_card_needs_no_mending(node):
