@@ -90,6 +90,7 @@ static void resolve(struct look *look)
 {
 	struct lease *lease = look->lease;
 
+	refresh_drop_unconfirmed(look->context, &lease->candidates);
 	lease->record.count = lease->request->count;
 	if (!look->refusal.code && !(lease->flags & LEASE_RESHAPES))
 		context_resolve(look->context, lease->request, &lease->candidates, &lease->record.count,

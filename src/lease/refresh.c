@@ -297,6 +297,20 @@ struct bitset refresh_allowed_devices(const struct context *context)
 	return allowed;
 }
 
+void refresh_drop_unconfirmed(const struct context *context, struct bitset *devices)
+{
+	nanos changed_at;
+
+	if (!latest_is_partial(context))
+		return;
+	views_find(context->ledger, 0, &changed_at);
+	if (changed_at <= context->inventory.taken_at)
+		return;
+	FOR_EACH_BIT (i, devices)
+		if (context->inventory.devices[i].kind == KIND_PARTITION)
+			bitset_remove(devices, i);
+}
+
 void refresh_free(struct refresh_state *state)
 {
 	inventory_free(&state->partial);

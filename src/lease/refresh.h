@@ -26,5 +26,10 @@ bool refresh_doubts_numbering(const struct context *context);
  * The usable devices, less those that the inherited masks never meant, and those that files show to be gone.
  */
 struct bitset refresh_allowed_devices(const struct context *context);
+/*
+ * During an update. Removes the partitions if the devices have changed since the inventory, and the latest
+ * reading lacked a library. Such a reading cannot tell a partition from a new one that has its numbers.
+ */
+void refresh_drop_unconfirmed(const struct context *context, struct bitset *devices);
 
 void refresh_free(struct refresh_state *state);

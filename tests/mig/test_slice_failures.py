@@ -5,13 +5,15 @@ By default a sample of the driver's calls fails. `make soak` sets ALLOT_SOAK_JOB
 
 import os
 import random
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
 from partitioning import names
 from support import wait_until
-from support.jobs import PATIENCE, Job, can_start, devices_given
+from support.jobs import PATIENCE, Job, can_start, devices_given, stop_between_updates
 from support.mig import MigCard, Mishap
 from support.release import released_allot, why_unavailable
 
@@ -20,10 +22,11 @@ IS_SOAK = "ALLOT_SOAK_JOBS" in os.environ
 FAULTS = {"error": 999, "crash": -1, "caller-killed": -2}
 # A job fails unless CUDA shows it the same slice at its start and at its end. That slice must be the leased
 # one, which has an id of another form if the call that failed was the one that asks for its UUID.
-CHECKED = (
-    'seen=$(cuda-devices); [ -n "$seen" ] && sleep $0 && [ "$(cuda-devices)" = "$seen" ] && '
-    'case $ALLOT_DEVICES in "$seen" | NVIDIA-*) ;; *) false ;; esac'
-)
+CHECKED = """
+first=$(cuda-devices); sleep $0; last=$(cuda-devices)
+echo "leased $ALLOT_DEVICES as $CUDA_VISIBLE_DEVICES, saw '$first' and then '$last'" >&2
+[ -n "$first" ] && [ "$first" = "$last" ] && case $ALLOT_DEVICES in "$first" | NVIDIA-*) ;; *) false ;; esac
+"""
 
 
 def start(node, profile, seconds=0, call=None, fault=0):
@@ -61,6 +64,28 @@ def test_a_driver_that_keeps_refusing_fails_the_request_unless_another_card_will
     assert result.returncode == 125
     assert "cannot create GPU instance 1g.5gb" in result.stderr
     assert set(devices_given(node, "--mig", "1g.5gb")) == ids(sound)
+
+
+@pytest.mark.parametrize("option", ["--mig", "--model"])
+def test_a_waiter_that_cannot_ask_the_driver_is_not_given_a_slice_that_has_been_replaced(node, option):
+    gpu = MigCard(node, layout="")
+    MigCard(node, layout="1g.5gb@2")
+    holder = Job(node, "--mig", "7g.40gb").running()
+    (replaced,) = gpu.partitions
+    waiter = Job(node, option, "7g.40gb").waiting()
+    stop_between_updates(node, waiter.launcher.pid)
+    holder.finish()
+    for profile in ("4g.20gb", "7g.40gb"):
+        node.allot("run", "--mig", profile, "--device", 0, "--", "true", check=True)
+    # Only its UUID tells the new slice from the old one.
+    assert gpu.partitions[0].instance == replaced.instance
+    library = node.libraries / "libnvidia-ml.so.1"
+    spare = Path(shutil.copy(library, node.dir))
+    node.remove_library("nvidia-ml")
+    os.kill(waiter.launcher.pid, signal.SIGCONT)
+    wait_until(lambda: waiter.has_started or "no longer" in str(waiter.entry()), PATIENCE)
+    spare.rename(library)
+    assert set(waiter.running().devices) == ids(gpu)
 
 
 def test_damaged_marks_make_the_slices_fixed(node):
