@@ -35,7 +35,7 @@ void keeper_check_measurable(const struct keeper *keeper)
 	const struct device *device = first < 0 ? NULL : &context->inventory.devices[first];
 
 	if (device && machine_is_recording(&context->machine))
-		tell_of_obstacle(keeper->spec, "nothing runs on a simulated device");
+		tell_of_obstacle(keeper->spec, "use cannot be measured on a simulated machine");
 	else if (device && (keeper->spec->request.is_auto || !device->lists_processes) &&
 		 device_packing_obstacle(device))
 		tell_of_obstacle(keeper->spec, device_packing_obstacle(device));

@@ -174,12 +174,45 @@ bool describe_masked_free(struct text *out, const struct context *context)
 	return why;
 }
 
+/* Devices that follow one another and have the same obstacle, such as one lease, share its description. */
+static void describe_obstacles(struct text *out, const struct lease *lease, const struct bitset *devices)
+{
+	const struct context *context = lease->context;
+	SCOPED_TEXT last = { 0 };
+	size_t names_end = 0;
+	size_t named = 0;
+
+	FOR_EACH_BIT (i, devices) {
+		const struct device *device = &context->inventory.devices[i];
+		int index = ledger_index_of(context->ledger, device);
+		SCOPED_TEXT obstacle = { 0 };
+
+		describe_holders(&obstacle, context, device, true);
+		if (obstacle.length == 0 && index >= 0)
+			describe_reading(&obstacle, lease, &context->ledger->devices[index]);
+		if (obstacle.length == 0 || named++ >= MOST_DEVICES_NAMED)
+			continue;
+
+		bool is_same = equal(text_string(&obstacle), text_string(&last));
+
+		if (is_same)
+			text_truncate(out, names_end);
+		text_printf(out, "%s %s %s", is_same ? "," : ";", device_noun(device),
+			    device_label(device).text);
+		names_end = out->length;
+		text_printf(out, ": %s", text_string(&obstacle));
+		text_truncate(&last, 0);
+		text_add(&last, text_string(&obstacle));
+	}
+	if (named > MOST_DEVICES_NAMED)
+		text_printf(out, "; and %zu more", named - MOST_DEVICES_NAMED);
+}
+
 void lease_describe_wait(struct text *out, const struct lease *lease)
 {
 	const struct context *context = lease->context;
 	const struct lease_record *own = &lease->record;
 	struct bitset devices = placements_slices_in_way(lease);
-	size_t named = 0;
 
 	bitset_unite(&devices, &lease->candidates);
 	if (request_is_for_slice(lease->request))
@@ -188,20 +221,7 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 		describe_amount(out, own->count, own->share, own->memory);
 	if (lease->obstacle)
 		text_printf(out, "; the request can no longer be met: %s", lease->obstacle);
-	FOR_EACH_BIT (i, &devices) {
-		const struct device *device = &context->inventory.devices[i];
-		int index = ledger_index_of(context->ledger, device);
-		SCOPED_TEXT obstacle = { 0 };
-
-		describe_holders(&obstacle, context, device, true);
-		if (obstacle.length == 0 && index >= 0)
-			describe_reading(&obstacle, lease, &context->ledger->devices[index]);
-		if (obstacle.length > 0 && named++ < MOST_DEVICES_NAMED)
-			text_printf(out, "; %s %s: %s", device_noun(device), device_label(device).text,
-				    text_string(&obstacle));
-	}
-	if (named > MOST_DEVICES_NAMED)
-		text_printf(out, "; and %zu more", named - MOST_DEVICES_NAMED);
+	describe_obstacles(out, lease, &devices);
 	FOR_EACH_BIT (i, &lease->drained) {
 		const struct device *device = &context->inventory.devices[i];
 

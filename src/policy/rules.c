@@ -102,13 +102,20 @@ void rules_free(struct rules *rules)
 	*rules = (struct rules){ 0 };
 }
 
+static const char AMOUNT_REMEDY[] = "ask for fewer, or add --preemptible";
+
 int rules_check_amount(const struct rules *rules, uint64_t amount, struct error *error)
 {
 	if (rules->max_gpus_per_user == 0 || amount <= rules->max_gpus_per_user * WHOLE)
 		return 0;
-	return fail(error, ERROR_IMPOSSIBLE, "ask for fewer, or add --preemptible",
+	return fail(error, ERROR_IMPOSSIBLE, AMOUNT_REMEDY,
 		    "asked for %.3g GPUs, but %s has max-gpus-per-user = %u", (double)amount / WHOLE,
 		    rules->path, rules->max_gpus_per_user);
+}
+
+bool rules_refused_amount(const struct error *error)
+{
+	return error->remedy == AMOUNT_REMEDY;
 }
 
 int rules_apply_limit(const struct rules *rules, nanos *limit, nanos most, const char *option,

@@ -21,6 +21,8 @@ void rules_free(struct rules *rules);
 
 /* Refuses a request for that many shares in all, if it is more than one user may hold. */
 int rules_check_amount(const struct rules *rules, uint64_t amount, struct error *error);
+/* Whether the error is that function's, and so has nothing to do with the devices that there are. */
+bool rules_refused_amount(const struct error *error);
 /* A limit that is FOREVER becomes the rule's, and a longer one than that is refused. */
 int rules_apply_limit(const struct rules *rules, nanos *limit, nanos most, const char *option,
 		      const char *rule, struct error *error);

@@ -3,6 +3,8 @@
 #include "base/quantity.h"
 #include "base/table.h"
 
+#define NARROWEST_COMMAND 16
+
 static enum style style_of(enum job_state state)
 {
 	if (state == JOB_SUCCEEDED)
@@ -20,21 +22,19 @@ static void add_row(struct table *table, const struct job_summary *job, nanos no
 	table_add(table, job->ended ? "%s ago" : "-", format_duration(MAX(now - job->ended, 0)).text);
 	table_add(table, job->ended && job->started ? "%s" : "-",
 		  format_duration(MAX(job->ended - job->started, 0)).text);
-
-	const char *title = job->name[0] ? job->name : job->command;
-
+	table_add(table, "%s", job->name[0] ? job->name : job->command);
 	if (job->replaced_by)
-		table_add(table, "%s (submitted again as " LEASE_ID ")", title, job->replaced_by);
+		table_add(table, "submitted again as " LEASE_ID, job->replaced_by);
 	else
-		table_add(table, job->detail[0] ? "%s (%s)" : "%s", title, job->detail);
+		table_add(table, "%s", job->detail[0] ? job->detail : "-");
 }
 
 void jobs_as_table(struct text *out, const struct screen *screen, const struct job_list *list)
 {
-	SCOPED_TABLE table = { .cut_to_fit = true };
+	SCOPED_TABLE table = { .cut_to_fit = true, .widest = MAX(screen->columns / 4, NARROWEST_COMMAND) };
 	nanos now = clock_calendar();
 
-	table_add_headings(&table, "ID,STATE,STATUS,ENDED,RAN FOR,COMMAND");
+	table_add_headings(&table, "ID,STATE,STATUS,ENDED,RAN FOR,COMMAND,DETAIL");
 	FOR_EACH_JOB (job, list)
 		if (job_has_ended(&job->summary))
 			add_row(&table, &job->summary, now);

@@ -38,6 +38,12 @@ def test_the_main_page_has_every_command_and_variable(node):
     assert set(re.findall(r"ALLOT_\w+", page)) == set(re.findall(r'"(ALLOT_[A-Z_]+)"', sources))
 
 
+def test_the_main_page_has_every_exit_status_of_run(node):
+    section = read_page(node, install_manuals(node), "allot").partition("EXIT STATUS")[2]
+    statuses = re.findall(r"\b(?:75|1\d\d)\b", (REPOSITORY / "docs/variables.md").read_text())
+    assert set(statuses) == set(re.findall(r"\b\d{2,3}\b", section.partition("ENVIRONMENT")[0]))
+
+
 def test_plugin_has_a_page_with_its_options(node):
     page = read_page(node, install_manuals(node), "allot-kubelet")
     for line in node.run([build_dir() / "allot-kubelet", "--help"], check=True).stdout.splitlines()[1:]:

@@ -46,6 +46,13 @@ def test_request_beyond_a_rule_is_refused_however_the_file_was_saved(node, conte
     assert "allot.conf" not in node.allot("run", "-g", 2, "--", "true", check=True).stderr
 
 
+@pytest.mark.parametrize("command", ["run", "map", "submit"])
+def test_devices_are_listed_only_if_they_are_the_cause_of_a_refusal(node, command):
+    configure(node, CLEAN)
+    assert "GPU 0:" not in refusal(node, "-g", 3, command=command)
+    assert "GPU 0:" in refusal(node, "-g", 5, command=command)
+
+
 @needs_two_users
 def test_user_at_the_limit_waits_and_holds_up_nobody(node):
     configure(node, CLEAN)

@@ -31,6 +31,21 @@ def test_columns_can_be_chosen_and_the_port_is_shown(node, cards):
     assert "did you mean 'port'?" in node.allot("ps", "-o", "prot").stderr
 
 
+def test_wait_names_a_lease_once_for_all_of_its_cards(node, cards):
+    large, small = Job(node, "-g", 3).running(), Job(node).running()
+    message = node.allot("run", "--wait", 0, "--", "true").stderr
+    obstacles = re.findall(r"; ((?:GPU \d, )*GPU \d): \S+ \(lease (\w+)", message)
+    assert obstacles == [("GPU 0", small.lease), ("GPU 1, GPU 2, GPU 3", large.lease)]
+
+
+def test_ended_sweep_has_its_command_and_its_counts_in_separate_columns(node, cards):
+    node.allot("map", "--", "true", ":::", *range(30), check=True)
+    with Terminal(node, node.command("ps", "--all"), columns=120) as terminal:
+        assert terminal.wait() == 0
+    row = terminal.output.splitlines()[-1]
+    assert re.search(r"\.\.\..*  30 tasks in \S+ 30 succeeded", row)
+
+
 @needs_two_users
 def test_one_users_jobs_and_processes(node, cards):
     node.use(cards[0], node.spawn(["sleep", "600"], **as_user(BOB)).pid, 2 * GIB)
