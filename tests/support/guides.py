@@ -116,7 +116,7 @@ class Reader:
             self.node.run(command, env, stdout=output, stderr=subprocess.STDOUT, timeout=120, **who)
             output.seek(0)
             text = SIMULATED.sub("", output.read())
-        text = text.replace(f"{self.node.binary} --sysroot {self.node.root}", "allot")
+        text = re.sub(rf"{re.escape(str(self.node.binary))} --(sysroot|machine) \S+", "allot", text)
         return text.replace(f"{self.node.dir}/", "").replace(str(self.node.state), "/run/allot")
 
 
