@@ -319,6 +319,11 @@ def test_booking_grows_at_once_with_use(node):
     finish(node, running)
 
 
+def test_simulated_machine_says_why_it_packs_nothing(node):
+    result = node.allot("map", "--machine", "a100x4", "-m", "auto", "--", "true", ":::", 1, check=True)
+    assert "since use cannot be measured on a simulated machine" in result.stderr
+
+
 def test_frameworks_are_told_not_to_preallocate(node):
     node.add_nvidia()
     variables = job_variables(node, *AUTO)
