@@ -10,7 +10,6 @@ from support import wait_until
 from support.guides import GUIDES, essence, needs_root, new_reader
 from support.jobs import PATIENCE
 
-
 # What tells the built-in machine from the stand-in driver's, and is of no concern to a reader.
 IDENTITY = re.compile(r"GPU-[-\w]+|0000:\w\w:00\.0|NVIDIA driver .*\n|will be kept|are kept")
 
