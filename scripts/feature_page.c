@@ -1,7 +1,4 @@
-/*
- * Prints the page on stdin with its table of features made anew. `make docs` runs it, and a test checks the
- * result.
- */
+/* Prints the page on stdin with a fresh table of features. `make docs` runs it, and a test checks it. */
 #include <stdio.h>
 
 #include "vendor/cuda/features.h"

@@ -1,5 +1,4 @@
-/* The man pages and the shells' completions, which the build prints from the tables of commands and options.
- */
+/* The man pages and shell completions, which the build prints from the tables of commands and options. */
 #pragma once
 
 #include "cli/options.h"

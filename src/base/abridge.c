@@ -65,9 +65,7 @@ static size_t compare(struct piece *pieces, size_t count, const char *other, boo
 	return differing;
 }
 
-/*
- * Only the most alike count, since the line needs no help to be told from the rest. False if there are none.
- */
+/* Only the most similar lines count, since the rest are easy to tell apart. False if there are none. */
 static bool mark_differences(struct piece *pieces, size_t piece_count, const char *const *others,
 			     size_t count)
 {

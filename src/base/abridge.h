@@ -6,7 +6,5 @@
 /* More than this many others add little, and take time. */
 #define MOST_COMPARED 16
 
-/*
- * Cuts printable text to that width, with "..." for each part that is left out. It may be among the others.
- */
+/* Cuts printable text to that width, with "..." for each omitted part. It may be among the others. */
 void abridge(struct text *printable, size_t width, const char *const *others, size_t count);

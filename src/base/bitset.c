@@ -14,9 +14,7 @@ int bitset_next(const struct bitset *set, int from)
 	int word = from / 64;
 	uint64_t bits = set->words[word] & ~UINT64_C(0) << (from % 64);
 
-	/*
-	 * Most sets have no member past their first word, and memcmp finds that out much faster than a loop.
-	 */
+	/* Most sets have no member past their first word, and memcmp sees that much faster than a loop. */
 	if (!bits && memcmp(set->words + word + 1, &none, (WORD_COUNT - word - 1) * sizeof bits) == 0)
 		return -1;
 	while (!bits)

@@ -159,8 +159,7 @@ void escape_csv(struct text *out, const char *string)
 	const char *quote = strpbrk(cell, "\",;") ? "\"" : "";
 
 	text_add(out, quote);
-	/* A spreadsheet runs a cell that starts like a formula, even in quotes. An apostrophe makes it text.
-	 */
+	/* Spreadsheets run a cell that starts like a formula, even in quotes. An apostrophe makes it text. */
 	if (strspn(cell + strspn(cell, " "), "=+-@") > 0)
 		text_add_char(out, '\'');
 	for (; *cell; cell++) {

@@ -17,8 +17,7 @@ void escape_xml(struct text *out, const char *string);
 void escape_shell(struct text *out, const char *word);
 /* A command line that a shell would split back into these words. */
 void escape_command(struct text *out, char *const *words);
-/* A shell's line that means the same, with its control characters written as $'\n' so that it can be pasted.
- */
+/* An equivalent shell line, with its control characters written as $'\n' so that it can be pasted. */
 void escape_shell_line(struct text *out, const char *line);
 /* A cell of text that no spreadsheet takes for a formula. Control characters are shown as on a terminal. */
 void escape_csv(struct text *out, const char *string);

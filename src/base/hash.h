@@ -18,10 +18,7 @@ static inline uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t lengt
 
 	for (; at + sizeof word <= length; at += sizeof word) {
 		memcpy(&word, (const char *)bytes + at, sizeof word);
-		/*
-		 * Records are mostly zeros. Skipping zero words is safe, since each word is mixed with its
-		 * offset.
-		 */
+		/* Records are mostly zeros, which can be skipped: each word is mixed with its offset. */
 		if (word)
 			hash = hash_mix(hash + at, word);
 	}

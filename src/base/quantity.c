@@ -137,8 +137,8 @@ int parse_duration(const char *word, nanos *duration, struct error *error)
 	if (scan_millionths(&rest, &bare) && !*rest) {
 		if (bare != 0)
 			return fail(error, ERROR_INPUT, NULL,
-				    "'%s' has no unit, and is minutes to Slurm but seconds elsewhere: write "
-				    "%ss or %sm",
+				    "'%s' has no unit, and is minutes to Slurm but seconds elsewhere: "
+				    "write %ss or %sm",
 				    word, word, word);
 	} else if (!(strchr(word, ':') ? scan_clock_time(word, &sum) : scan_unit_time(word, &sum))) {
 		return fail(error, ERROR_INPUT, "write one like 90s, 5m, 1h30m or 01:30:00",

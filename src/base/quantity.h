@@ -4,9 +4,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-/*
- * Reads "2" or "0.25" as a count of millionths, and moves the cursor past it. Further decimals are dropped.
- */
+/* Reads "2" or "0.25" as millionths, and moves the cursor past it. Further decimals are dropped. */
 bool scan_millionths(const char **cursor, uint64_t *millionths);
 
 /* 20G, 20GB, 20GiB and 20g are all GiB. A bare number is refused. */

@@ -21,9 +21,7 @@ bool scan_whole(const char *string, uint64_t *value);
 /* Whether the whole string is one finite number, such as -2, .5 or 1e-3. */
 bool scan_real(const char *string, double *value);
 
-/*
- * The value on the first line that has the key: the text after the key and its blanks, colon or equals sign.
- */
+/* The value on the first line with the key: the text after the key and its blanks, colon or equals sign. */
 const char *scan_field(const char *lines, const char *key);
 /* The start of the following line, or NULL. */
 const char *scan_next_line(const char *position);

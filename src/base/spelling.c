@@ -50,10 +50,7 @@ static bool same_letter(char a, char b)
 	return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/*
- * How many letters must be added, dropped, changed or swapped with a neighbour to turn one word into the
- * other.
- */
+/* The edit distance: how many letters must be added, dropped, changed or swapped with a neighbour. */
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t rows = strnlen(a, LONGEST_WORD);

@@ -1,7 +1,4 @@
-/*
- * "Did you mean" suggestions: pass each valid choice to spelling_offer, and if none matches, call
- * spelling_fail.
- */
+/* "Did you mean": pass each valid choice to spelling_offer, and call spelling_fail if none matches. */
 #pragma once
 
 #include "base/error.h"

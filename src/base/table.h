@@ -1,6 +1,4 @@
-/*
- * Columns that line up. Cells are filled left to right, and whatever they hold is made safe for a terminal.
- */
+/* Columns that line up. Cells are filled left to right, and their contents are made safe for a terminal. */
 #pragma once
 
 #include "base/screen.h"

@@ -176,8 +176,7 @@ bool is_exported_function(const char *name, size_t length)
 
 bool line_needs_shell(const char *line)
 {
-	/* Builtins with no program of their name, or with one that behaves differently; and reserved words.
-	 */
+	/* Reserved words, and builtins whose program of the same name is missing or behaves differently. */
 	static const char builtins[] =
 		" . : alias bg bind break builtin caller cd command compgen continue "
 		"coproc declare dirs disown"

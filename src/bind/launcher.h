@@ -17,10 +17,7 @@ struct launcher {
 	const char *name;
 	const char *rank_variable;
 	const char *size_variable;
-	/*
-	 * Computes the node's rank count if size_variable is not simply that number. Returns UNKNOWN on
-	 * failure.
-	 */
+	/* Computes the node's rank count if size_variable is not just that. UNKNOWN on failure. */
 	uint64_t (*read_size)(const char *value);
 	/* NULL if the launcher gives no way to tell, in which case VISIBLE_NODE is assumed. */
 	enum visibility (*visibility)(size_t visible, size_t ranks);
@@ -38,7 +35,5 @@ struct rank {
 
 /* A `count` other than 0 overrides the launcher's number of ranks on this node. */
 int rank_find(struct rank *rank, size_t count, struct error *error);
-/*
- * The CPUs of all the node's ranks together. If the launcher has bound this rank, they are more than its own.
- */
+/* The CPUs of all the node's ranks, which are more than this rank's own if the launcher has bound it. */
 struct bitset rank_common_cpus(const struct rank *rank);

@@ -8,9 +8,7 @@
 #include "base/hash.h"
 #include "base/paths.h"
 
-/*
- * An entry is its key, and then "yes" or "no WHY". One of another version has another key, and is not found.
- */
+/* An entry is its key, and then "yes" or "no WHY". Other versions use other keys. */
 #define CACHE_VERSION "allot-probe 1"
 
 struct cache_entry {

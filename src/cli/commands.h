@@ -53,9 +53,7 @@ int open_job_list(struct job_list *list, struct context *context, const struct s
 void warn_about_escapes(const char *command_line, char *const *arguments);
 /* Says that what follows is simulated, if it is: in `out`, or on stderr if that is NULL. */
 void say_if_simulated(const struct context *context, struct text *out);
-/*
- * Reports a request that cannot be met, with what there is. `example` is a command on a simulated machine.
- */
+/* Reports an impossible request, and lists the devices. `example` is a command on a simulated machine. */
 void explain_refusal(struct context *context, const struct error *error, const char *example);
 
 /* Reports the error, and returns 2 if it was the user's input, else 1. */

@@ -1,5 +1,4 @@
-/* allot --complete-jobs, which the shells' completions run. It asks no driver, so that Tab answers at once.
- */
+/* allot --complete-jobs, which shell completions run. It asks no driver, so that Tab answers at once. */
 #include "base/escape.h"
 #include "cli/commands.h"
 

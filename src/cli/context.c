@@ -16,9 +16,7 @@ int open_context(struct context *context, const struct settings *settings, struc
 			      : context_open(context, settings->machine, error))
 		return -1;
 	context->machine.log = log_line;
-	/*
-	 * A command that only looks goes on without the rules. Those that launch read them again, and refuse.
-	 */
+	/* A read-only command goes on without the rules. One that launches reads them again, and fails. */
 	context_read_rules(context, &(struct error){ 0 });
 	return 0;
 }
@@ -29,7 +27,7 @@ static int read_rules(struct context *context, struct error *error)
 		return -1;
 	for (size_t i = 0; i < context->rules.warnings.count; i++)
 		log_line(context->rules.warnings.items[i]);
-	/* The enclosing lease is bound by it already, or else is exempt. */
+	/* max-time applies to the enclosing lease already, unless that is exempt. */
 	if (context->rules.max_time && context_is_inside_lease(context))
 		context->rules.max_time = 0;
 	return 0;
@@ -73,7 +71,7 @@ int discover_context_for_launch(struct context *context, const struct settings *
 	    (by_variable && context_check_simulation(context, error) < 0))
 		return -1;
 	masks_note_declared(context->machine.declarations);
-	/* The outer allot has said it. */
+	/* Inside a lease, the enclosing allot has said that the machine is simulated. */
 	if (!by_variable || !machine_is_simulated(&context->machine) || !context_is_inside_lease(context))
 		say_if_simulated(context, NULL);
 	return 0;

@@ -12,8 +12,8 @@ int command_logs(const struct settings *settings)
 
 	if (!operands[0] || (operands[1] && (operands[2] || !scan_whole(operands[1], &task) || task == 0 ||
 					     task > UINT32_MAX))) {
-		log_message("logs needs one job's id or name, and for a sweep perhaps a task's number, as "
-			    "in: allot logs train");
+		log_message("logs needs one job's id or name, and for a sweep perhaps a task's number, "
+			    "as in: allot logs train");
 		return EXIT_USAGE;
 	}
 

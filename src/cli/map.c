@@ -27,7 +27,7 @@ static int refuse_halt_value(const struct settings *settings, struct error *erro
 	return 0;
 }
 
-/* It may as well be meant for the command, as in "::: --fast --timeout", so it is not refused. */
+/* An option after ":::" may be meant for the command, as in "::: --fast --timeout", so it only warns. */
 static void warn_about_late_option(const struct settings *settings)
 {
 	struct option_set options = settings_options(IN_MAP);

@@ -140,10 +140,9 @@ static int report_outcome(const struct mig_changes *changes, bool dry_run)
 				    change->card.pci.text, change->awaits_reset);
 			status = EXIT_GAVE_UP;
 		} else if (change->plans_later && dry_run) {
-			log_message(
-				"GPU %zu: its driver tells the profiles only while MIG is on, so the rest is "
-				"planned then",
-				change->index);
+			log_message("GPU %zu: its driver tells the profiles only while MIG is on, "
+				    "so the rest is planned then",
+				    change->index);
 		} else if (!mig_change_is_needed(change)) {
 			text_add(&sentence, "nothing to change: ");
 			mig_describe_layout(&sentence, &change->card, &change->card.layout);

@@ -170,9 +170,7 @@ static void compare_mask(struct trial *trial, const char *subject, const struct 
 			seen->count ? theirs.data : " none");
 }
 
-/*
- * Makes no context, so it takes nothing from devices that are not free. False if the runtime cannot be asked.
- */
+/* Makes no CUDA context, so it takes no memory from busy devices. False if the runtime cannot be asked. */
 static bool check_mask(struct trial *trial, const char *value)
 {
 	SCOPED(env_free) struct env_changes changes = { 0 };
@@ -290,8 +288,8 @@ int command_selftest(const struct settings *settings)
 
 	table_free(&trial.table);
 	if (!trial.vendor)
-		log_message("there is no usable NVIDIA GPU here, so nothing was tested; 'allot doctor' says "
-			    "more");
+		log_message("there is no usable NVIDIA GPU here, so nothing was tested; "
+			    "'allot doctor' says more");
 	else if (bitset_is_empty(&trial.leased))
 		log_message("no GPU could be leased, so none was tested; 'allot ps' shows who has them");
 	else if (trial.counts[RESULT_FAIL] > 0)

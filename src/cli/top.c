@@ -28,8 +28,8 @@ int command_top(const struct settings *settings)
 	struct error error;
 
 	if (!screen_of(STDOUT_FILENO).is_terminal || !isatty(STDIN_FILENO)) {
-		log_message("top needs a terminal; elsewhere use 'allot ps' and 'allot ls', which also take "
-			    "--json");
+		log_message("top needs a terminal; "
+			    "elsewhere use 'allot ps' and 'allot ls', which also take --json");
 		return EXIT_USAGE;
 	}
 	if (open_context(&context, settings, &error) < 0 || context_read_leases(&context, &error) < 0)

@@ -1,7 +1,4 @@
-/*
- * What a device and its driver say they can do. Asking means loading the driver, so this is not part of the
- * inventory.
- */
+/* What a device and its driver say they can do. Asking loads the driver, so the inventory lacks this. */
 #pragma once
 
 #include "device/inventory.h"

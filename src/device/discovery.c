@@ -134,9 +134,8 @@ void device_hide_if_refused(struct device *device, const char *node, int refusal
 		device_hide(device, REASON_PERMISSION, "the device cgroup denies %s", node);
 	else if (refusal == EACCES)
 		device_fail(device, REASON_PERMISSION,
-			    "join the group that owns it, usually render or video (usermod -aG render,video "
-			    "USER), "
-			    "and log in again",
+			    "join the group that owns it, usually render or video "
+			    "(usermod -aG render,video USER), and log in again",
 			    "this user may not open %s", node);
 	else if (refusal == ENOENT)
 		device_hide(device, REASON_PERMISSION, "%s does not exist here", node);

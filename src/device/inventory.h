@@ -95,9 +95,7 @@ struct device {
 	int runtime_index;  /* what selects it in a child's variable, or -1 where that is not certain */
 	int vendor_handle;  /* the vendor record's own number for it, or -1 */
 
-	/*
-	 * The library that knows its use and health could not be asked, so it may be busy or broken unseen.
-	 */
+	/* The library that knows its use and health could not be asked, so it may be busy or broken. */
 	bool is_incomplete;
 	bool lists_processes; /* with their memory, so what a job uses can be measured */
 	struct memory memory;

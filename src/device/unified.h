@@ -3,7 +3,5 @@
 
 #include "device/inventory.h"
 
-/*
- * Scales down their total and free memory, so that the sums do not exceed the host's total and available RAM.
- */
+/* Scales down their total and free memory, so the sums stay within the host's total and available RAM. */
 void unified_divide(struct inventory *inventory, const struct machine *machine);

@@ -96,9 +96,7 @@ struct vendor {
 	 */
 	int (*group)(unsigned runtime_index, unsigned count);
 	const char *group_rule;
-	/*
-	 * For messages: the rule on which devices one job can have together. NULL if there is no such rule.
-	 */
+	/* For messages: the rule on which devices one job can have together. NULL if there is none. */
 	const char *combination_rule;
 
 	/* Asks the driver what these usable devices can do. NULL where discovery has said all there is. */
@@ -128,8 +126,8 @@ struct vendor {
 				 const struct device *device);
 	/*
 	 * Adds the host's driver files that a container needs: all of `folder`, where they were installed, or
-	 * if that is NULL, those that the dynamic loader finds. NULL for vendors whose images bring their
-	 * own.
+	 * if that is NULL, those that the dynamic loader finds.
+	 * NULL for vendors whose images bring their own.
 	 */
 	int (*add_driver)(struct mounts *mounts, const struct machine *machine, const char *folder,
 			  struct error *error);

@@ -21,7 +21,7 @@ void keeper_close_inherited(const struct keeper *keeper)
 	fds_close_others(kept, count);
 }
 
-/* Those that came too early for the job. The launcher takes it that the terminal has delivered them. */
+/* The terminal's signals from before the job existed. The launcher does not pass such signals on. */
 static struct bitset signals_from_terminal(int signals)
 {
 	struct bitset numbers = { 0 };

@@ -49,7 +49,7 @@ int attempt_record_end(struct attempt_record *record, struct status status, stru
 	return 0;
 }
 
-/* Its line in the journal stays. With no log under lock, that reads as unfinished until the next line. */
+/* The "running" line stays in the journal. With no locked log, the attempt reads as unfinished. */
 void attempt_record_withdraw(const struct attempt_record *record)
 {
 	if (record->log_fd >= 0)

@@ -20,10 +20,7 @@ struct keeper_config {
 	uint32_t sweep; /* its id, or 0 */
 	int lock_fd;    /* for jobs that have no log, whose lock would show that they run; or -1 */
 	bool is_remote; /* the journal is on another node, and the client does the recording */
-	/*
-	 * Nothing new may start. It is shared memory, since a device changes hands faster than a command
-	 * travels.
-	 */
+	/* Nothing new may start. It is in shared memory, since a command could arrive too late. */
 	atomic_bool *closed;
 };
 

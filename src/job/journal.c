@@ -311,8 +311,7 @@ static ssize_t read_line(struct journal_reader *reader)
 	length -= 1 + (length > 1 && reader->line[length - 2] == '\r');
 	reader->line[length] = '\0';
 
-	/* A power cut leaves zeros where the disk had not been written, and what follows them may be whole.
-	 */
+	/* A power cut leaves zeros in unwritten blocks, and the line after them may be whole. */
 	const char *zero = memrchr(reader->line, '\0', length);
 
 	if (zero) {

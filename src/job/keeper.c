@@ -110,10 +110,7 @@ void keeper_supervise(struct keeper *keeper)
 			deadline = leftovers_first_deadline(keeper);
 		else if (change == CHANGE_DEADLINE)
 			deadline = leftovers_check(keeper);
-		/*
-		 * A scheduler signals every process, and the task may be gone before the sweep's command
-		 * comes.
-		 */
+		/* A batch system signals all processes, so the task may end before the sweep's command. */
 		else if (change == CHANGE_SIGNAL && keeper->signal.ssi_signo == SIGTERM &&
 			 !keeper->is_attached)
 			keeper_obey(keeper, (struct command){ .kind = COMMAND_ABANDON });

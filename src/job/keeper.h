@@ -150,9 +150,7 @@ enum change {
 	CHANGE_ALONE,  /* no descendant is left */
 };
 
-/*
- * Waits for the next change. Meanwhile it enforces --timeout, obeys `allot cancel` and refreshes the lease.
- */
+/* Waits for a change. Meanwhile it enforces --timeout, obeys `allot cancel` and refreshes the lease. */
 enum change keeper_wait(struct keeper *keeper, nanos deadline);
 /* TERM for every descendant now, and KILL after the grace period. */
 void keeper_end_job(struct keeper *keeper, enum ending ending);

@@ -186,7 +186,7 @@ static int start_and_follow(struct launcher *launcher, struct error *error)
 	return -1;
 }
 
-/* This job cannot be started again, so it is packed only by what this very command has needed. */
+/* `allot run` cannot retry a job, so it is packed only by an estimate from this very command. */
 static struct estimate recall(struct profile_file *file, const struct job_spec *spec,
 			      const struct machine *machine)
 {
@@ -237,8 +237,8 @@ static int end_like_job(const struct job *job, const struct job_spec *spec)
 		log_message("the job may have run out of GPU memory: it had %s, and its card was nearly full",
 			    format_size(job->use.peak).text);
 	if (puts_guess_in_doubt(&job->use))
-		log_message("the job failed beside others with %s booked, so its next run takes a whole card "
-			    "(-m auto)",
+		log_message("the job failed beside others with %s booked, "
+			    "so its next run takes a whole card (-m auto)",
 			    format_size(job->use.booked).text);
 	if (job->ending == ENDING_CANCEL)
 		log_message("the job was cancelled");

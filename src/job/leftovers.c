@@ -1,7 +1,7 @@
 /*
  * What a command leaves running keeps the lease. With no --linger it is left alone, and only the client is
- * told. Otherwise it is waited for while it uses the devices, and ended once it has been off them for that
- * long.
+ * told. Otherwise it is waited for while it uses the devices,
+ * and ended once it has been off them for that long.
  */
 #include "base/log.h"
 
@@ -59,7 +59,7 @@ static bool use_the_devices(const struct keeper *keeper, const struct processes 
 	return false;
 }
 
-/* Whoever waits for the devices is to learn what holds them, since the command that they see has ended. */
+/* Puts the leftovers' names in the lease, so that waiters are told what still holds the devices. */
 static struct processes find_and_note(struct keeper *keeper, struct text *names)
 {
 	struct processes processes = keeper_descendants(keeper);
@@ -85,8 +85,8 @@ static nanos end_if_idle(struct keeper *keeper)
 		leftovers->logged = true;
 	} else if (clock_now() >= leftovers->last_use + keeper->spec->linger) {
 		if (processes.count > 0)
-			log_message("ending what %s left behind %s ago, which does not use its GPU "
-				    "(--linger): %s",
+			log_message("ending what %s left behind %s ago, "
+				    "which does not use its GPU (--linger): %s",
 				    keeper_title(keeper).text,
 				    format_duration(clock_now() - leftovers->last_use).text,
 				    text_string(&names));

@@ -1,6 +1,4 @@
-/*
- * Finds where a command sets or removes a variable such as CUDA_VISIBLE_DEVICES, and so overrides its lease.
- */
+/* Finds where a command sets or removes a variable like CUDA_VISIBLE_DEVICES, and so overrides its lease. */
 #pragma once
 
 #include "base/error.h"

@@ -1,7 +1,4 @@
-/*
- * What a keeper does about its job's use of memory: telling of it, enforcing a booking, and explaining a
- * failure.
- */
+/* What a keeper does about its job's memory: reporting it, enforcing a booking, and explaining a failure. */
 #include "base/log.h"
 #include "job/keeper.h"
 #include "job/oom.h"
@@ -115,8 +112,8 @@ bool keeper_measure(struct keeper *keeper)
 	if (is_enforced(keeper->spec) && usage.latest.is_over_booking && keeper->job->ending == ENDING_NONE)
 		enforce(keeper);
 	else if (is_newly_over && !keeper->task)
-		log_message("the job uses %s, but booked %s; book more with -m, so that its neighbours do "
-			    "not run out",
+		log_message("the job uses %s, but booked %s; "
+			    "book more with -m, so that its neighbours do not run out",
 			    format_size(use->peak).text, format_size(use->booked).text);
 	else if (is_rebooked && keeper->hooks)
 		keeper->hooks->use_changed(keeper);
@@ -125,7 +122,7 @@ bool keeper_measure(struct keeper *keeper)
 	return request_is_packed(&keeper->spec->request) && !use->is_settled && !keeper->told_of_blindness;
 }
 
-/* A job that allot ended may only have been through such an error, and recovered. */
+/* If allot ended the job, an out-of-memory message in its output may be one that it recovered from. */
 static bool failed_by_itself(const struct job *job)
 {
 	return (job->ending == ENDING_NONE || job->ending == ENDING_CLEANUP) &&

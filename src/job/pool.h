@@ -7,8 +7,7 @@
 
 struct keeper_pool {
 	struct keeper_config config;
-	int client_fds[3]; /* each keeper closes these, so that their other ends see the client's end; or -1
-			    */
+	int client_fds[3]; /* keepers close these, so that peers notice the client's exit; or -1 */
 	struct keeper_process {
 		int socket; /* -1 if the slot has no keeper */
 		pid_t pid;

@@ -19,8 +19,7 @@ enum command_kind {
 	/* To a keeper that has a job. */
 	COMMAND_WITHDRAW,  /* from the queue; a job that has started is left alone */
 	COMMAND_CANCEL,    /* end the job, as `allot cancel` does */
-	COMMAND_INTERRUPT, /* withdraw, or end the job through no fault of its own; a second one skips the
-			      grace */
+	COMMAND_INTERRUPT, /* withdraw, or end the job without blaming it; a second skips the grace */
 	COMMAND_ABANDON,   /* the same, but it never cuts a grace period short */
 	COMMAND_SIGNAL,
 };

@@ -4,8 +4,6 @@
 #include "base/text.h"
 
 const char *shell_find(void);
-/*
- * Adds the arguments, each ending with a NUL. `words` is empty if the line is a shell's. `setup` may be NULL.
- */
+/* Adds the arguments, each ending with a NUL. `words` is empty for a shell line. `setup` may be NULL. */
 void shell_arguments(struct text *out, const char *shell, const char *setup, const char *line,
 		     const struct text *words);

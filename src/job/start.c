@@ -31,12 +31,9 @@ static struct bitset choose_cpus(const struct keeper *keeper)
 	if (!keeper->task) {
 		log_message("none of this process's CPUs is near the job's GPUs, so it keeps them all");
 	} else if (are_known && !machine_is_recording(&context->machine)) {
-		/*
-		 * A sweep binds unasked, so it is silent where the devices' CPUs are unknown or not this
-		 * machine's.
-		 */
-		log_message("some tasks keep all of this process's CPUs, since none is near their GPU; see "
-			    "'allot topo'");
+		/* A sweep binds by default, so it says nothing if the devices' CPUs are unknown. */
+		log_message("some tasks keep all of this process's CPUs, since none is near their GPU; "
+			    "see 'allot topo'");
 		has_warned = true;
 	}
 	return near;

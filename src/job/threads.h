@@ -1,5 +1,4 @@
-/* Left alone, each task sizes its thread pool to all the cores, and tasks side by side then fight for them.
- */
+/* By default each task sizes its thread pool to all the cores, and parallel tasks then compete for them. */
 #pragma once
 
 #include "job/keeper.h"

@@ -3,9 +3,7 @@
 
 #include "base/text.h"
 
-/*
- * What `--enforce` makes of a job's exit status. Schedulers give the same for a job that took too much RAM.
- */
+/* The exit status of a job that `--enforce` ended. Schedulers give it to a job that took too much RAM. */
 #define EXIT_OVER_BOOKING 137
 
 enum booking_kind {

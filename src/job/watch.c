@@ -68,9 +68,10 @@ static bool reap(struct keeper *keeper, enum change *change)
 			job->status = wait_status(&child);
 			job->exited = true;
 		}
-		if (waitid(P_PID, child.si_pid, &child, (ended ? WEXITED : WSTOPPED | WCONTINUED) | WNOHANG) <
-			    0 ||
-		    !is_job || child.si_pid == 0)
+
+		int states = ended ? WEXITED : WSTOPPED | WCONTINUED;
+
+		if (waitid(P_PID, child.si_pid, &child, states | WNOHANG) < 0 || !is_job || child.si_pid == 0)
 			continue;
 		keeper->stop_signal = child.si_code == CLD_STOPPED ? child.si_status : 0;
 		*change = ended ? CHANGE_EXITED : keeper->stop_signal ? CHANGE_STOPPED : CHANGE_CONTINUED;

@@ -47,9 +47,7 @@ static int add_device(struct device_scan *scan, const struct machine *machine, c
 					       .shares = device->indivisible ? 1 : config->shares };
 	SCOPED_NAMES nodes = { 0 };
 
-	/*
-	 * A device that needs repair is listed as unhealthy, so that the loss shows in the node's capacity.
-	 */
+	/* A device that needs repair is listed as unhealthy, so the node's capacity shows the loss. */
 	if (!device_is_usable(device) && !device->needs_repair)
 		return fail(error, ERROR_SYSTEM, device->remedy, "%s", device->detail);
 	if (name_resource(&plugin_device, machine, error) < 0 ||
@@ -94,11 +92,11 @@ static void add_devices(struct device_scan *scan, const struct machine *machine,
 static void find_vendor_files(struct vendor_files *vendor_files, const struct machine *machine,
 			      const struct config *config, const struct vendor *vendor)
 {
-	if (vendor_add_control_nodes(&vendor_files->control_nodes, machine, vendor, &vendor_files->error) ==
-		    0 &&
+	struct error *error = &vendor_files->error;
+
+	if (vendor_add_control_nodes(&vendor_files->control_nodes, machine, vendor, error) == 0 &&
 	    vendor->add_driver)
-		vendor->add_driver(&vendor_files->driver, machine, config->driver_folder,
-				   &vendor_files->error);
+		vendor->add_driver(&vendor_files->driver, machine, config->driver_folder, error);
 }
 
 struct device_scan *device_scan_run(const struct machine *machine, const struct config *config,

@@ -39,9 +39,7 @@ struct device_scan {
 	for (struct plugin_device *each = (scan)->devices;                                                   \
 	     (each) && (each) < (scan)->devices + (scan)->count; (each)++)
 
-/*
- * Scans the machine, which may block on a driver. Logs each device that is left out. Returns NULL on failure.
- */
+/* Scans the machine, which may block on a driver. Logs each device that is left out. NULL on failure. */
 struct device_scan *device_scan_run(const struct machine *machine, const struct config *config,
 				    struct status_log *log);
 struct plugin_device *device_scan_find(const struct device_scan *scan, const char *id, size_t length);

@@ -43,9 +43,7 @@ struct endpoint *endpoint_new(const struct device_state *state, const char *reso
 	return MOVE(endpoint);
 }
 
-/*
- * Compares the modification time too, since a new socket often reuses the inode of the one that it replaces.
- */
+/* Compares the modification time too, since a new socket often reuses the inode of the old one. */
 static bool is_same_socket(const struct sockaddr_un *address, const struct stat *known)
 {
 	struct stat now;

@@ -1,6 +1,4 @@
-/*
- * The thread that makes every call that may block, so that a hung driver never delays a reply to the kubelet.
- */
+/* The thread that makes all blocking calls, so that a hung driver never delays a reply to the kubelet. */
 #pragma once
 
 #include "kubelet/pod_resources.h"

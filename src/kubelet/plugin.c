@@ -5,10 +5,7 @@
 
 #include "kubelet/endpoint.h"
 
-/*
- * A check costs two calls of stat for each resource. Unlike inotify, it works on a folder that does not exist
- * yet.
- */
+/* A check costs two stat calls for each resource. Unlike inotify, it works before the folder exists. */
 #define CHECK_INTERVAL (250 * MILLISECOND)
 
 enum {

@@ -19,9 +19,7 @@ static inline size_t id_length(const char *id)
 /* Whether an id from the kubelet is one under which this device is offered now. */
 bool plugin_device_has_id(const struct plugin_device *plugin_device, const char *id);
 
-/*
- * Asks the kubelet, which may block. Returns the list, for the caller to free; or NULL if there is no answer.
- */
+/* Asks the kubelet, which may block. The caller frees the list. NULL if there is no answer. */
 ListPodResourcesResponse *pod_resources_list(const char *kubelet_folder, struct error *error);
 /*
  * The kubelet tracks allocations by resource name and id. If either has changed since a pod was given a

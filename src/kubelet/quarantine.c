@@ -5,10 +5,7 @@
 
 void quarantine_note_error(struct quarantine *quarantine, unsigned code, nanos now, nanos duration)
 {
-	/*
-	 * One fault raises many errors, so an error during a quarantine only restarts it, and is not a
-	 * relapse.
-	 */
+	/* One fault raises many errors, so one during a quarantine restarts it and is not a relapse. */
 	if (now >= quarantine->until) {
 		bool is_relapse = quarantine->until > 0 && now - quarantine->until < RELAPSE_WINDOW;
 

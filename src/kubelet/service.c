@@ -88,10 +88,7 @@ struct offer {
 	bool is_required;
 };
 
-/*
- * The kubelet's list may be slightly out of date, so an unknown or unhealthy device is skipped without an
- * error.
- */
+/* The kubelet's list may be slightly out of date, so an unknown or unhealthy device is silently skipped. */
 static void add_offers(struct offer *by_index, const struct resource *resource, char **ids, size_t count,
 		       bool are_required)
 {

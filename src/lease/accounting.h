@@ -35,9 +35,7 @@ struct accounting {
 
 enum accounting_extent {
 	UP_TO_NOW,
-	/*
-	 * Running leases count as far as the history has them. These sums never fall, however a lease ends.
-	 */
+	/* Running leases count only as far as they are recorded, so these sums never fall. */
 	AS_RECORDED,
 };
 

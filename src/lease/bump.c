@@ -5,7 +5,7 @@
 
 #define UPDATER_PATIENCE (2 * SECOND)
 
-/* A sweep is the launcher of its requests. */
+/* The id may be a sweep's, whose waiting request has the sweep's process as its launcher. */
 static struct lease_record *find_waiter(const struct ledger *ledger, uint32_t id)
 {
 	struct lease_record *named = ledger_find_lease(ledger, id);

@@ -1,7 +1,7 @@
 /*
  * Anyone can write to the ledger, so a pid in it is only a hint. A process is signalled when the kernel shows
- * that it has the ledger open, and then only with a request that means nothing to any but that lease's
- * keeper.
+ * that it has the ledger open, and then only with a request that means nothing to any
+ * but that lease's keeper.
  */
 #include "lease/cancel.h"
 

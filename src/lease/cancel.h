@@ -12,9 +12,7 @@
 
 /* Asks the keeper to end that job or request, if this process may, and returns at once. */
 void lease_ask_to_end(const struct context *context, uint32_t id);
-/*
- * The same, but it returns when the job's processes have gone. It goes by the context's copy of the ledger.
- */
+/* The same, but it returns when the job's processes have gone. It uses the context's copy of the ledger. */
 int lease_cancel(struct context *context, uint32_t id, struct error *error);
 /* What `allot cancel` sends to the keeper with that pid. */
 bool signal_cancel(pid_t pid, uint32_t id);

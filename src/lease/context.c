@@ -31,8 +31,10 @@ static int read_config(struct text *text, const struct machine *machine, struct 
 		text_add(text, recorded ?: "");
 		return recorded != NULL;
 	}
-	if (text_read_file(text, is_named ? AT_FDCWD : machine->root_fd, path + !is_named, LARGEST_CONFIG) ==
-	    0)
+
+	int folder = is_named ? AT_FDCWD : machine->root_fd;
+
+	if (text_read_file(text, folder, path + !is_named, LARGEST_CONFIG) == 0)
 		return 1;
 	if (errno == EFBIG)
 		return fail(error, ERROR_INPUT, "name the site's configuration", "%s has more than 1 MiB",

@@ -139,8 +139,8 @@ static void describe_reading(struct text *out, const struct lease *lease, const 
 	else if (record->outside && !is_host_use)
 		text_add(out, "outside use");
 	else if (device_is_doubted(record, clock_now()))
-		text_add(out, "perhaps held by jobs whose records were lost, which get two seconds to put "
-			      "them back");
+		text_add(out, "perhaps held by jobs whose records were lost, "
+			      "which get two seconds to put them back");
 }
 
 bool describe_masked_free(struct text *out, const struct context *context)

@@ -193,9 +193,7 @@ void lease_release(struct lease *lease)
 		sysfs_lock_drop(lease->lock_fds[i]);
 	locks_drop_all_but_slot(lease_ledger_fd(lease));
 
-	/*
-	 * With its slot unlocked, an update that came first would drop the lease before the history has it.
-	 */
+	/* Once the slot is unlocked, another update could drop the lease before it is in the history. */
 	int result = ledger_begin(ledger, deadline_after(BRIEF_PATIENCE), &error);
 
 	locks_drop_all(lease_ledger_fd(lease));
@@ -208,8 +206,8 @@ void lease_release(struct lease *lease)
 	struct error history_error = { 0 };
 
 	record_history(lease, &history_error);
-	drop_own_record(lease, ledger); /* The next job needs a new reading, which can be under way while its
-					   waiter wakes. */
+	drop_own_record(lease, ledger);
+	/* The next job needs a new reading, which can be under way while its waiter wakes. */
 	if (has_used_memory)
 		monitor_nudge(lease->context);
 	ledger_drop_dead(ledger, CHECK_QUICKLY);

@@ -32,10 +32,7 @@ enum lease_progress {
 	LEASE_STALLED, /* behind a process that is updating the ledger, which the error names; try again */
 };
 
-/*
- * Queues nothing yet. The request must outlive the lease. `command` is what `allot ps` shows. NULL on
- * failure.
- */
+/* Queues nothing yet. The request must outlive the lease. `allot ps` shows `command`. NULL on failure. */
 struct lease *lease_new(struct context *context, const struct request *request, const char *command,
 			unsigned flags, struct error *error);
 /* These three come before the first lease_try. The name must outlive the lease. */
@@ -65,9 +62,7 @@ enum lease_progress lease_try(struct lease *lease, struct error *error);
  * reading as soon as the function says that the caller has something better to do.
  */
 void lease_set_interruption(struct lease *lease, bool (*is_interrupted)(const void *data), const void *data);
-/*
- * Whether lease_try has anything to do. It costs next to nothing, so a waiter asks this each time it wakes.
- */
+/* Whether lease_try has anything to do. It is cheap, so a waiter asks this each time it wakes. */
 bool lease_is_due(struct lease *lease);
 nanos lease_wake_at(const struct lease *lease);
 int lease_wake_fd(const struct lease *lease); /* or -1 */
@@ -91,8 +86,8 @@ int lease_environment(const struct lease *lease, enum id_style ids, struct env_c
 		      struct error *error);
 /*
  * Sets ALLOT_PORT to a TCP port that is free now and that no other lease has, if there is one. A task also
- * gets it as MASTER_PORT and PET_MASTER_PORT unless the user set those; a multi-node job needs their
- * defaults.
+ * gets it as MASTER_PORT and PET_MASTER_PORT unless the user set those;
+ * a multi-node job needs their defaults.
  */
 void lease_assign_port(struct lease *lease, struct env_changes *env, bool is_task);
 
@@ -108,9 +103,7 @@ void lease_replace_launcher(struct lease *lease);
  */
 void lease_refresh(struct lease *lease);
 
-/*
- * For a preemptible lease: whether an ordinary request needs its devices now. If so, it is marked as leaving.
- */
+/* For a preemptible lease: whether an ordinary request needs its devices. If so, it is marked as leaving. */
 bool lease_must_give_way(struct lease *lease);
 
 /* Counts of tasks. It is stored as it lies in memory. */

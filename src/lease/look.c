@@ -71,7 +71,7 @@ static void leave_out_drained(struct lease *lease)
 		lease->record.count = MAX(bitset_count(&lease->candidates), 1);
 }
 
-/* A guess takes any empty card, so it must be kept from those that it is known not to fit. */
+/* A job of `-m auto` takes any empty card, so the cards that are smaller than its estimate are left out. */
 static void leave_out_small(struct lease *lease)
 {
 	const struct inventory *inventory = &lease->context->inventory;
@@ -251,7 +251,7 @@ static void set_obstacle(struct lease *lease, const char *obstacle)
 	lease_write_details(lease);
 }
 
-/* Both the first finding and the last rest on a reading that has just been made. */
+/* A fresh reading is needed both to find the request impossible, and later to give up on it. */
 static enum lease_progress wait_for_hardware(struct look *look, struct error *error)
 {
 	struct lease *lease = look->lease;

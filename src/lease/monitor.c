@@ -28,9 +28,7 @@ struct address {
 	socklen_t size;
 };
 
-/*
- * Pids mean something only within a namespace, and inside a lease the devices' other users are out of sight.
- */
+/* Pids mean something only within a namespace, and inside a lease the devices' other users are hidden. */
 static uint64_t own_name(const struct context *context)
 {
 	const uint64_t parts[] = {

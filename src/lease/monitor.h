@@ -10,9 +10,7 @@
 
 #include "lease/context.h"
 
-/*
- * Until this is called, the rest does nothing. The library never calls it, since it may not fork its caller.
- */
+/* Until this is called, the rest does nothing. The library never calls it, since it must not fork. */
 void monitor_enable(struct context *context);
 
 /* Asks for a reading without waiting for it. A monitor is not started for this. False if there is none. */
@@ -24,13 +22,8 @@ bool monitor_await_reading(struct context *context);
 /* The monitor that is this process's child, or 0. wait(2) does not report it, so it holds up no keeper. */
 pid_t monitor_child(const struct context *context);
 void monitor_stop(struct context *context);
-/*
- * Continues the monitor that this process started, if a signal has stopped it. No other can take its place.
- */
+/* Sends CONT to this process's monitor if it is stopped, since it still holds the socket's name. */
 void monitor_continue(const struct context *context);
 
-/*
- * For a holder of LEASE_RESHAPES: waits a few seconds at most, until every user's monitor has closed the
- * driver.
- */
+/* For a holder of LEASE_RESHAPES: waits up to a few seconds for all monitors to close the driver. */
 void monitor_await_closed_driver(const struct context *context);

@@ -22,9 +22,7 @@ bool open_driver_prepare(struct open_driver *driver, struct context *context)
 		open_driver_close(driver, context);
 	if (driver->opened_at)
 		return true;
-	/*
-	 * The lock comes before the look, and `allot mig` does it the other way round, so one sees the other.
-	 */
+	/* This locks first and checks second. `allot mig` does the reverse, so one sees the other. */
 	context_read_leases(context, &error);
 	/* On a machine that nobody has used yet, an update makes the file that the lock is on. */
 	if (context->ledger->details_fd < 0 &&

@@ -1,7 +1,7 @@
 /*
  * Keeping the driver open from one reading to the next, as the monitor and `allot top` do. An open driver
- * stands in the way of `allot mig` and of a reset, and does not see cards come back, so it is closed for
- * those.
+ * stands in the way of `allot mig` and of a reset, and does not see cards come back,
+ * so it is closed for those.
  */
 #pragma once
 
@@ -20,9 +20,6 @@ struct open_driver {
 bool open_driver_prepare(struct open_driver *driver, struct context *context);
 /* Whether the copy of the ledger tells of a change that only a new start of the driver shows. */
 bool open_driver_is_outdated(const struct open_driver *driver, const struct context *context);
-/*
- * After a reading. Closes the driver if it is outdated or a card is out of order, and returns whether it is
- * open.
- */
+/* After a reading: closes the driver if it is outdated or a card has failed. Returns whether it is open. */
 bool open_driver_keep(struct open_driver *driver, struct context *context, bool is_outdated);
 void open_driver_close(struct open_driver *driver, struct context *context);

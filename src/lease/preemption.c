@@ -4,9 +4,7 @@
 #include "lease/state/queue.h"
 #include "lease/state/terms.h"
 
-/*
- * The waiters of an older allot ask nobody to give way, so the queue is judged this often while it has any.
- */
+/* An older allot's waiters ask nobody to give way, so the queue is judged this often while it has any. */
 #define UNASKED_PERIOD (2 * SECOND)
 
 static bool may_be_needed(const struct lease *lease)

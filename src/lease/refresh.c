@@ -253,9 +253,7 @@ bool refresh_doubts_numbering(const struct context *context)
 {
 	nanos renumbered_at = context->readings.renumbered_at;
 
-	/*
-	 * Files go on showing a card that the driver no longer counts, so only a library can vouch for one.
-	 */
+	/* Files still show a card that the driver has lost, so only a library can confirm one. */
 	FOR_EACH_DEVICE (device, &context->inventory)
 		if (device->is_incomplete && !device->memory.source && device_can_be_opened(device))
 			return true;

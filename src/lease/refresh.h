@@ -22,9 +22,7 @@ bool refresh_is_older(const struct context *context, nanos longest_age);
 bool refresh_is_current(const struct context *context);
 /* Whether an index may mean another device by the time that a job uses it. */
 bool refresh_doubts_numbering(const struct context *context);
-/*
- * The usable devices, less those that the inherited masks never meant, and those that files show to be gone.
- */
+/* The usable devices, less those outside the inherited masks, and those that files show to be gone. */
 struct bitset refresh_allowed_devices(const struct context *context);
 
 void refresh_free(struct refresh_state *state);

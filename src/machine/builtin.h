@@ -1,6 +1,4 @@
-/*
- * Machines to try allot on. They are made up, in the shape of real ones, and go through ordinary discovery.
- */
+/* Machines to try allot on. They are modelled on real ones, and go through ordinary discovery. */
 #pragma once
 
 #include "base/error.h"

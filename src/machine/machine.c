@@ -54,7 +54,9 @@ static int name_by_path(struct machine *machine, const char *path, struct error 
 int machine_open_sysroot(struct machine *machine, const char *folder, struct error *error)
 {
 	*machine = (struct machine){ .root_fd = -1 };
-	return open_root(machine, folder, error) ?: name_by_path(machine, folder, error) ?: read_timeout(machine, error);
+	if (open_root(machine, folder, error) < 0 || name_by_path(machine, folder, error) < 0)
+		return -1;
+	return read_timeout(machine, error);
 }
 
 static int open_named(struct machine *machine, const char *name, struct error *error)

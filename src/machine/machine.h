@@ -1,7 +1,7 @@
 /*
  * Everything that discovery may ask of a machine. The real one, a sysroot and a recording all answer through
- * these few calls, so one body of discovery code serves them all. Paths are absolute, as on the machine
- * itself.
+ * these few calls, so one body of discovery code serves them all.
+ * Paths are absolute, as on the machine itself.
  */
 #pragma once
 

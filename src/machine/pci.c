@@ -35,7 +35,9 @@ struct pci_address pci_parse(const char *string)
 
 int pci_compare(const struct pci_address *a, const struct pci_address *b)
 {
-	return COMPARE(pci_known(b), pci_known(a)) ?: COMPARE(a->domain, b->domain) ?: COMPARE(a->location, b->location);
+	if (pci_known(a) != pci_known(b))
+		return pci_known(a) ? -1 : 1;
+	return COMPARE(a->domain, b->domain) ?: COMPARE(a->location, b->location);
 }
 
 static uint64_t class_of(const struct machine *machine, const struct pci_address *address)

@@ -41,15 +41,9 @@ struct pci_card {
  * audio function is not.
  */
 bool pci_is_gpu(const struct machine *machine, const struct pci_address *address);
-/*
- * All the functions that pass pci_is_gpu, for the caller to free. It reads a file for each of hundreds of PCI
- * devices.
- */
+/* All functions that pass pci_is_gpu, for the caller to free. It reads hundreds of files. */
 struct pci_card *pci_find_gpus(const struct machine *machine, size_t *count);
-/*
- * The functions of any class that are bound to one of `drivers`, a NULL-terminated list. Cheap if there are
- * none.
- */
+/* The functions of any class bound to one of `drivers`, which end with a NULL. Cheap if there are none. */
 struct pci_card *pci_find_bound(const struct machine *machine, const char *const *drivers, size_t *count);
 
 /* How many bridges, the host's included, lie above both devices; and how many lie above only one of them. */

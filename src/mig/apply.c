@@ -160,10 +160,7 @@ static int roll_back_card(const struct mig_changes *changes, struct mig_change *
 
 	if (mig_card_refresh(card, &holds->context->machine, error) < 0)
 		return -1;
-	/*
-	 * The earlier layout indexes the earlier table of profiles, and a driver may list fewer while MIG is
-	 * off.
-	 */
+	/* The earlier layout indexes the earlier profiles, and a driver may list fewer while MIG is off. */
 	if (!card->layout.enabled)
 		memcpy(card->profiles, change->before.profiles, sizeof card->profiles);
 	return move_to(changes, change, &change->before.layout, holds, error)

@@ -8,10 +8,7 @@ static void note_user(char *user, size_t size, const struct context *context, co
 	SCOPED_TEXT holders = { 0 };
 
 	describe_holders(&holders, context, device, false);
-	/*
-	 * A desktop does not make a card busy, but MIG mode cannot change while the desktop has the card
-	 * open.
-	 */
+	/* A desktop does not make a card busy, but MIG mode cannot change while it has the card open. */
 	if (holders.length == 0 && device->process_count > 0)
 		text_printf(&holders, "pid %d", device->processes[0].pid);
 	if (holders.length > 0 && !user[0])

@@ -4,10 +4,7 @@
 #include "lease/cards.h"
 #include "lease/lease.h"
 
-/*
- * Reads the cards from their drivers. Users are filled in from the context's inventory and its copy of the
- * ledger.
- */
+/* Reads the cards from their drivers. Their users come from the context's inventory and ledger. */
 int mig_cards_read(struct mig_cards *cards, const struct context *context, struct error *error);
 
 /* Reads one card's state again, leaving out its users. */

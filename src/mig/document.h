@@ -1,7 +1,4 @@
-/*
- * A YAML or JSON file as a tree, within limits that no real configuration comes near. libyaml does the
- * parsing.
- */
+/* A YAML or JSON file as a tree, within limits that no real configuration comes near. libyaml parses it. */
 #pragma once
 
 #include "base/error.h"

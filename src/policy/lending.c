@@ -132,7 +132,11 @@ static int by_giving_way(const void *left, const void *right)
 	const struct holding *a = *(struct holding *const *)left;
 	const struct holding *b = *(struct holding *const *)right;
 
-	return COMPARE(b->is_leaving, a->is_leaving) ?: COMPARE(a->has_outside_use, b->has_outside_use) ?: COMPARE(b->started_at, a->started_at) ?: COMPARE(a->slot, b->slot);
+	if (a->is_leaving != b->is_leaving)
+		return a->is_leaving ? -1 : 1;
+	if (a->has_outside_use != b->has_outside_use)
+		return a->has_outside_use ? 1 : -1;
+	return COMPARE(b->started_at, a->started_at) ?: COMPARE(a->slot, b->slot);
 }
 
 static void set_giving_way(struct holding *holding, struct queue_device *devices, bool gives_way)

@@ -1,7 +1,4 @@
-/*
- * What the schedule must know to lend devices: when they will be free, and which preemptible jobs give way.
- * Pure.
- */
+/* Lending idle devices: when each will be free, and which preemptible jobs must give way. Pure. */
 #pragma once
 
 #include "policy/schedule.h"
@@ -10,10 +7,7 @@
 void lending_book(struct schedule *schedule, nanos now);
 /* By when the device will have room for the waiter. A share need not wait for all of its jobs to end. */
 nanos lending_room_by(const struct schedule *schedule, int c, const struct queue_waiter *waiter, nanos now);
-/*
- * Notes that the waiter counts on those devices, and returns by when it will start. Call it before
- * queue_promise.
- */
+/* Before queue_promise: notes the devices that the waiter counts on. Returns by when it will start. */
 nanos lending_note(struct schedule *schedule, const struct queue_waiter *waiter,
 		   const struct judgement *judgement, nanos now);
 /*

@@ -103,10 +103,7 @@ const struct mig_instance *mig_find_instance(const struct mig_layout *layout, un
 	return NULL;
 }
 
-/*
- * The size of the largest compute instance that `has` has beyond those of `other`, which may be NULL; or
- * 0.
- */
+/* The size of the largest compute instance in `has` that is not in `other`, which may be NULL; or 0. */
 static unsigned surplus(const struct mig_instance *has, const struct mig_instance *other)
 {
 	unsigned slices = MIG_MOST_SLICES;

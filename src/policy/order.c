@@ -130,7 +130,9 @@ static uint64_t level_of(const struct user_standing *standing)
 /* A place in the sorted waiters stands for a time of arrival. A request that is to come has the last. */
 static bool is_ahead(const struct user_standing *a, const struct user_standing *b)
 {
-	return (COMPARE(level_of(a), level_of(b)) ?: COMPARE(a->recent, b->recent) ?: COMPARE(a->next, b->next)) < 0;
+	if (level_of(a) != level_of(b))
+		return level_of(a) < level_of(b);
+	return a->recent != b->recent ? a->recent < b->recent : a->next < b->next;
 }
 
 struct user_standing *order_next(struct order *order, const struct waiter **waiter)

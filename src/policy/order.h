@@ -4,8 +4,8 @@
  * First come those for which a device already idles, so that a large request is never starved. Then each next
  * place goes to the user who holds least, counting what their waiters further up will hold; then to the one
  * with the least recent GPU time; then by arrival. One user's requests keep their order of arrival.
- * Preemptible requests come last. Holdings count in whole devices, but to hold nothing is less than any
- * share.
+ * Preemptible requests come last. Holdings count in whole devices,
+ * but to hold nothing is less than any share.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct user_standing {
 	size_t next;     /* its first waiter of the present tier that has not been judged; or SIZE_MAX */
 	/* A sweep's request that does not exist yet. Its count is 0 if there is none. */
 	struct queue_waiter to_come;
-	uint64_t limit; /* that holds for it */
+	uint64_t limit; /* the user's limit, for that request */
 	/* Its first waiter, if that waits for one device and no shared card is being emptied for it yet. */
 	const struct waiter *unserved;
 };

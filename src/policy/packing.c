@@ -65,7 +65,7 @@ bool packed_card_takes_more(const struct packed_card *card)
 	       card->starting < MOST_STARTING && card->load < FULL_LOAD;
 }
 
-/* Output would have named the cause. With none to go by, it is enough that the job could not have doubled. */
+/* With no output to name the cause, it is enough that the card had no room for the job to double. */
 bool packing_was_short_of_memory(const struct usage *usage, uint64_t card_memory, bool has_output)
 {
 	return usage->peak > 0 && usage->free_beside < MAX(card_memory / 50, has_output ? 0 : usage->peak);

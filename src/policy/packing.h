@@ -8,8 +8,7 @@
 
 enum estimate_kind {
 	ESTIMATE_NONE,    /* it starts on an empty card, and is packed once it has settled */
-	ESTIMATE_SIMILAR, /* from other commands of its program; its own use replaces it once that has settled
-			   */
+	ESTIMATE_SIMILAR, /* from other commands of its program, until its own use has settled */
 	ESTIMATE_FIRM,    /* from this very command; it never books less */
 	ESTIMATE_ALONE,   /* it keeps its cards to itself */
 };
@@ -44,14 +43,14 @@ void packed_card_add(struct packed_card *card, const struct estimate *estimate, 
 		     nanos now);
 /* The bytes that one more job could book. */
 uint64_t packed_card_room(const struct packed_card *card);
-/* Whether anything but memory speaks against one more job. */
+/* Whether the card can take one more job, as far as anything but its memory goes. */
 bool packed_card_takes_more(const struct packed_card *card);
 
 /* Whether the last sample of a failed job makes lack of memory the likely cause. */
 bool packing_was_short_of_memory(const struct usage *usage, uint64_t card_memory, bool has_output);
 /*
- * For a job that has now run out of memory in company that many times. `was_crowded_out` means that a
- * neighbour had outgrown its booking.
+ * A larger estimate for a job that has run out of memory beside others `times` times. `was_crowded_out` means
+ * that a neighbour had outgrown its booking.
  */
 struct estimate packing_raise(const struct estimate *estimate, uint64_t peak, unsigned times,
 			      bool was_crowded_out);

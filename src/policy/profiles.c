@@ -5,9 +5,7 @@
 #define OBSERVATIONS_KEPT 8
 /* A command's needs change when its code does, so only its latest runs count. */
 #define RUNS_OF_COMMAND 3
-/*
- * Among this many runs of a program, the largest is taken for an exception. Each exception costs a restart.
- */
+/* Among this many runs of a program, the largest counts as an outlier. Each outlier costs a restart. */
 #define ENOUGH_TO_DROP_LARGEST 4
 
 /* The latest observation comes first. */

@@ -56,9 +56,7 @@ static int64_t out_of_reach(const struct queue_device *device, const struct queu
 {
 	if (device->host_use > 0 && waiter->memory && !waiter->ignore_busy && !device->indivisible)
 		return (int64_t)(device->barred + device->host_use);
-	/*
-	 * A stray process on a device that is wholly leased is most likely that lease's own, in a container.
-	 */
+	/* A stray process on a wholly leased device is most likely that lease's own, in a container. */
 	if (device->outside == 0 || waiter->ignore_busy || device->booked >= device->capacity)
 		return (int64_t)device->barred;
 	return (int64_t)(device->barred + (waiter->memory ? device->outside : device->capacity));
@@ -103,7 +101,10 @@ static bool must_displace(const struct queue_device *device, const struct queue_
 	return waiter->displaces && queue_room_to_spare(device, waiter) < room_from_yielding(device);
 }
 
-/* A packing user would otherwise wait for room on their own cards for ever, however many another has. */
+/*
+ * Whether a user of the device holds two devices more than this `-m auto` waiter's user.
+ * Otherwise the waiter would only ever count on its own user's cards.
+ */
 static bool is_due_to(const struct queue_device *device, const struct queue_waiter *waiter)
 {
 	return waiter->packing_owner && device->richest >= waiter->user_holds + 2 * WHOLE;
@@ -121,8 +122,12 @@ static int prefer(const struct queue_device *a, const struct queue_device *b,
 	int64_t spare_b = queue_room_to_spare(b, waiter);
 	int by_rank = COMPARE(b->slice.rank, a->slice.rank);
 
-	if (spare_a < 0 && spare_b < 0)
-		return COMPARE(is_due_to(a, waiter), is_due_to(b, waiter)) ?: COMPARE(b->free_by, a->free_by) ?: COMPARE(spare_a, spare_b) ?: by_rank;
+	if (spare_a < 0 && spare_b < 0) {
+		int by_fairness = COMPARE(is_due_to(a, waiter), is_due_to(b, waiter));
+		int by_time = COMPARE(b->free_by, a->free_by) ?: COMPARE(spare_a, spare_b);
+
+		return by_fairness ?: by_time ?: by_rank;
+	}
 	if (spare_a < 0 || spare_b < 0)
 		return COMPARE(spare_a, spare_b);
 	if (must_displace(a, waiter) || must_displace(b, waiter))

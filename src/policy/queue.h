@@ -3,8 +3,8 @@
  *
  * Waiters are judged in order. Each either goes, or counts on exactly as many devices as it needs, and what
  * it takes or counts on is promised to it before the next is judged. So a large request cannot be starved,
- * and later ones may still have the rest. What idles for a waiter may be lent to a job that will not delay
- * it.
+ * and later ones may still have the rest. What idles for a waiter may be lent to a job
+ * that will not delay it.
  */
 #pragma once
 
@@ -45,8 +45,8 @@ struct queue_device {
 	/*
 	 * A placement is a device that does not exist yet: a MIG slice that could be made at certain slots.
 	 * It overlaps other placements, and the slices that would be destroyed for it. Whatever is booked on
-	 * or promised of one device counts on all that it overlaps, so the rules for devices hold for slots
-	 * too.
+	 * or promised of one device counts on all that it overlaps,
+	 * so the rules for devices hold for slots too.
 	 */
 	struct {
 		uint64_t card;
@@ -97,7 +97,7 @@ struct queue_waiter {
 	uint64_t memory;
 	bool ignore_busy;
 	uint64_t packing_owner; /* for `-m auto`; else 0 */
-	uint64_t guess;         /* the bytes that it would book beside its like */
+	uint64_t guess;         /* the bytes that it would book beside other `-m auto` jobs */
 	bool is_preemptible;
 	nanos duration; /* the longest that it will hold its devices; or 0 if it has no limit */
 	/* The schedule sets these for each judgement. */
@@ -131,9 +131,7 @@ uint64_t queue_share(const struct queue_device *device, const struct queue_waite
 int64_t queue_room(const struct queue_device *device);
 /* What the waiter would leave of the device. Negative if it does not fit now. */
 int64_t queue_room_to_spare(const struct queue_device *device, const struct queue_waiter *waiter);
-/*
- * Whether the ending of all other leases would not do for the waiter, if these shares of the devices stayed.
- */
+/* Whether the waiter cannot start while these shares are held, even if all other leases end. */
 bool queue_needs(const struct queue_device *devices, const struct queue_waiter *waiter, const uint64_t *held);
 
 /*

@@ -28,8 +28,5 @@ struct cores {
 	const void *data;
 };
 
-/*
- * The rank's share of the cores near its devices. No two ranks share a core, as long as there are enough
- * cores.
- */
+/* The rank's share of the cores near its devices. Ranks share a core only if there are too few. */
 struct bitset rank_layout_cpus(const struct rank_layout *layout, size_t rank, const struct cores *cores);

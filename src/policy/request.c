@@ -311,7 +311,7 @@ static int refuse(const struct request *request, const struct inventory *invento
 		    text_string(&asked), suitable, suitable == 1 ? "is" : "are");
 }
 
-/* Even beside a card that is broken or too small: a job that meant that card is better refused. */
+/* They are dropped even if the other cards are broken or too small, since the job meant one of those. */
 void request_drop_last_resorts(const struct request *request, const struct inventory *inventory,
 			       struct bitset *candidates)
 {

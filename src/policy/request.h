@@ -85,10 +85,7 @@ int request_filter(const struct request *request, const struct inventory *invent
  * when a card is lost.
  */
 int request_pin_devices(struct request *request, const struct inventory *inventory, struct error *error);
-/*
- * The positions in the inventory of the devices that a list names. Those that are not usable can be named by
- * id.
- */
+/* The inventory positions of the devices that a list names. An unusable one can be named by its id. */
 int devices_find_listed(struct bitset *named, const char *list, const struct inventory *inventory,
 			struct error *error);
 /* Adds the devices of a list for --exclude to `excluded`. The list may be NULL. */
@@ -96,7 +93,7 @@ int request_exclude(struct request *request, const char *list, const struct inve
 		    struct error *error);
 /* Frees the sets of keys. */
 void request_free(struct request *request);
-/* Removes those that few jobs can use, unless they were asked for or there are no others. */
+/* Removes the devices that few jobs can use, unless they were asked for or there are no others. */
 void request_drop_last_resorts(const struct request *request, const struct inventory *inventory,
 			       struct bitset *candidates);
 /*

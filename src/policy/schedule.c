@@ -162,8 +162,7 @@ struct pass {
 	/* The latest request to be judged, if others like it will get the same answer. */
 	const struct queue_waiter *shut_out;
 	bool passing_could_help;
-	bool has_passed; /* the latest judgement rests on the scratch devices, without the waiters that it
-			    passed */
+	bool has_passed; /* the latest judgement came from passing_judge */
 };
 
 static struct queue_device *copy_devices(struct pass *pass)
@@ -172,9 +171,7 @@ static struct queue_device *copy_devices(struct pass *pass)
 		      pass->schedule->device_count * sizeof *pass->scratch.devices);
 }
 
-/*
- * A share that must wait counts on the card that has room for it first, which may not be the first empty one.
- */
+/* A share that must wait counts on the first card to have room, which need not be the first to empty. */
 static void judge_by_room(struct pass *pass, const struct queue_waiter *request)
 {
 	struct queue_device *devices = NULL;
@@ -268,7 +265,8 @@ static nanos promise(struct pass *pass, const struct queue_waiter *request)
 }
 
 /*
- * A sweep has one request in the queue at a time. Without this, others would get what comes free between two.
+ * A sweep has one request in the queue at a time.
+ * Its next one is judged before it is made, or other users would get every device that comes free in between.
  */
 static void judge_request_to_come(struct pass *pass, struct user_standing *standing)
 {
@@ -335,10 +333,7 @@ static void keep_for(struct pass *pass, struct waiter *waiter)
 	if (waiter->displaces)
 		lending_displace(schedule, pass->has_passed ? pass->scratch.devices : copy_devices(pass),
 				 pass->scratch.jobs, &waiter->request, &pass->judgement);
-	/*
-	 * A reservation goes to the front, where it would take the room of those ahead that have yet to
-	 * start.
-	 */
+	/* A reservation moves to the front, so it waits until those ahead that can start have done so. */
 	waiter->reserves = waiter->verdict == VERDICT_WAIT && waiter->depth == 0 &&
 			   !is_any_starting(schedule->devices, waiter->request.candidates) &&
 			   (waiter->displaces || has_room(schedule->devices, &judgement->counts_on) ||

@@ -20,7 +20,7 @@ struct waiter {
 	nanos reserved_at; /* since when a device has idled for it; or 0 */
 	nanos due_at;      /* when it is to look at the queue next */
 	bool is_reading;   /* it is asking the driver, so it cannot look any sooner */
-	bool has_more;     /* a sweep will make a like request as soon as this one is granted */
+	bool has_more;     /* a sweep will make a similar request as soon as this one is granted */
 	uint64_t program;  /* the program that asks, if that holds other leases; or NO_PROGRAM */
 	int slot;          /* the caller's own number for it */
 
@@ -28,10 +28,9 @@ struct waiter {
 	enum verdict verdict;
 	unsigned depth;    /* how many wait ahead of it for the least wanted of its devices */
 	bool affects_rest; /* others would fare differently without it, so the caller checks that it lives */
-	bool reserves;   /* it is first, and room idles for it; the caller sets `reserved_at`, unless that is
-			    set */
-	bool displaces;  /* it waits only for preemptible jobs to end */
-	nanos starts_by; /* by the time-outs of those ahead of it; or FOREVER */
+	bool reserves;     /* it is first, and room idles for it; the caller sets `reserved_at` */
+	bool displaces;    /* it waits only for preemptible jobs to end */
+	nanos starts_by;   /* by the time-outs of those ahead of it; or FOREVER */
 };
 
 /* A lease that has been granted. */

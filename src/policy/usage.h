@@ -7,9 +7,7 @@
 /* With no sample for this long, nothing is known of the present. */
 #define USAGE_LIFE (5 * SECOND)
 
-/*
- * One lease in one reading. With several devices, each figure is that of the most used. Any may be UNKNOWN.
- */
+/* One lease in one reading. With several devices, each figure is the largest. Any may be UNKNOWN. */
 struct usage_sample {
 	uint64_t memory;
 	uint64_t utilization; /* per cent */

@@ -21,8 +21,5 @@ void devices_as_table(struct text *out, const struct screen *screen, const struc
 		      const struct device_listing *listing);
 void devices_as_json(struct text *out, const struct context *context, bool all);
 
-/*
- * Logs which devices there are, and why some are hidden. If there is no device at all, it suggests `command`
- * instead.
- */
+/* Logs which devices there are, and why some are hidden. If there are none, it suggests `command`. */
 void devices_explain(const struct context *context, const char *command);

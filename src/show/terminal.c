@@ -27,8 +27,7 @@ static void take(struct terminal *terminal)
 
 	pid_t foreground = tcgetpgrp(terminal->keys);
 
-	/* In the background the modes are the shell's. A full screen stops until it is continued, and tries
-	 * again. */
+	/* In the background the shell owns the modes. A full screen stops until it is continued. */
 	if (foreground >= 0 && foreground != getpgrp()) {
 		if (terminal->is_full_screen)
 			raise(SIGTTOU);
@@ -156,10 +155,7 @@ int terminal_draw(const struct screen *screen, const char *picture)
 
 	text_add(&out, HOME NO_WRAPPING);
 	for (size_t row = 1; *picture && row <= screen->rows; row++) {
-		/*
-		 * After a full line the cursor is still on its last character, which clearing would take
-		 * away.
-		 */
+		/* After a full line the cursor is on its last character, which clearing would erase. */
 		is_at_edge = display_add_clipped(&out, picture, screen->columns, true) == screen->columns;
 		text_add(&out, is_at_edge ? "" : CLEAR_TO_LINE_END);
 		picture = strchrnul(picture, '\n');

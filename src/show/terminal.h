@@ -1,7 +1,4 @@
-/*
- * A terminal that shows a live picture and takes single keys. It is put back however the program stops or
- * ends.
- */
+/* A terminal that shows a live picture and takes single keys. It is restored whenever the program stops. */
 #pragma once
 
 #include <termios.h>

@@ -29,8 +29,7 @@ int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options 
 	if ((!options->dry_run && logs_own(logs, error) < 0) ||
 	    journal_open(&folder->journal, logs->path.data, error) < 0)
 		return -1;
-	/* A line that lacks only its end would otherwise come into force after this start has counted the
-	 * tasks. */
+	/* A line that lacks only its newline would otherwise count after this start has counted the tasks. */
 	if (!options->dry_run && folder->journal.source &&
 	    logs_append(logs, &(struct text){ 0 }, true, error) < 0)
 		return -1;
@@ -70,8 +69,7 @@ static void add_devices(struct text *lines, const struct dispatcher *dispatcher,
 	}
 }
 
-/* Whether the journal lists the tasks from the start, so that a report has a row for those that have not
- * begun. */
+/* Whether the journal lists the tasks from the start, so that a report has a row for unstarted ones. */
 static bool is_planned(const struct intake *intake)
 {
 	return intake->source->rewind && intake->total <= MOST_TASKS_PLANNED && intake->size <= LARGEST_PLAN;

@@ -21,9 +21,7 @@ struct sweep_folder {
 
 #define NO_SWEEP_FOLDER ((struct sweep_folder){ .logs = NO_LOGS })
 
-/*
- * Finds the folder of the sweep to go on with, if there is one, and reads what it has done into the intake.
- */
+/* Finds the folder of the sweep to resume, if any, and reads what it has done into the intake. */
 int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options *options,
 			struct intake *intake, struct error *error);
 /* Makes the folder if need be, and records this start. `simulation` names the machine unless that is real. */
@@ -40,9 +38,7 @@ void sweep_folder_record_dropped(struct sweep_folder *folder, struct history *hi
 int sweep_folder_record(struct sweep_folder *folder, const struct dispatcher *dispatcher,
 			const struct action *action, struct error *error);
 
-/*
- * For a task that has no keeper: STATUS_RUNNING while it runs, then its recorded result, or else STATUS_LOST.
- */
+/* For a task with no keeper: STATUS_RUNNING while it runs, then its recorded result, or else STATUS_LOST. */
 struct status sweep_folder_status_of(struct sweep_folder *folder, const struct task *task,
 				     const struct task *unwatched, const struct history *history);
 void sweep_folder_close(struct sweep_folder *folder);

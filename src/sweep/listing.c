@@ -111,9 +111,7 @@ int listing_begin(struct sweep *sweep, struct error *error)
 		return -1;
 	sweep->pool.client_fds[2] = sweep->listing.record.fd;
 	sweep->pool.config.sweep = job->id;
-	/*
-	 * With no logs a resume cannot tell which tasks still run, so the sweep is not lost until they end.
-	 */
+	/* With no logs a resume cannot tell which tasks still run, so the sweep counts as running. */
 	if (options->no_log)
 		sweep->pool.config.lock_fd = job_record_lock_copy(&sweep->listing.record);
 	add_row(sweep);

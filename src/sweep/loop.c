@@ -119,7 +119,7 @@ static void hear_keeper(struct sweep *sweep, size_t slot)
 	perform_actions(sweep);
 }
 
-/* On one node it is the tasks that would meet the error. */
+/* A write error ends the tasks, as it would if they ran here and wrote to stdout themselves. */
 static void pass_output(struct sweep *sweep, const struct message *output)
 {
 	struct error error;
@@ -252,9 +252,7 @@ int loop_await_agents(struct sweep *sweep, struct error *error)
 	     (awaited = cluster_count_awaited(cluster)) > 0 && clock_now() < deadline; before = awaited) {
 		if (deadline == FOREVER && cluster_any_answered(cluster))
 			deadline = deadline_after(ANSWER_TIME);
-		/*
-		 * Slurm starts a large job's steps a few at a time, so silence counts from the latest answer.
-		 */
+		/* Slurm starts a large job's steps in batches, so silence counts from the last answer. */
 		if (awaited != before)
 			review_at = deadline_after(SILENCE_WORTH_TELLING);
 		if (sweep->dispatcher.phase != PHASE_DISPATCHING)
@@ -337,7 +335,7 @@ static void read_ahead(struct sweep *sweep)
 	while (result == NEXT_READY && !sweep->intake.has_ended && !sweep->intake.held &&
 	       dispatcher_wants_task(dispatcher))
 		result = loop_take_task(sweep, &error);
-	/* What came before a pipe's bad line runs to its end, so that timing does not decide. */
+	/* The tasks before a pipe's bad line all still run, so that the outcome does not depend on timing. */
 	if (result == NEXT_FAILED) {
 		log_error(&error);
 		dispatcher->failure = dispatcher->failure ?: error.code;
@@ -357,8 +355,8 @@ static void check_unwatched(struct sweep *sweep)
 			dispatcher_take_result(dispatcher, task, status);
 		else if (task->inherited)
 			perform_log_once(sweep, NULL,
-					 "tasks of an earlier sweep are still running, and their results "
-					 "will be taken");
+					 "tasks of an earlier sweep are still running, "
+					 "and their results will be taken");
 	}
 	perform_actions(sweep);
 }

@@ -6,8 +6,7 @@
 struct sweep_options {
 	struct group_defaults defaults;
 	char **invocation; /* the whole command line, as it was typed */
-	char **operands; /* a list's name, or a command; they are part of the invocation if they are a command
-			  */
+	char **operands;   /* a list's name; or a command, which points into the invocation */
 	const char *table; /* or NULL */
 	const char *setup;
 	const char *name;              /* or NULL */

@@ -96,9 +96,7 @@ static uint64_t used_by_leases(const struct machine_status *status, const struct
 	return used;
 }
 
-/*
- * In bytes. Memory that no process accounts for is set against the bookings, as it is when jobs are placed.
- */
+/* In bytes. Memory that no process accounts for is set against the bookings, as in placing jobs. */
 static void divide_memory(uint64_t parts[PART_COUNT], const struct context *context,
 			  const struct machine_status *status, const struct device *device)
 {
@@ -190,13 +188,11 @@ static const char *short_name(const struct device *device)
 	const char *name = device->name[0] ? device->name : device->vendor->title;
 
 	name = after_prefix(name, "NVIDIA ") ?: after_prefix(name, "AMD ") ?: name;
-	return device->profile[0] ? device->profile : after_prefix(name, "GeForce ") ?: after_prefix(name, "Instinct ") ?: name;
+	name = after_prefix(name, "GeForce ") ?: after_prefix(name, "Instinct ") ?: name;
+	return device->profile[0] ? device->profile : name;
 }
 
-/*
- * A failed card is shown, since people will look for it. Another container's, or one that is partitioned, is
- * not.
- */
+/* A failed card is shown, since people will look for it. A partitioned card or another container's is not. */
 static bool is_shown(const struct device *device)
 {
 	return device_can_be_opened(device) || device->reason == REASON_FAILED ||

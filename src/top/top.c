@@ -1,7 +1,4 @@
-/*
- * The loop of `allot top`. Keys are also taken while the driver is being asked, so a hung one freezes
- * nothing.
- */
+/* The loop of `allot top`. It takes keys while the driver is asked, so a hung driver freezes nothing. */
 #include "top/top.h"
 
 #include "base/log.h"
@@ -9,7 +6,7 @@
 #define PERIOD SECOND
 #define ACTION_PERIOD (50 * MILLISECOND)
 
-/* A log line would land in the middle of the picture. */
+/* Log lines go to the last row of this screen, or they would land in the middle of the picture. */
 static struct top *logging;
 
 static void show_line(const char *line)

@@ -13,9 +13,7 @@ enum top_mode {
 	MODE_LOG,
 };
 
-/*
- * What a key does to a job. It runs in a child process, since it may take seconds, and what it logs is shown.
- */
+/* What a key does to a job. It may take seconds, so it runs in a child, whose messages are shown. */
 struct top_action {
 	const char *verb;
 	const char *done;
@@ -26,7 +24,7 @@ struct top {
 	struct context *context;
 	struct top_action cancel;
 	struct top_action bump;
-	const void *data; /* for those */
+	const void *data; /* passed to both actions */
 	uid_t user;       /* whose jobs are shown; or NO_USER */
 
 	struct terminal terminal;

@@ -85,9 +85,7 @@ static void end_process(const struct context *context, const struct job_summary 
 		clock_sleep(POLL_PERIOD);
 }
 
-/*
- * A process lets go of the record a moment after its lease, and a keeper lists its result after writing it.
- */
+/* A process unlocks the record just after its lease, and a keeper lists its result after writing it. */
 static int await_record(struct job_record *record, struct error *error)
 {
 	nanos deadline = deadline_after(REQUEST_PERIOD);

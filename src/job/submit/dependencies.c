@@ -53,8 +53,10 @@ int dependencies_inherit(struct dependencies *dependencies, const struct job_fol
 {
 	SCOPED_JOB_RECORD record = NO_JOB_RECORD;
 
-	return job_record_open(&record, folder, id, error) ?: job_record_read_words(&record, error)
-		?: inherit(&dependencies->successes, &record, KEY_AFTER, error) ?: inherit(&dependencies->ends, &record, KEY_AFTER_ANY, error);
+	if (job_record_open(&record, folder, id, error) < 0 || job_record_read_words(&record, error) < 0 ||
+	    inherit(&dependencies->successes, &record, KEY_AFTER, error) < 0)
+		return -1;
+	return inherit(&dependencies->ends, &record, KEY_AFTER_ANY, error);
 }
 
 static void record_each(struct job_record *record, struct text *ids, const char *key,
@@ -127,10 +129,7 @@ enum awaited dependencies_await(struct dependencies *dependencies, const struct 
 		bool may_come = review(&dependencies->ends, false, &pending, culprit) &&
 				review(&dependencies->successes, true, &pending, culprit);
 
-		/*
-		 * Asked last, so that a job which is cancelled along with those before it is not skipped
-		 * instead.
-		 */
+		/* Signals come last, so a job cancelled with its dependencies counts as cancelled. */
 		if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0)
 			return AWAITED_INTERRUPTED;
 		if (!may_come || !dependencies_exist(dependencies))

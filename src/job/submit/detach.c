@@ -22,7 +22,7 @@ static int await_child(int pipe, pid_t child)
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 
-/* The list has the descriptor through which it was read too, whose number is free again. */
+/* /proc also lists the descriptor that it was read through, which is closed by now. */
 static struct names list_open_fds(void)
 {
 	SCOPED_NAMES listed = { 0 };

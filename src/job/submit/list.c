@@ -14,7 +14,7 @@ struct finds {
 	size_t count;
 };
 
-/* Summaries are large, so these are sorted in their stead. */
+/* Summaries are large, so their indices are sorted instead. */
 struct place {
 	uint64_t key;
 	size_t index;
@@ -70,8 +70,8 @@ static struct job_summary summarise(const struct lease_status *lease)
 }
 
 /*
- * The leases come first among the finds. Of one job's finds, the last that has it ended counts, or else the
- * last.
+ * A job may have been found several times, first as a lease.
+ * The last summary that shows it as ended is kept, or else the last of all.
  */
 static void merge(struct job_list *list, const struct finds *finds)
 {

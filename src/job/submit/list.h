@@ -23,13 +23,14 @@ struct job_list {
 	for (struct listed_job *each = (list)->jobs; (each) && (each) < (list)->jobs + (list)->count;        \
 	     (each)++)
 
-/* It goes by the context's copy of the ledger, and points into that. A damaged record gets a warning. */
+/* The list points into the context's copy of the ledger. A damaged record gets a warning. */
 void job_list_load(struct job_list *list, struct context *context, bool with_ended);
 void job_list_free(struct job_list *list);
 
 bool job_is_own(const struct listed_job *job);
 /*
- * By its id, the start of that, or one's own job's name: the newest with it. A failure gives the candidates.
+ * Finds a job by its id or the start of its id, or this user's newest job of that name.
+ * The error lists the jobs that might be meant.
  */
 const struct listed_job *job_list_find(const struct job_list *list, const char *word, struct error *error);
 /* The same, for one that has a record. */

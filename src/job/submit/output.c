@@ -44,7 +44,7 @@ static int print_file(struct job_record *record, const char *path, const char *l
 		return fail_errno(error, logs ? "the sweep has not started such a task" : NULL,
 				  "cannot read %s", path);
 	for (bool is_last = false; !is_last;) {
-		/* Asked first, so that the last words are not missed. */
+		/* Checked before copying, so that the last output is not missed. */
 		is_last = !follow || !(logs ? task_goes_on(record, logs, task) : goes_on(record));
 
 		SCOPED_FD successor = follow ? open_successor(fd, path) : -1;

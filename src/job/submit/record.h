@@ -81,7 +81,7 @@ int job_record_reread(struct job_record *record, struct error *error);
 int job_record_read_words(struct job_record *record, struct error *error);
 /* Holds off others who would change an ended job's summary, until the record is closed, and rereads it. */
 int job_record_claim(struct job_record *record, struct error *error);
-/* Until the record is closed, others do not take the job for lost. This process still can. */
+/* Until the record is closed, others do not take the job for lost. This process still may. */
 void job_record_keep_alive(const struct job_record *record);
 void job_record_note_awaited(struct job_record *record);
 bool job_record_task_is_pending(const struct job_record *record, uint32_t task);

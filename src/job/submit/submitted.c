@@ -42,7 +42,7 @@ static void set_state(const struct submitted *submitted, enum job_state state)
 	job_record_update(submitted->given.record);
 }
 
-/* The jobs ahead of this one go on learning while it waits. */
+/* Jobs that ran while this one waited may have improved its estimate. */
 static void before_look(struct keeper *keeper)
 {
 	struct submitted *submitted = (struct submitted *)keeper;
@@ -85,10 +85,7 @@ static void end_by_signal(const struct submitted *submitted, int status)
 {
 	const struct keeper *keeper = &submitted->keeper;
 
-	/*
-	 * A machine that shuts down sends TERM, and such a job is to be submitted again with the other lost
-	 * ones.
-	 */
+	/* A shutdown sends TERM. The job then counts as lost, so that `--again lost` submits it. */
 	if (keeper->cancelled_by == NO_USER)
 		job_record_end(submitted->given.record, JOB_LOST, NO_STATUS,
 			       "its keeper was told to end, as at a shutdown");
@@ -97,9 +94,7 @@ static void end_by_signal(const struct submitted *submitted, int status)
 			       user_name(keeper->cancelled_by).text);
 }
 
-/*
- * Reads the signals that have come while no lease was there to hear them. Returns whether one ends the job.
- */
+/* Reads the signals that arrived while the keeper had no lease. Returns whether one ends the job. */
 static bool is_told_to_end(struct keeper *keeper, uint32_t id)
 {
 	bool is_told = false;
@@ -190,8 +185,8 @@ static bool runs_again(struct submitted *submitted, const char *failure)
 	if (use->failed_unseen) {
 		estimate->kind = ESTIMATE_ALONE;
 		submitted->shortages++;
-		log_message("the job failed beside others (%s), perhaps for lack of GPU memory, and will run "
-			    "again alone",
+		log_message("the job failed beside others (%s), perhaps for lack of GPU memory, "
+			    "and will run again alone",
 			    failure);
 		return true;
 	}
@@ -243,8 +238,8 @@ static int try_once(struct submitted *submitted, struct error *error)
 	submitted->job = (struct job){ 0 };
 	set_state(submitted, JOB_WAITING);
 	/*
-	 * A waiter hears only the signals that would end it. TERM that comes during a look leaves it lost as
-	 * well.
+	 * keeper_acquire watches only for signals that are not blocked.
+	 * A TERM that comes during a look at the queue kills this process, which also leaves the job lost.
 	 */
 	sigemptyset(&term);
 	sigaddset(&term, SIGTERM);

@@ -73,18 +73,17 @@ void survival_warn(struct context *context, const char *command_name)
 	SCOPED_MEMORY char *cgroups = machine_read(&context->machine, "/proc/self/cgroup");
 
 	if (context_is_inside_lease(context))
-		log_message("this is inside lease %s, so the job can use only that lease's devices, and may "
-			    "be ended with it; "
+		log_message("this is inside lease %s, so the job can use only that lease's devices, "
+			    "and may be ended with it; "
 			    "submit it from outside, with --after if it must wait",
 			    env_setting("ALLOT_LEASE"));
 	else if (env_setting("SLURM_JOB_ID"))
-		log_message("this is inside Slurm job %s, and the job will be killed when that ends; finish "
-			    "the script with "
-			    "'allot wait --mine', or use sbatch",
+		log_message("this is inside Slurm job %s, and the job will be killed when that ends; "
+			    "finish the script with 'allot wait --mine', or use sbatch",
 			    env_setting("SLURM_JOB_ID"));
 	else if (cgroups && strstr(cgroups, "/session-") && logind_kills(&context->machine))
-		log_message("systemd will kill the job when you log out (KillUserProcesses); run 'loginctl "
-			    "enable-linger' once, "
+		log_message("systemd will kill the job when you log out (KillUserProcesses); "
+			    "run 'loginctl enable-linger' once, "
 			    "and then start jobs with 'systemd-run --user --scope allot %s ...'",
 			    command_name);
 }

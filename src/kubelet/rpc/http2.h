@@ -39,10 +39,7 @@ int http2_address(struct sockaddr_un *address, const char *folder, const char *n
 int http2_connect(const struct sockaddr_un *address, struct error *error);
 int http2_listen(const struct sockaddr_un *address, struct error *error);
 
-/*
- * The callbacks get this struct as their user data, so it must be the first member of any struct that embeds
- * it.
- */
+/* The callbacks get this struct as their user data, so a struct that embeds it must have it first. */
 int http2_open(struct http2 *http2, bool is_server,
 	       void (*set_callbacks)(nghttp2_session_callbacks *callbacks));
 struct pollfd http2_poll_fd(const struct http2 *http2);

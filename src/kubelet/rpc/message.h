@@ -18,10 +18,7 @@ enum rpc_status {
 	RPC_INTERNAL = 13,
 };
 
-/*
- * Concatenated protobuf messages parse as one, with their lists joined. So a list can be built one item at a
- * time.
- */
+/* Concatenated protobuf messages parse as one, with their lists joined. So a list is built item by item. */
 void message_append(struct text *packed, const ProtobufCMessage *message);
 void message_frame(struct text *framed, const struct text *packed);
 

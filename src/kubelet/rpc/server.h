@@ -7,10 +7,7 @@
 struct rpc_method {
 	const char *path;
 	const ProtobufCMessageDescriptor *request;
-	/*
-	 * Packs the reply. On failure, the error's code decides the gRPC status, and its text is sent to the
-	 * client.
-	 */
+	/* Packs the reply. On failure, the client gets the error's text, and a gRPC status for its code. */
 	int (*answer)(const void *data, const void *request, struct text *reply, struct error *error);
 	bool is_watched; /* the call stays open, and is answered again whenever the answer changes */
 };

@@ -31,10 +31,7 @@ enum details_tag {
 	DETAIL_DEADLINE = 16, /* nanos: when its --timeout runs out */
 	DETAIL_PROGRESS = 17, /* struct sweep_progress, in lease.h */
 	DETAIL_PROFILE = 18,  /* text: that of --mig */
-	/*
-	 * Of a device, the machine, a lease's use and the accounts. These are written during an update of the
-	 * ledger.
-	 */
+	/* Of a device, the machine, a lease's use and the accounts. They are written during an update. */
 	DETAIL_FREE_OFFSETS = 4,  /* uint32_t each: where unlocked shares are likely to start */
 	DETAIL_OUTSIDE_USERS = 5, /* struct outside_users, in readings.c */
 	DETAIL_CHANGED_AT = 6,    /* nanos: when somebody last saw the devices change */

@@ -113,10 +113,7 @@ uint64_t devices_foreign_share(const struct ledger *ledger, const struct machine
 		return 0;
 	if (sysfs_lock_is_taken(machine, device, false))
 		return WHOLE;
-	/*
-	 * These are shares of unknown size. The smallest share is enough to keep the whole card from being
-	 * had.
-	 */
+	/* These are shares of unknown size. Even the smallest keeps whole-card requests off. */
 	return device->kind == KIND_GPU && sysfs_lock_is_taken(machine, device, true);
 }
 

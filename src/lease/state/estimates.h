@@ -11,8 +11,6 @@
 uint64_t estimate_owner(const struct lease_record *record);
 /* False for a lease that is not of `-m auto`. */
 bool estimate_of(struct estimate *estimate, const struct ledger *ledger, const struct lease_record *record);
-/*
- * Fills in what the schedule's devices, holdings and waiters say of packing. `terms` has a row for each slot.
- */
+/* Fills in the schedule's fields for `-m auto`. `terms` has a row for each slot. */
 void estimates_apply(struct schedule *schedule, const struct ledger *ledger, const struct terms *terms,
 		     nanos now);

@@ -37,8 +37,10 @@ struct folder folder_choose(void)
 
 struct folder folder_choose_for_data(void)
 {
-	const char *path = env_setting("ALLOT_DATA_DIR") ?: env_setting("ALLOT_STATE_DIR") ?: access("/var/lib/allot/.", F_OK) == 0 ? "/var/lib/allot" : NULL;
+	const char *path = env_setting("ALLOT_DATA_DIR") ?: env_setting("ALLOT_STATE_DIR");
 
+	if (!path && access("/var/lib/allot/.", F_OK) == 0)
+		path = "/var/lib/allot";
 	return (struct folder){ .path = path ?: "/var/tmp/allot", .is_default = !path, .fd = -1 };
 }
 

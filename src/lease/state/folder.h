@@ -26,9 +26,7 @@ int folder_open_shared(const struct folder *folder, const char *name, struct sta
 		       struct error *error);
 /* Opens a regular file for reading, or returns -1. */
 int folder_open_existing(const struct folder *folder, const char *name, struct stat *status);
-/*
- * Opens a regular file of this user's that others may read. Fails with EEXIST if something else has its name.
- */
+/* Opens a regular file of this user's that others may read. Fails with EEXIST if the name is taken. */
 int folder_open_own(const struct folder *folder, const char *name, int flags, struct stat *status);
 
 /* A FIFO through which a waiter is woken. It is a convenience: -1 only means that the waiter must poll. */

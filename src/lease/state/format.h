@@ -11,8 +11,7 @@
  *   [0, pid + 1)                  the process that is updating the file; the length tells who it is
  *   LOCKS_OF_SLOTS + slot         the lease in that slot is alive
  *   LOCKS_OF_PORTS + port         a job has been given that TCP port
- *   WHOLE bytes for each device   a share is as many locked bytes; jobs of `-m auto` lock all of them
- * together
+ *   WHOLE bytes for each device   a share is as many locked bytes; `-m auto` jobs lock them all together
  */
 #pragma once
 

@@ -13,10 +13,7 @@
 #include "policy/accounts.h"
 #include "policy/usage.h"
 
-/*
- * With the half second that a keeper may be late, a lease whose processes are all killed loses under a
- * minute.
- */
+/* A keeper may be half a second late, and a killed lease is still to lose under a minute of history. */
 #define HISTORY_PERIOD (40 * SECOND)
 
 #define HISTORY_MAGIC 0x4c48
@@ -76,15 +73,10 @@ void accounts_charge_lease(struct ledger *ledger, const struct lease_record *rec
 /* During an update: opens this user's account from the history, unless it is open. */
 void accounts_open_own(struct ledger *ledger);
 
-/*
- * The record of a lease up to now, for the caller to free. NULL for one that does not count, as inside
- * another.
- */
+/* The record of a lease so far, for the caller to free. NULL if it does not count, as a nested lease. */
 struct history_record *history_record_of(const struct ledger *ledger, const struct lease_record *record,
 					 bool has_ended);
-/*
- * Appends the record, or rewrites it where the terms say that it is. The terms are changed, but not written.
- */
+/* Appends the record, or rewrites it where the terms say it is. The terms are changed, but not written. */
 int history_write(const struct ledger *ledger, struct history_record *record, struct terms *terms,
 		  struct error *error);
 /* During an update: writes a running lease of this user's, unless that was done within `period`. */

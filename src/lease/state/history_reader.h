@@ -1,6 +1,4 @@
-/*
- * Reading the usage history. Any user can write such a file, so damage costs only the records that it hits.
- */
+/* Reading the usage history. Any user can write such a file, so damaged records are skipped. */
 #pragma once
 
 #include "lease/state/history.h"

@@ -44,9 +44,7 @@ void ledger_forget(struct ledger *ledger);
 
 /* Takes a copy, without making, changing or waiting for anything. No ledger reads as an empty one. */
 int ledger_read(struct ledger *ledger, struct error *error);
-/*
- * Reads one lease's record as it is on disk now. False after damage, or if the file is no longer the ledger.
- */
+/* Reads one lease's record from the disk. False after damage, or if the file is no longer the ledger. */
 bool ledger_peek(const struct ledger *ledger, int slot, struct ledger_header *header,
 		 struct lease_record *record);
 

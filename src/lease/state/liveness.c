@@ -13,9 +13,7 @@
 #define FEW_LEASES 1024
 #define FEWEST_LOCK_CHECKS 8
 
-/*
- * A lease that came by ALLOT_LEASE through tmux is no descendant, and can outlive the lease that it divides.
- */
+/* A lease nested by ALLOT_LEASE through tmux is no descendant, and can outlive the enclosing lease. */
 static bool has_inner_lease(const struct ledger *ledger, uint32_t id)
 {
 	FOR_EACH_LEASE (record, ledger)

@@ -1,6 +1,4 @@
-/*
- * The kernel locks that a lease has beside its shares: its slot, its port, and its cards' folders in sysfs.
- */
+/* A lease's kernel locks besides its shares: its slot, its port, and its cards' folders in sysfs. */
 #pragma once
 
 #include "device/inventory.h"

@@ -3,8 +3,8 @@
  * named LEDGER.slices-1.KEY. It is written in one call, by whoever holds the lock on the card's layout.
  *
  * A mark is written before each step that it foresees, and becomes more exact after it. So wherever its
- * writer is killed, the mark fits what is left. Whatever has no mark, as after damage or a reboot, is never
- * destroyed.
+ * writer is killed, the mark fits what is left. Whatever has no mark,
+ * as after damage or a reboot, is never destroyed.
  */
 #pragma once
 
@@ -31,10 +31,7 @@ struct marks {
 
 /* Empty if there is no sound file. */
 struct marks marks_read(const struct ledger *ledger, const struct mig_card *card);
-/*
- * Marks the card's instances that have `is_made`, and the one that `next` is about to create, if it is not
- * NULL.
- */
+/* Marks the card's instances that have `is_made`, and any that `next` creates. `next` may be NULL. */
 int marks_write(const struct ledger *ledger, const struct mig_card *card, const struct mig_step *next,
 		struct error *error);
 /*

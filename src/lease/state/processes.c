@@ -17,9 +17,7 @@ static pid_t job_of(const struct ledger *ledger, const struct lease_record *reco
 	return job;
 }
 
-/*
- * A process, and what it is called inside its container. That is read only if a container's lease turns up.
- */
+/* A process, and its pid inside its container. That is read only if a container's lease turns up. */
 struct ancestor {
 	pid_t pid;
 	struct inner_pid inner;

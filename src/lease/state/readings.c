@@ -58,9 +58,7 @@ static bool any_is_running(const struct outside_users *users)
 	return false;
 }
 
-/*
- * Whether an earlier reading found the device busy, overused or broken, and nothing shows that this is over.
- */
+/* Whether an earlier reading found the device busy, overused or broken, and nothing shows a recovery. */
 static bool finding_stands(const struct ledger *ledger, int index)
 {
 	const struct device_record *record = &ledger->devices[index];
@@ -123,10 +121,7 @@ static void post_complete(struct ledger *ledger, int index, const struct device 
 	record->read_at = taken > 0 && predates_release(record, inventory) ? 0 : read_at;
 	if (device->uuid[0] || !record->id[0])
 		COPY(record->id, device->id);
-	/*
-	 * The size of every share that is booked in bytes depends on the total, so it stays while there are
-	 * any.
-	 */
+	/* Shares that are booked in bytes depend on the total, so it stays while there are any. */
 	if (device->memory.total != UNKNOWN &&
 	    (record->memory == UNKNOWN || ledger_booked(ledger, index) == 0))
 		record->memory = device_bookable_memory(device);

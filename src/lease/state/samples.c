@@ -8,10 +8,7 @@
 #include "lease/state/history.h"
 #include "lease/state/use.h"
 
-/*
- * Between these ages a job is sampled often, so that a short one has a peak too and an empty one costs
- * nothing.
- */
+/* Between these ages a job is sampled often, so a short one has a peak and an instant one costs nothing. */
 #define YOUNGEST_SAMPLED (50 * MILLISECOND)
 #define OLDEST_NEW_JOB (2 * SECOND)
 
@@ -94,9 +91,7 @@ static bool has_company(const struct ledger *ledger, const struct lease_record *
 	return false;
 }
 
-/*
- * Where the driver gives only the card's figure, that is the job's if it is 0 or the card has no other user.
- */
+/* If the driver gives only the card's figure, that is the job's if it is 0 or the card has no other user. */
 static uint64_t utilization_of(const struct lease_use *own, const struct device *device, bool is_alone)
 {
 	uint64_t of_card = device->sensors.utilization;

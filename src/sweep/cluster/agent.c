@@ -137,9 +137,7 @@ static void pass_output(void)
 		wire_put(&sweep, MESSAGE_OUTPUT, 0, output, size, NULL, 0);
 }
 
-/*
- * While the agent leaves, its tasks are lost with the node. Told of each, the sweep would send it new ones.
- */
+/* The tasks of a leaving agent are lost with the node. If the sweep heard of each, it would send more. */
 static void pass_event(struct agent *agent, size_t slot)
 {
 	struct event_message message;

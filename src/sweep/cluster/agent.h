@@ -16,9 +16,7 @@ struct hello {
 	uint64_t cpus;
 };
 
-/*
- * What a request means on the node. It has the query's number. If the request is refused, the reason follows.
- */
+/* What a request means on the node. It has the query's number. For a refusal, the reason follows. */
 struct reply {
 	enum error_code refusal; /* or 0 */
 	unsigned count;

@@ -16,9 +16,7 @@
 #define GET_A_JOB "start the sweep with sbatch or salloc, or leave out --slurm"
 #define ON_PATH "put Slurm's commands on PATH"
 
-/*
- * srun reads these as options. They describe the job's own ranks, and would narrow or garble a step of one.
- */
+/* srun reads these as options. They describe the job's own ranks, and would distort a one-task step. */
 static const char *const job_shape[] = {
 	"SLURM_GPUS",
 	"SLURM_GPUS_PER_NODE",

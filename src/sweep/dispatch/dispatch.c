@@ -63,10 +63,7 @@ static void hand_over(struct dispatcher *dispatcher, struct task *task, const st
 	if (task_is_auto(task) && !dispatcher->each)
 		action->command.most_memory = task_most_memory(dispatcher, task);
 	action->command.journal_room = dispatcher->journal_room + task_journal_room(task);
-	/*
-	 * The keeper is told what to leave out, and not what to take, so that it can use a device that is
-	 * new.
-	 */
+	/* The keeper is told what to leave out, not what to take, so it can use a new device. */
 	action->only = task_pinned_devices(dispatcher, node, task);
 	action->excluded = choice->allowed;
 	bitset_subtract(&action->excluded, &choice->candidates);
@@ -87,9 +84,7 @@ static bool any_node_takes_tasks(const struct dispatcher *dispatcher)
 	return false;
 }
 
-/*
- * Takes one task out of the list that no node can run, so that it holds up no other. False if there is none.
- */
+/* Removes one task that no node can run, so that it holds up no other. False if there is none. */
 static bool set_aside_impossible(struct dispatcher *dispatcher, struct task **link, nanos now)
 {
 	while (*link && task_prospect(dispatcher, *link) == PROSPECT_POSSIBLE)

@@ -45,10 +45,7 @@ struct slot {
 };
 
 #define NO_SLOT SIZE_MAX
-/*
- * With --any-order or `-m auto`, only tasks this near to the first unstarted one can pass it, so it is not
- * starved.
- */
+/* With --any-order or `-m auto`, only tasks this close behind the first unstarted one may pass it. */
 #define LOOK_AHEAD 64
 
 /* A machine that runs tasks: this one, or each node of an allocation. */
@@ -103,9 +100,7 @@ struct action {
 	struct command command;
 	struct task_group *group;
 	nanos timeout;
-	/*
-	 * These become the sets of keys in the spec's request. For a record, `only` is where the attempt ran.
-	 */
+	/* These become the request's sets of keys. For a record, `only` is where the attempt ran. */
 	struct bitset only;
 	struct bitset excluded;
 	struct bitset avoided;
@@ -178,9 +173,7 @@ static inline bool node_takes_tasks(const struct node *node)
 	return !node->is_lost && !node->is_retired;
 }
 
-/*
- * Setting up. All nodes are added before anything else is done. Both fail only for lack of memory or numbers.
- */
+/* Setting up. All nodes are added first. Both fail only for lack of memory or numbers. */
 struct node *dispatcher_add_node(struct dispatcher *dispatcher, const char *name);
 int dispatcher_add_device(struct dispatcher *dispatcher, struct node *node,
 			  const struct device_summary *device);

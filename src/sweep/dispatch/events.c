@@ -6,9 +6,7 @@
 
 /* A task that takes its node down with it must not be given them all. */
 #define MOST_NODES_LOST 3
-/*
- * A node that has run out of processes tries one task more after this, since the limit is shared with others.
- */
+/* A node that has run out of processes tries one more task after this, since others share the limit. */
 #define FORK_LIMIT_LIFE (10 * SECOND)
 /* With no task running there is no end to wait for, so it tries again so often, at these intervals. */
 #define MOST_FAILED_FORKS 10
@@ -77,9 +75,7 @@ static void on_started(struct dispatcher *dispatcher, struct node *node, struct 
 	bitset_unite(&slot->task->group->candidates, &slot->devices);
 	bitset_unite(&dispatcher->served, &slot->devices);
 	dispatcher->stalled_at = 0;
-	/*
-	 * Appending from several machines is not safe, so the sweep records for the keepers of other nodes.
-	 */
+	/* Appending from several machines is not safe, so the sweep records for remote keepers. */
 	if (node_is_remote(node))
 		record(dispatcher, node, slot, (struct status){ STATUS_RUNNING, 0 }, 0);
 }
@@ -175,10 +171,7 @@ static void on_refused(struct dispatcher *dispatcher, struct node *node, const c
 	node->is_retired = node_is_remote(node);
 }
 
-/*
- * The node goes on with as many tasks as are running. Its idle keepers exit, since they count as processes
- * too.
- */
+/* The node goes on with as many tasks as are running. Its idle keepers exit, since they are processes. */
 static void on_no_process(struct dispatcher *dispatcher, struct node *node, struct slot *slot,
 			  const char *why, nanos now)
 {

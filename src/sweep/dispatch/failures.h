@@ -29,9 +29,7 @@ struct attempt_history {
 	struct bitset last;
 };
 
-/*
- * Notes how an attempt on these devices ended, and updates its history. Returns the devices newly set aside.
- */
+/* Notes how an attempt on these devices ended, and updates its history. Returns those newly set aside. */
 struct bitset failures_note(struct failures *failures, struct attempt_history *history,
 			    const struct bitset *devices, bool succeeded, bool will_retry);
 /* Removes from the candidates what should be avoided, as far as `count` of them remain. False if it stays. */

@@ -44,8 +44,8 @@ void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now)
 	if (group->impossible_at == 0 || now > group->impossible_at + MATCH_PERIOD) {
 		group->impossible_since = now;
 		actions_log(dispatcher, ACTION_LOG,
-			    "the request of task %u can no longer be met, and such tasks fail if that lasts "
-			    "for %s: %s",
+			    "the request of task %u can no longer be met, "
+			    "and such tasks fail if that lasts for %s: %s",
 			    task->number, format_duration(IMPOSSIBLE_PATIENCE).text, obstacle_of(group));
 	}
 	group->impossible_at = now;
@@ -66,10 +66,7 @@ static void review_parked(struct dispatcher *dispatcher, nanos now)
 		struct task *task = rest;
 
 		rest = task->next;
-		/*
-		 * If this process was stopped, nothing is known of the gap. That is no reason to start
-		 * afresh.
-		 */
+		/* Time for which this process was stopped does not restart the count. */
 		task->group->impossible_at = now;
 		if (dispatcher->phase == PHASE_DISPATCHING &&
 		    task_prospect(dispatcher, task) == PROSPECT_IMPOSSIBLE)

@@ -1,14 +1,9 @@
-/*
- * Following the hardware: asking keepers which devices suit the waiting tasks, and parking tasks that none
- * suits.
- */
+/* Asking keepers which devices now suit the waiting tasks, and parking the tasks that no device suits. */
 #pragma once
 
 #include "sweep/dispatch/dispatcher.h"
 
-/*
- * Sets a task aside whose request is impossible. It fails if that lasts as long as it would for `allot run`.
- */
+/* Parks a task whose request is impossible. The task fails after the same time as under `allot run`. */
 void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now);
 /* Takes a keeper's word on which of the node's devices suit the group. With none, `obstacle` says why. */
 void hardware_update(struct dispatcher *dispatcher, const struct node *node, struct task_group *group,

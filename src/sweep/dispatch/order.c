@@ -71,9 +71,7 @@ static struct bitset reserve_for(const struct dispatcher *dispatcher, const stru
 	return reserved;
 }
 
-/*
- * Of the tasks of `-m auto` that have room, the largest goes first, since small ones can fill what it leaves.
- */
+/* Of the `-m auto` tasks that fit, the largest goes first, since small ones can fill what it leaves. */
 static struct task **choose_fresh(struct choice *choice, struct dispatcher *dispatcher,
 				  const struct bitset *reserved, nanos now)
 {

@@ -1,5 +1,4 @@
-/* Tasks made from one command: one for each combination of a table's row and lists' values, or some copies.
- */
+/* Tasks from one command: one for each combination of a table's row and lists' values, or some copies. */
 #pragma once
 
 #include "sweep/input/source.h"

@@ -126,10 +126,7 @@ static bool indentation_matters(const struct text *command)
 				       last_token(command->data).kind == TOKEN_UNCLOSED);
 }
 
-/*
- * Adds a line to the command. Blanks after a backslash cannot be seen, so they do not keep it from
- * continuing.
- */
+/* Adds a line to the command. A backslash continues it even if invisible blanks follow. */
 static void add_line(struct list *list, const char *line)
 {
 	struct text *command = &list->command;
@@ -182,7 +179,7 @@ static enum next take_comment(struct list *list, const char *comment, struct err
 	return NEXT_NOT_YET;
 }
 
-/* Inside quotes it may well be the program's own, as in a Python f-string. */
+/* Replaces {port}, but not inside quotes, where it may be the program's own, as in a Python f-string. */
 static void replace_ports(struct list *list)
 {
 	const char *copied = list->command.data;

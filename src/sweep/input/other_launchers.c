@@ -52,8 +52,8 @@ void describe_other_directive(struct text *out, const char *comment)
 	if (token_is((struct token){ TOKEN_WORD, comment, length, '\0' },
 		     " #SBATCH #PBS #BSUB #HQ #$ #DISBATCH "))
 		text_printf(out,
-			    "allot ignores %.*s lines; for what a task needs, write a line like '#allot -g 2 "
-			    "--timeout 1h'",
+			    "allot ignores %.*s lines; for what a task needs, "
+			    "write a line like '#allot -g 2 --timeout 1h'",
 			    (int)length, comment);
 }
 
@@ -72,8 +72,8 @@ void describe_other_variable(struct text *out, const char *line)
 			    getenv(name))
 				continue;
 			text_printf(out,
-				    "$%s comes from %s, and allot does not set it; a task's number is "
-				    "$ALLOT_TASK",
+				    "$%s comes from %s, and allot does not set it; "
+				    "a task's number is $ALLOT_TASK",
 				    name, variables[i].launcher);
 			return;
 		}

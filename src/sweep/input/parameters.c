@@ -62,8 +62,7 @@ static bool find_header(struct parameter_table *table, const struct names *wante
 			}
 			if (result == NEXT_FAILED)
 				fail_within(error, "%s, line %zu", table->lines.name, table->row.line);
-			/* Past a limit or in binary data, nothing further counts. A title may have stray
-			 * quotes. */
+			/* Nothing counts past a limit or in binary data. A title may have stray quotes. */
 			if (result == NEXT_END || (result == NEXT_FAILED && !table->row.has_bad_quote))
 				break;
 		}
@@ -212,8 +211,8 @@ int parameters_check(struct parameter_table *table, bool strict, size_t *count, 
 			/* Spreadsheets separate by semicolons just where the comma is the decimal sign. */
 			if (strict && table->separator == ';')
 				return fail(error, ERROR_INPUT,
-					    "write decimals with a point; or if the comma is meant, add "
-					    "--no-check",
+					    "write decimals with a point; "
+					    "or if the comma is meant, add --no-check",
 					    "%s, line %zu: '%.40s' for '%.80s' seems to have a decimal comma",
 					    name, row->line, row->cells[i], column);
 			told_of_comma = true;

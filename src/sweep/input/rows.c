@@ -28,8 +28,7 @@ static char *read_plain_cell(struct text *out, char *start, char separator)
 	return at;
 }
 
-/* `at` is just after the opening quote. Returns the end of the cell, which may be on a later line; or NULL.
- */
+/* `at` is just after the opening quote. Returns the end of the cell, perhaps on a later line; or NULL. */
 static char *read_quoted_cell(struct text *out, char *at, struct lines *lines, char separator,
 			      struct error *error)
 {

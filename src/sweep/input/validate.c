@@ -88,9 +88,8 @@ int validate_line(const char *line, struct error *error)
 	/* The line before would run without these options, and might well succeed. */
 	if (*line == '-')
 		return fail(error, ERROR_INPUT,
-			    "if it goes on from the line before, end that with a backslash, with no comment "
-			    "or blank "
-			    "line between",
+			    "if it goes on from the line before, end that with a backslash, "
+			    "with no comment or blank line between",
 			    "the line starts with '%.*s', which is no command",
 			    (int)MIN(strcspn(line, " \t"), 60), line);
 	if (ends_in_background(line))

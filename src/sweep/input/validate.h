@@ -1,7 +1,7 @@
 /*
  * Finds commands that would surely do nothing in a sweep, or would defeat the lease. People bring old
- * scripts, in which one line prepares for the next, but in a sweep each line has its own shell and device.
- * Pure.
+ * scripts, in which one line prepares for the next, but in a sweep each line has its own
+ * shell and device. Pure.
  */
 #pragma once
 

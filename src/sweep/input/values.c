@@ -24,8 +24,7 @@ int values_read(struct values *values, const char *path, struct error *error)
 
 		if (start == end)
 			continue;
-		/* Blanks around a value cannot be seen, but a name from ls or find must stay exactly as it
-		 * is. */
+		/* Blanks around a value cannot be seen, but a name from ls or find must stay as it is. */
 		if ((start > line || *end) && access(line, F_OK) < 0) {
 			*end = '\0';
 			line = start;

@@ -1,3 +1,4 @@
+/* Reading a sweep's journal into a report. */
 #include "base/hash.h"
 #include "job/logs.h"
 #include "sweep/history.h"

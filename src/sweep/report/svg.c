@@ -32,10 +32,7 @@ static double x_of(const struct report *report, nanos time)
 	return LEFT + PLOT_WIDTH * (double)time / (double)MAX(report->summary.elapsed, 1);
 }
 
-/*
- * Tasks that share a device are stacked. Takes and returns the first row that is free at the interval's
- * start.
- */
+/* Tasks that share a device are stacked. Takes and returns the first row free at the start. */
 static size_t take_row(nanos *free_at, const struct interval *interval)
 {
 	size_t row = 0;
