@@ -55,6 +55,14 @@ bool process_read(struct process *process, pid_t pid)
 	return true;
 }
 
+bool process_still_runs(const struct process *process)
+{
+	struct process now;
+
+	return process->pid > 0 && process_read(&now, process->pid) && process_is_same(&now, process) &&
+	       now.state != 'Z';
+}
+
 pid_t process_parent(pid_t pid)
 {
 	struct process process;

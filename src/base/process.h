@@ -29,6 +29,8 @@ static inline bool process_is_same(const struct process *a, const struct process
 }
 
 bool process_read(struct process *process, pid_t pid);
+/* False once it has exited, even if it is a zombie or another process has its pid. */
+bool process_still_runs(const struct process *process);
 nanos process_age(const struct process *process);
 /* The start of its arguments, or else its name. */
 void process_describe_command(struct text *out, const struct process *process);

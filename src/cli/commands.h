@@ -46,6 +46,9 @@ int discover_context_with_rules(struct context *context, const struct settings *
 /* The same for starting jobs, which on a simulated machine must be meant. */
 int discover_context_for_launch(struct context *context, const struct settings *settings, unsigned extras,
 				struct error *error);
+/* Discovers for a launch, applies the site's limits to the spec, and refuses what can never be met. */
+int admit_job(struct context *context, struct job_spec *spec, const struct settings *settings,
+	      struct error *error);
 /* Opens the machine, and lists its leases and this user's jobs, the ended ones too. */
 int open_job_list(struct job_list *list, struct context *context, const struct settings *settings,
 		  struct error *error);

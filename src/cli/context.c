@@ -77,6 +77,17 @@ int discover_context_for_launch(struct context *context, const struct settings *
 	return 0;
 }
 
+int admit_job(struct context *context, struct job_spec *spec, const struct settings *settings,
+	      struct error *error)
+{
+	unsigned extras = spec->request.count > 1 ? WITH_LINKS : 0;
+
+	if (discover_context_for_launch(context, settings, extras, error) < 0 ||
+	    job_spec_apply_rules(spec, &context->rules, error) < 0)
+		return -1;
+	return context_admit(context, &spec->request, error);
+}
+
 int open_job_list(struct job_list *list, struct context *context, const struct settings *settings,
 		  struct error *error)
 {

@@ -40,10 +40,7 @@ int command_run(const struct settings *settings)
 		return EXIT_LAUNCH_FAILED;
 	}
 	job_spec_set_command(&spec, &command_line, settings->operands);
-	if (discover_context_for_launch(&context, settings, spec.request.count > 1 ? WITH_LINKS : 0, &error) <
-		    0 ||
-	    job_spec_apply_rules(&spec, &context.rules, &error) < 0 ||
-	    context_admit(&context, &spec.request, &error) < 0)
+	if (admit_job(&context, &spec, settings, &error) < 0)
 		return refuse(&context, &error, spec.command);
 	warn_about_escapes(spec.command, settings->operands);
 

@@ -107,10 +107,7 @@ int command_submit(const struct settings *settings)
 	spec.linger = spec.linger == FOREVER ? DEFAULT_LINGER : spec.linger;
 	if (check_command(settings->operands[0], &error) < 0 || detach_begin(&detachment, &error) < 0)
 		return report_error(&error);
-	if (discover_context_for_launch(&context, settings, spec.request.count > 1 ? WITH_LINKS : 0, &error) <
-		    0 ||
-	    job_spec_apply_rules(&spec, &context.rules, &error) < 0 ||
-	    context_admit(&context, &spec.request, &error) < 0) {
+	if (admit_job(&context, &spec, settings, &error) < 0) {
 		explain_refusal(&context, &error, "submit --machine a100x4 -- COMMAND");
 		return error.code == ERROR_SYSTEM ? EXIT_FAILURE : EXIT_USAGE;
 	}

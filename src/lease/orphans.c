@@ -59,13 +59,9 @@ bool orphans_end(struct orphans *orphans)
 
 bool orphans_remain(const struct orphans *orphans)
 {
-	for (size_t i = 0; i < orphans->known.count; i++) {
-		const struct process *known = &orphans->known.items[i];
-		struct process now;
-
-		if (process_read(&now, known->pid) && process_is_same(&now, known) && now.state != 'Z')
+	for (size_t i = 0; i < orphans->known.count; i++)
+		if (process_still_runs(&orphans->known.items[i]))
 			return true;
-	}
 	return false;
 }
 

@@ -27,8 +27,8 @@ static bool judge(const struct lease *lease, struct ledger *ledger)
 
 	ledger_drop_dead(ledger, CHECK_HOLDERS);
 	queue_schedule(&schedule, ledger, lease->record.parent, -1);
-	for (size_t i = 0; i < schedule.holding_count; i++)
-		must |= schedule.holdings[i].slot == lease->slot && schedule.holdings[i].must_give_way;
+	FOR_EACH_HOLDING (holding, &schedule)
+		must |= holding->slot == lease->slot && holding->must_give_way;
 	terms.flags = (terms.flags & ~TERMS_ASKED_TO_GIVE_WAY) | (must ? TERMS_LEAVING : 0);
 	terms_write(ledger, lease->slot, &terms);
 	return must;

@@ -80,8 +80,7 @@ static int hold_what_changes(struct holds *holds, const struct mig_change *chang
 		return hold_whole_card(holds, card, error);
 	if (hold_layout(holds, card, error) < 0)
 		return -1;
-	for (const struct mig_instance *each = card->layout.instances;
-	     each < card->layout.instances + card->layout.count; each++) {
+	FOR_EACH_INSTANCE (each, &card->layout) {
 		const struct mig_instance *wanted =
 			mig_find_instance(&change->target, each->profile, each->start);
 		bool loses_nothing = wanted && (each->user[0] || memcmp(&wanted->computes, &each->computes,

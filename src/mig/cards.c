@@ -22,8 +22,7 @@ static void note_users(struct mig_card *card, const struct context *context)
 			continue;
 		if (device->partition == 0 && !card->layout.enabled)
 			note_user(card->user, sizeof card->user, context, device);
-		for (struct mig_instance *each = card->layout.instances;
-		     each < card->layout.instances + card->layout.count; each++)
+		FOR_EACH_INSTANCE (each, &card->layout)
 			if (mig_partition_is_in(device->partition, each->id))
 				note_user(each->user, sizeof each->user, context, device);
 	}

@@ -2,11 +2,6 @@
 
 #include "policy/request.h"
 
-static uint64_t share_of(const struct holding *holding, const struct queue_device *device)
-{
-	return MIN(queue_share(device, &holding->request), WHOLE);
-}
-
 /* The times come from a file that anyone can write. */
 static nanos end_of(nanos start, nanos duration)
 {
@@ -51,8 +46,7 @@ void lending_book(struct schedule *schedule, nanos now)
 		device->free_by = now;
 		device->needed_at = device->yielding_since = FOREVER;
 	}
-	for (struct holding *holding = schedule->holdings;
-	     holding < schedule->holdings + schedule->holding_count; holding++) {
+	FOR_EACH_HOLDING (holding, schedule) {
 		holding->must_give_way = holding->has_outside_use = false;
 		FOR_EACH_BIT (c, holding->request.candidates) {
 			struct queue_device *device = &schedule->devices[c];
@@ -60,7 +54,7 @@ void lending_book(struct schedule *schedule, nanos now)
 			holding->has_outside_use |= device->outside > 0;
 			device->packed.jobs += holding->request.packing_owner != 0;
 			FOR_EACH_OVERLAP (o, schedule->devices, c) {
-				book(&schedule->devices[o], holding, share_of(holding, device), now);
+				book(&schedule->devices[o], holding, holding_share(holding, device), now);
 				schedule->devices[o].slice.taken |= device->slice.slots;
 			}
 		}
@@ -74,11 +68,10 @@ static uint64_t held_after(const struct schedule *schedule, int c, nanos time, n
 {
 	uint64_t held = 0;
 
-	for (const struct holding *each = schedule->holdings;
-	     each < schedule->holdings + schedule->holding_count; each++)
+	FOR_EACH_HOLDING (each, schedule)
 		if (!each->request.is_preemptible && bitset_has(each->request.candidates, c) &&
 		    end_of_holding(each, now) > time)
-			held += share_of(each, &schedule->devices[c]);
+			held += holding_share(each, &schedule->devices[c]);
 	return held;
 }
 
@@ -91,8 +84,7 @@ nanos lending_room_by(const struct schedule *schedule, int c, const struct queue
 
 	if (taken >= device->capacity || device->promised > device->starting)
 		return earliest;
-	for (const struct holding *each = schedule->holdings;
-	     each < schedule->holdings + schedule->holding_count; each++) {
+	FOR_EACH_HOLDING (each, schedule) {
 		nanos end = MAX(end_of_holding(each, now), now);
 
 		if (end < earliest && !each->request.is_preemptible &&
@@ -144,7 +136,7 @@ static void set_giving_way(struct holding *holding, struct queue_device *devices
 	holding->must_give_way = gives_way;
 	FOR_EACH_BIT (c, holding->request.candidates)
 		FOR_EACH_OVERLAP (o, devices, c)
-			devices[o].yielding += (gives_way ? 1 : -1) * share_of(holding, &devices[c]);
+			devices[o].yielding += (gives_way ? 1 : -1) * holding_share(holding, &devices[c]);
 }
 
 static bool can_start(struct judgement *judgement, const struct queue_device *devices,
@@ -163,8 +155,7 @@ void lending_displace(struct schedule *schedule, struct queue_device *devices, s
 
 	for (size_t c = 0; c < schedule->device_count; c++)
 		devices[c].yielding = 0;
-	for (struct holding *each = schedule->holdings; each < schedule->holdings + schedule->holding_count;
-	     each++)
+	FOR_EACH_HOLDING (each, schedule)
 		if (each->must_give_way)
 			set_giving_way(each, devices, true);
 		else if (each->request.is_preemptible && bitset_intersects(each->request.candidates, &wanted))

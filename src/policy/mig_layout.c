@@ -115,8 +115,7 @@ static unsigned surplus(const struct mig_instance *has, const struct mig_instanc
 
 bool mig_next_step(const struct mig_layout *layout, const struct mig_layout *target, struct mig_step *step)
 {
-	for (const struct mig_instance *here = layout->instances; here < layout->instances + layout->count;
-	     here++) {
+	FOR_EACH_INSTANCE (here, layout) {
 		const struct mig_instance *wanted = mig_find_instance(target, here->profile, here->start);
 		unsigned slices = surplus(here, wanted);
 
@@ -128,8 +127,7 @@ bool mig_next_step(const struct mig_layout *layout, const struct mig_layout *tar
 	*step = (struct mig_step){ .action = target->enabled ? MIG_ENABLE : MIG_DISABLE };
 	if (layout->enabled != target->enabled)
 		return true;
-	for (const struct mig_instance *wanted = target->instances;
-	     wanted < target->instances + target->count; wanted++) {
+	FOR_EACH_INSTANCE (wanted, target) {
 		const struct mig_instance *here = mig_find_instance(layout, wanted->profile, wanted->start);
 		unsigned slices = here ? surplus(wanted, here) : 0;
 

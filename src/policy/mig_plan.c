@@ -136,8 +136,7 @@ static bool demand_profile(struct mig_demands *demands, const struct mig_card *c
 	struct mig_computes in_use[MIG_MOST_SLOTS];
 	size_t count = 0;
 
-	for (const struct mig_instance *each = card->layout.instances;
-	     each < card->layout.instances + card->layout.count; each++)
+	FOR_EACH_INSTANCE (each, &card->layout)
 		if (each->profile == profile && each->user[0] && take_parts(&each->computes, left))
 			in_use[count++] = each->computes;
 	for (size_t i = 0;; i++) {
@@ -180,8 +179,7 @@ static void describe_users(struct text *out, const struct mig_card *card)
 {
 	const char *separator = "";
 
-	for (const struct mig_instance *each = card->layout.instances;
-	     each < card->layout.instances + card->layout.count; each++) {
+	FOR_EACH_INSTANCE (each, &card->layout) {
 		if (!each->user[0])
 			continue;
 		text_printf(out, "%s%s at ", separator, card->profiles[each->profile].name);

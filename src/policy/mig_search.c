@@ -150,8 +150,7 @@ static void init_search(struct search *search)
 	const struct mig_card *card = search->card;
 
 	search->whole = mig_card_resources(card);
-	for (const struct mig_instance *each = card->layout.instances;
-	     each < card->layout.instances + card->layout.count; each++) {
+	FOR_EACH_INSTANCE (each, &card->layout) {
 		search->existing[each->start] = each;
 		if (each->user[0])
 			search->in_use |= mig_slots(&card->profiles[each->profile], each->start);

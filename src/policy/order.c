@@ -61,8 +61,7 @@ static struct user_standing *enter_user(struct order *order, const struct accoun
 static bool add_holdings(struct order *order, const struct schedule *schedule,
 			 const struct accounts *accounts, nanos now)
 {
-	for (const struct holding *each = schedule->holdings;
-	     each < schedule->holdings + schedule->holding_count; each++) {
+	FOR_EACH_HOLDING (each, schedule) {
 		struct user_standing *standing = enter_user(order, accounts, each->user);
 		uint64_t amount = each->request.is_preemptible ? 0 : holding_amount(schedule, each);
 

@@ -27,16 +27,6 @@ static void scratch_free(struct scratch *scratch)
 	free(scratch->jobs);
 }
 
-static bool is_asleep(const struct waiter *waiter, nanos now)
-{
-	return waiter->due_at < now - CLAIM_TIME;
-}
-
-static uint64_t share_of(const struct holding *holding, const struct queue_device *device)
-{
-	return MIN(queue_share(device, &holding->request), WHOLE);
-}
-
 static uint64_t amount_on(const struct queue_device *device, const struct queue_waiter *request)
 {
 	return amount_of_share(queue_share(device, request), device->fraction);
@@ -73,13 +63,11 @@ static nanos passing_right(const struct waiter *own, const struct waiter *ahead,
 static void add_up_held(uint64_t *held, const struct schedule *schedule, uint64_t program, nanos asked_by)
 {
 	memset(held, 0, schedule->device_count * sizeof *held);
-	for (size_t i = 0; i < schedule->holding_count; i++) {
-		const struct holding *holding = &schedule->holdings[i];
-
+	FOR_EACH_HOLDING (holding, schedule) {
 		if (holding->program == program && holding->arrived_at <= asked_by)
 			FOR_EACH_BIT (c, holding->request.candidates)
 				FOR_EACH_OVERLAP (o, schedule->devices, c)
-					held[o] += share_of(holding, &schedule->devices[c]);
+					held[o] += holding_share(holding, &schedule->devices[c]);
 	}
 }
 
@@ -89,7 +77,7 @@ static void judge_passing(struct judgement *judgement, const struct schedule *sc
 {
 	memcpy(scratch->devices, scratch->unpromised, schedule->device_count * sizeof *scratch->devices);
 	for (const struct waiter *ahead = schedule->waiters; ahead < own; ahead++) {
-		if (is_asleep(ahead, now) || ahead->verdict == VERDICT_LIMITED)
+		if (waiter_is_asleep(ahead, now) || ahead->verdict == VERDICT_LIMITED)
 			continue;
 		add_up_held(scratch->held, schedule, own->program, passing_right(own, ahead, now));
 		if (queue_needs(scratch->devices, &ahead->request, scratch->held))
@@ -350,7 +338,7 @@ static void judge_waiter(struct pass *pass, struct user_standing *standing, stru
 	const struct queue_waiter *request = &waiter->request;
 
 	find_verdict(pass, standing, waiter);
-	if (!is_asking && is_asleep(waiter, pass->now))
+	if (!is_asking && waiter_is_asleep(waiter, pass->now))
 		waiter->verdict = VERDICT_ASLEEP;
 	waiter->depth = least_wanted(pass->scratch.wanted, request->candidates);
 	waiter->affects_rest = waiter->verdict != VERDICT_ASLEEP &&
@@ -384,12 +372,11 @@ static struct bitset cards_split_by(const struct schedule *schedule, uint32_t us
 {
 	struct bitset cards = { 0 };
 
-	for (const struct holding *each = schedule->holdings;
-	     each < schedule->holdings + schedule->holding_count; each++)
+	FOR_EACH_HOLDING (each, schedule)
 		if (each->user == user && !each->request.is_preemptible)
 			FOR_EACH_BIT (c, each->request.candidates)
 				if (bitset_has(request->candidates, c) &&
-				    share_of(each, &schedule->devices[c]) <
+				    holding_share(each, &schedule->devices[c]) <
 					    queue_share(&schedule->devices[c], request))
 					bitset_add(&cards, c);
 	return cards;
@@ -433,8 +420,7 @@ static void note_richest(struct pass *pass)
 {
 	const struct schedule *schedule = pass->schedule;
 
-	for (const struct holding *each = schedule->holdings;
-	     each < schedule->holdings + schedule->holding_count; each++) {
+	FOR_EACH_HOLDING (each, schedule) {
 		uint64_t holds = order_find_user(&pass->order, each->user)->holds;
 
 		pass->any_yielding |= each->request.is_preemptible;
@@ -498,9 +484,9 @@ void schedule_free(struct schedule *schedule)
 
 const struct waiter *schedule_find(const struct schedule *schedule, int slot)
 {
-	for (size_t i = 0; i < schedule->waiter_count; i++)
-		if (schedule->waiters[i].slot == slot)
-			return &schedule->waiters[i];
+	FOR_EACH_WAITER (waiter, schedule)
+		if (waiter->slot == slot)
+			return waiter;
 	return NULL;
 }
 
@@ -517,8 +503,8 @@ bool schedule_is_overdue(nanos last_pass, nanos now)
 /* When the front has fallen asleep, many behind it may have too. Having all look at once shows which. */
 nanos schedule_longest_period(const struct schedule *schedule, nanos last_pass, nanos now)
 {
-	for (size_t i = 0; i < schedule->waiter_count; i++)
-		if (schedule->waiters[i].verdict == VERDICT_ASLEEP && schedule_is_overdue(last_pass, now))
+	FOR_EACH_WAITER (waiter, schedule)
+		if (waiter->verdict == VERDICT_ASLEEP && schedule_is_overdue(last_pass, now))
 			return FRONT_PERIOD;
 	return FOREVER;
 }

@@ -65,6 +65,24 @@ struct schedule {
 	struct bitset free; /* what the waiter that asks could take now */
 };
 
+#define FOR_EACH_HOLDING(each, schedule)                                                                     \
+	for (struct holding *each = (schedule)->holdings;                                                    \
+	     (each) < (schedule)->holdings + (schedule)->holding_count; (each)++)
+#define FOR_EACH_WAITER(each, schedule)                                                                      \
+	for (struct waiter *each = (schedule)->waiters;                                                      \
+	     (each) < (schedule)->waiters + (schedule)->waiter_count; (each)++)
+
+static inline bool waiter_is_asleep(const struct waiter *waiter, nanos now)
+{
+	return waiter->due_at < now - CLAIM_TIME;
+}
+
+/* The share of one of its devices that the holding has. */
+static inline uint64_t holding_share(const struct holding *holding, const struct queue_device *device)
+{
+	return MIN(queue_share(device, &holding->request), WHOLE);
+}
+
 /*
  * `accounts` have the time of the leases that have ended, and may be NULL. `asking` is the slot of the waiter
  * that is looking now, or -1. False if memory ran out.

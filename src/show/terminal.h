@@ -29,7 +29,6 @@ struct terminal {
 	struct text typed;    /* what has been read, and not yet returned */
 };
 
-#define SCOPED_TERMINAL SCOPED(terminal_close) struct terminal
 #define NO_TERMINAL ((struct terminal){ .keys = -1, .signals = -1 })
 
 void terminal_open(struct terminal *terminal, bool is_full_screen);

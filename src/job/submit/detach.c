@@ -66,9 +66,8 @@ int detach_record(struct detachment *detachment, struct job_record *record, stru
 	detachment->log_fd = openat(folder->fd, job_file(record->summary.id, ".log").text,
 				    O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
 	if (detachment->log_fd < 0)
-		return fail_errno(
-			error, "make room there, or set XDG_STATE_HOME to a folder of your own that has some",
-			"cannot make the job's log in %s", folder->path.data);
+		return fail_errno(error, JOB_FOLDER_REMEDY, "cannot make the job's log in %s",
+				  folder->path.data);
 	return job_record_create(record, error);
 }
 

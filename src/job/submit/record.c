@@ -15,7 +15,6 @@
 #define LIVENESS ((struct span){ 0, 1 })
 #define CLAIM ((struct span){ 1, 1 })
 #define TASK(number) ((struct span){ 1 + (off_t)(number), 1 })
-#define REMEDY "make room there, or set XDG_STATE_HOME to a folder of your own that has some"
 
 int job_folder_open(struct job_folder *folder, const struct machine *machine, bool create,
 		    struct error *error)
@@ -31,7 +30,7 @@ int job_folder_open(struct job_folder *folder, const struct machine *machine, bo
 		return -1;
 	folder->fd = open(text_string(&folder->path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder->fd < 0 && create)
-		return fail_errno(error, REMEDY, "cannot open %s", text_string(&folder->path));
+		return fail_errno(error, JOB_FOLDER_REMEDY, "cannot open %s", text_string(&folder->path));
 	return 0;
 }
 
@@ -122,7 +121,7 @@ int job_record_create(struct job_record *record, struct error *error)
 	    renameat(folder, temporary.text, folder, active_file(summary->id).text) == 0 &&
 	    (!(summary->flags & JOB_IS_DETACHED) || fsync(record->fd) == 0))
 		return 0;
-	fail_errno(error, REMEDY, "cannot record the job in %s", record->folder->path.data);
+	fail_errno(error, JOB_FOLDER_REMEDY, "cannot record the job in %s", record->folder->path.data);
 	unlinkat(folder, temporary.text, 0);
 	job_record_remove(record);
 	close_fd(&record->fd);
@@ -209,14 +208,6 @@ static bool read_summary(int fd, struct job_summary *summary)
 	return false;
 }
 
-static bool still_runs(const struct process *process)
-{
-	struct process now;
-
-	return process->pid > 0 && process_read(&now, process->pid) && process_is_same(&now, process) &&
-	       now.state != 'Z';
-}
-
 int job_record_reread(struct job_record *record, struct error *error)
 {
 	struct job_summary *summary = &record->summary;
@@ -226,7 +217,7 @@ int job_record_reread(struct job_record *record, struct error *error)
 
 	if (!read_summary(record->fd, summary) || summary->id != id)
 		return refuse_damaged(record, id, error);
-	if (!is_alive && !job_has_ended(summary) && !still_runs(&summary->process)) {
+	if (!is_alive && !job_has_ended(summary) && !process_still_runs(&summary->process)) {
 		summary->state = JOB_LOST;
 		COPY(summary->detail, "its keeper was killed, or the machine went down");
 	}

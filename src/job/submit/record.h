@@ -27,6 +27,8 @@
 #define KEY_ARGUMENT "arg=" /* of allot itself, from the command's name on */
 #define KEY_VARIABLE "env="
 
+#define JOB_FOLDER_REMEDY "make room there, or set XDG_STATE_HOME to a folder of your own that has some"
+
 struct job_folder {
 	struct text path;
 	int fd; /* -1 if it does not exist, which reads as empty */

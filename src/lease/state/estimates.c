@@ -73,8 +73,7 @@ void estimates_apply(struct schedule *schedule, const struct ledger *ledger, con
 		any_packed |= terms[schedule->holdings[i].slot].flags & TERMS_PACKED;
 	if (any_packed)
 		apply_to_devices(schedule, ledger, terms, now);
-	for (struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
-	     each++) {
+	FOR_EACH_WAITER (each, schedule) {
 		if (!any_packed || !packed_estimate_of(&estimate, ledger, terms, each->slot))
 			continue;
 		each->request.packing_owner = estimate_owner(&ledger->leases[each->slot]);

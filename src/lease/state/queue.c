@@ -151,8 +151,7 @@ static bool drop_dead_waiters(const struct schedule *schedule, struct ledger *le
 	bool any_asleep = false;
 	bool any_dropped = false;
 
-	for (const struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
-	     each++) {
+	FOR_EACH_WAITER (each, schedule) {
 		struct lease_record *record = &ledger->leases[each->slot];
 
 		any_asleep |= each->verdict == VERDICT_ASLEEP;
@@ -197,8 +196,7 @@ static bool has_stale_device(const struct schedule *schedule, const struct ledge
 
 static void record_lending(const struct schedule *schedule, struct ledger *ledger)
 {
-	for (const struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
-	     each++) {
+	FOR_EACH_WAITER (each, schedule) {
 		struct terms terms = each->reserves && !each->reserved_at
 					     ? terms_read(ledger, each->slot, each->id)
 					     : (struct terms){ 0 };
@@ -207,8 +205,7 @@ static void record_lending(const struct schedule *schedule, struct ledger *ledge
 		if (terms.id)
 			terms_write(ledger, each->slot, &terms);
 	}
-	for (const struct holding *each = schedule->holdings;
-	     each < schedule->holdings + schedule->holding_count; each++) {
+	FOR_EACH_HOLDING (each, schedule) {
 		struct terms terms = each->must_give_way ? terms_of(ledger, &ledger->leases[each->slot])
 							 : (struct terms){ 0 };
 
@@ -224,8 +221,7 @@ void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t
 	nanos now = clock_now();
 	nanos longest = schedule_longest_period(schedule, *scheduled_at, now);
 
-	for (const struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
-	     each++) {
+	FOR_EACH_WAITER (each, schedule) {
 		struct lease_record *record = &ledger->leases[each->slot];
 		nanos period = schedule_earlier_look(each, longest, now);
 
