@@ -101,6 +101,12 @@ const char *scan_next_item(const char *item)
 	return comma ? comma + 1 : NULL;
 }
 
+void scan_copy_item(char *to, size_t size, const char *item)
+{
+	item += strspn(item, " ");
+	copy_string(to, MIN(size, strcspn(item, ",") + 1), item);
+}
+
 char *scan_paragraph(char **cursor)
 {
 	char *start = *cursor;

@@ -29,7 +29,10 @@ const char *scan_next_line(const char *position);
 void scan_copy_line(char *to, size_t size, const char *value);
 /* The text after the next comma, or NULL. Used to loop over a comma-separated list. */
 const char *scan_next_item(const char *item);
+/* Copies an item of such a list, less its leading blanks. */
+void scan_copy_item(char *to, size_t size, const char *item);
 /* Cuts off and returns the text up to the next empty line. NULL at the end. */
 char *scan_paragraph(char **cursor);
 
 #define COPY_LINE(array, value) scan_copy_line(array, sizeof(array), value)
+#define COPY_ITEM(array, item) scan_copy_item(array, sizeof(array), item)

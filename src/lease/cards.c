@@ -1,7 +1,5 @@
 #include "lease/cards.h"
 
-#include <stdio.h>
-
 #include "base/scan.h"
 #include "lease/state/marks.h"
 #include "lease/state/views.h"
@@ -69,7 +67,7 @@ int cards_choose(const struct mig_cards *cards, const struct context *context, c
 	for (const char *rest = list ?: "all"; rest; rest = scan_next_item(rest)) {
 		char name[128];
 
-		snprintf(name, sizeof name, "%.*s", (int)strcspn(rest, ","), rest);
+		COPY_ITEM(name, rest);
 
 		struct bitset named = cards_named(cards, context, name);
 

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "base/quantity.h"
@@ -148,8 +147,7 @@ int devices_find_listed(struct bitset *named, const char *list, const struct inv
 	for (const char *rest = list; rest; rest = scan_next_item(rest)) {
 		char entry[128];
 
-		rest += strspn(rest, " ");
-		snprintf(entry, sizeof entry, "%.*s", (int)strcspn(rest, ","), rest);
+		COPY_ITEM(entry, rest);
 		if (add_named(named, entry, inventory, error) < 0)
 			return -1;
 	}

@@ -1,7 +1,6 @@
 #include "show/columns.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 #include "base/options.h"
 #include "base/scan.h"
@@ -13,7 +12,7 @@ int columns_choose(struct column_choice *choice, const char *names, const char *
 	for (const char *at = names; at; at = scan_next_item(at)) {
 		char name[64];
 
-		snprintf(name, sizeof name, "%.*s", (int)strcspn(at, ","), at);
+		COPY_ITEM(name, at);
 
 		int position = read_choice(name, "column", known, error);
 

@@ -14,8 +14,7 @@ int dependencies_add(struct key_set *ids, const struct job_list *list, const cha
 	for (const char *item = words; item; item = scan_next_item(item)) {
 		char word[2 * LONGEST_NAME];
 
-		item += strspn(item, " ");
-		snprintf(word, sizeof word, "%.*s", (int)strcspn(item, ","), item);
+		COPY_ITEM(word, item);
 
 		const struct listed_job *job = job_list_find_recorded(list, word, error);
 
