@@ -16,8 +16,9 @@ static int submit_again(const struct settings *settings)
 
 	job_spec_encode(&asked, &settings->spec);
 	job_spec_encode(&nothing, &usual);
+	/* The encoding leaves out --exclude, which has usually become keys by then. */
 	if (settings->operands[0] || settings->after || settings->after_any || settings->on_exit ||
-	    asked.length != nothing.length) {
+	    settings->spec.request.unwanted || asked.length != nothing.length) {
 		log_message("--again repeats a job as it was, and takes no command or request; to change "
 			    "those, submit it anew");
 		return EXIT_USAGE;
