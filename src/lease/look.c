@@ -9,6 +9,7 @@
 #include "lease/state/readings.h"
 #include "lease/state/slots.h"
 #include "lease/state/use.h"
+#include "policy/polling.h"
 
 #define UPDATER_PATIENCE (500 * MILLISECOND)
 
@@ -230,7 +231,7 @@ static enum lease_progress keep_waiting(struct look *look, unsigned depth, bool 
 	lease->depth = depth;
 	record->flags |= look->wants_reading ? RECORD_READING : 0;
 	record->due_at = deadline_after(
-		look->wants_reading ? 0 : MIN(schedule_look_period(depth), time_to_end_of_drain(lease)));
+		look->wants_reading ? 0 : MIN(polling_period(depth), time_to_end_of_drain(lease)));
 	note_standing(look);
 	/* The FIFO is open before the update ends, so no wake-up can be missed. */
 	if (lease->wake_fd < 0)

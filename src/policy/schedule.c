@@ -4,28 +4,8 @@
 
 #include "policy/lending.h"
 #include "policy/order.h"
-
-#define FRONT_PERIOD (250 * MILLISECOND)
-#define LONGEST_PERIOD (10 * MINUTE)
-#define SHORTEST_HOLD_BACK (5 * SECOND)
-
-/* Memory for one pass, with an entry for each device. */
-struct scratch {
-	struct queue_device *unpromised; /* the devices as they are before any waiter counts on them */
-	struct queue_device *devices;
-	uint64_t *held;
-	unsigned *wanted;
-	struct holding **jobs; /* this one has an entry for each holding */
-};
-
-static void scratch_free(struct scratch *scratch)
-{
-	free(scratch->unpromised);
-	free(scratch->devices);
-	free(scratch->held);
-	free(scratch->wanted);
-	free(scratch->jobs);
-}
+#include "policy/passing.h"
+#include "policy/rebalance.h"
 
 static uint64_t amount_on(const struct queue_device *device, const struct queue_waiter *request)
 {
@@ -40,62 +20,6 @@ uint64_t holding_amount(const struct schedule *schedule, const struct holding *h
 		amount += amount_on(&schedule->devices[c], &holding->request) /
 			  (holding->request.packing_owner ? MAX(schedule->devices[c].packed.jobs, 1) : 1);
 	return amount;
-}
-
-/*
- * A program that holds a lease and asks for another may pass the waiters that need the first, or neither
- * would ever start. Returns the time up to which the program's leases give it that right over `ahead`.
- *
- * Only leases asked for before `ahead` count, since a program whose leases overlap would otherwise starve
- * it. But a program may really keep a later lease until it has the next. So all count once the request has
- * waited as long as `ahead` had before it. That time doubles with each pass, and soon outlasts any lease.
- */
-static nanos passing_right(const struct waiter *own, const struct waiter *ahead, nanos now)
-{
-	/* Differences are unsigned, because the times come from a file that anyone can write. */
-	uint64_t lead =
-		own->arrived_at > ahead->arrived_at ? (uint64_t)own->arrived_at - ahead->arrived_at : 0;
-	uint64_t waited = now > own->arrived_at ? (uint64_t)now - own->arrived_at : 0;
-
-	return waited >= MAX(lead, SHORTEST_HOLD_BACK) ? FOREVER : ahead->arrived_at;
-}
-
-static void add_up_held(uint64_t *held, const struct schedule *schedule, uint64_t program, nanos asked_by)
-{
-	memset(held, 0, schedule->device_count * sizeof *held);
-	FOR_EACH_HOLDING (holding, schedule) {
-		if (holding->program == program && holding->arrived_at <= asked_by)
-			FOR_EACH_BIT (c, holding->request.candidates)
-				FOR_EACH_OVERLAP (o, schedule->devices, c)
-					held[o] += holding_share(holding, &schedule->devices[c]);
-	}
-}
-
-/* Judges the waiter as if those that it may pass were not in the queue. */
-static void judge_passing(struct judgement *judgement, const struct schedule *schedule,
-			  struct scratch *scratch, const struct waiter *own, nanos now)
-{
-	memcpy(scratch->devices, scratch->unpromised, schedule->device_count * sizeof *scratch->devices);
-	for (const struct waiter *ahead = schedule->waiters; ahead < own; ahead++) {
-		if (waiter_is_asleep(ahead, now) || ahead->verdict == VERDICT_LIMITED)
-			continue;
-		add_up_held(scratch->held, schedule, own->program, passing_right(own, ahead, now));
-		if (queue_needs(scratch->devices, &ahead->request, scratch->held))
-			continue;
-		queue_judge(judgement, scratch->devices, &ahead->request);
-		/* A waiter that only the passed ones hold up cannot start before that lease ends either. */
-		if (judgement->verdict != VERDICT_GO || ahead->verdict == VERDICT_GO)
-			queue_promise(scratch->devices, &ahead->request, &judgement->counts_on);
-	}
-	queue_judge(judgement, scratch->devices, &own->request);
-}
-
-static bool fits_unpromised(const struct scratch *scratch, const struct waiter *waiter)
-{
-	struct judgement judgement;
-
-	queue_judge(&judgement, scratch->unpromised, &waiter->request);
-	return judgement.verdict == VERDICT_GO;
 }
 
 static bool has_idle_slot(const struct queue_device *device)
@@ -142,21 +66,25 @@ static bool asks_the_same(const struct queue_waiter *a, const struct queue_waite
 /* The state of one pass. */
 struct pass {
 	struct schedule *schedule;
-	struct scratch scratch;
 	struct order order;
+	struct passing passing;
 	nanos now;
+
+	struct queue_device *copy; /* room for a copy of the devices */
+	struct holding **jobs;     /* room for lending_displace */
+	unsigned *wanted;          /* for each device, how many of the waiters so far wait for it */
+
 	bool any_yielding;
 	struct judgement judgement; /* the latest */
 	/* The latest request to be judged, if others like it will get the same answer. */
 	const struct queue_waiter *shut_out;
-	bool passing_could_help;
+	bool may_pass;   /* false once passing is known not to help that request */
 	bool has_passed; /* the latest judgement came from passing_judge */
 };
 
 static struct queue_device *copy_devices(struct pass *pass)
 {
-	return memcpy(pass->scratch.devices, pass->schedule->devices,
-		      pass->schedule->device_count * sizeof *pass->scratch.devices);
+	return memcpy(pass->copy, pass->schedule->devices, pass->schedule->device_count * sizeof *pass->copy);
 }
 
 /* A share that must wait counts on the first card to have room, which need not be the first to empty. */
@@ -237,7 +165,7 @@ static void note_wanted(struct pass *pass, const struct queue_waiter *request)
 	struct bitset wanted = queue_with_overlaps(pass->schedule->devices, request->candidates);
 
 	FOR_EACH_BIT (c, &wanted)
-		pass->scratch.wanted[c]++;
+		pass->wanted[c]++;
 }
 
 /* Returns by when the request will start. */
@@ -272,6 +200,17 @@ static void judge_request_to_come(struct pass *pass, struct user_standing *stand
 		standing->to_come.count = 0;
 }
 
+static void try_passing(struct pass *pass, struct waiter *waiter)
+{
+	pass->may_pass = pass->may_pass && passing_could_help(&pass->passing, waiter);
+	if (!pass->may_pass)
+		return;
+	passing_judge(&pass->judgement, pass->schedule, &pass->passing, waiter, pass->now);
+	pass->has_passed = true;
+	pass->shut_out = NULL;
+	waiter->displaces = waiter->request.displaces && pass->judgement.verdict == VERDICT_GO;
+}
+
 static void find_verdict(struct pass *pass, const struct user_standing *standing, struct waiter *waiter)
 {
 	struct queue_waiter *request = &waiter->request;
@@ -286,16 +225,10 @@ static void find_verdict(struct pass *pass, const struct user_standing *standing
 		waiter->displaces = judge_request(pass, request);
 		pass->shut_out =
 			is_worth_judging(pass->schedule->devices, request->candidates) ? NULL : request;
-		pass->passing_could_help = true;
+		pass->may_pass = true;
 	}
-	if (waiter->program != NO_PROGRAM && pass->judgement.verdict == VERDICT_WAIT &&
-	    pass->passing_could_help &&
-	    (pass->passing_could_help = fits_unpromised(&pass->scratch, waiter))) {
-		judge_passing(&pass->judgement, pass->schedule, &pass->scratch, waiter, pass->now);
-		pass->has_passed = true;
-		waiter->displaces = request->displaces && pass->judgement.verdict == VERDICT_GO;
-		pass->shut_out = NULL;
-	}
+	if (waiter->program != NO_PROGRAM && pass->judgement.verdict == VERDICT_WAIT)
+		try_passing(pass, waiter);
 	if ((request->packing_owner || request->memory) && is_over_limit(pass, standing, waiter)) {
 		judge_within_limit(pass, *request, waiter->limit - MIN(standing->claims, waiter->limit));
 		waiter->displaces = false;
@@ -319,8 +252,8 @@ static void keep_for(struct pass *pass, struct waiter *waiter)
 	struct schedule *schedule = pass->schedule;
 
 	if (waiter->displaces)
-		lending_displace(schedule, pass->has_passed ? pass->scratch.devices : copy_devices(pass),
-				 pass->scratch.jobs, &waiter->request, &pass->judgement);
+		lending_displace(schedule, pass->has_passed ? pass->passing.devices : copy_devices(pass),
+				 pass->jobs, &waiter->request, &pass->judgement);
 	/* A reservation moves to the front, so it waits until those ahead that can start have done so. */
 	waiter->reserves = waiter->verdict == VERDICT_WAIT && waiter->depth == 0 &&
 			   !is_any_starting(schedule->devices, waiter->request.candidates) &&
@@ -340,7 +273,7 @@ static void judge_waiter(struct pass *pass, struct user_standing *standing, stru
 	find_verdict(pass, standing, waiter);
 	if (!is_asking && waiter_is_asleep(waiter, pass->now))
 		waiter->verdict = VERDICT_ASLEEP;
-	waiter->depth = least_wanted(pass->scratch.wanted, request->candidates);
+	waiter->depth = least_wanted(pass->wanted, request->candidates);
 	waiter->affects_rest = waiter->verdict != VERDICT_ASLEEP &&
 			       (waiter->depth == 0 || waiter->displaces ||
 				has_room(pass->schedule->devices, &pass->judgement.counts_on));
@@ -366,56 +299,6 @@ static void judge_waiter(struct pass *pass, struct user_standing *standing, stru
 		note_wanted(pass, request);
 }
 
-/* The waiter's candidates on which the user holds smaller shares than it needs. */
-static struct bitset cards_split_by(const struct schedule *schedule, uint32_t user,
-				    const struct queue_waiter *request)
-{
-	struct bitset cards = { 0 };
-
-	FOR_EACH_HOLDING (each, schedule)
-		if (each->user == user && !each->request.is_preemptible)
-			FOR_EACH_BIT (c, each->request.candidates)
-				if (bitset_has(request->candidates, c) &&
-				    holding_share(each, &schedule->devices[c]) <
-					    queue_share(&schedule->devices[c], request))
-					bitset_add(&cards, c);
-	return cards;
-}
-
-/* Returns whether one of the user's shared cards is now kept from filling up again. */
-static bool empty_a_card(struct pass *pass, uint32_t user, const struct waiter *waiter)
-{
-	struct schedule *schedule = pass->schedule;
-	struct bitset cards = cards_split_by(schedule, user, &waiter->request);
-	struct queue_waiter request = waiter->request;
-	struct judgement judgement;
-
-	FOR_EACH_BIT (c, &cards)
-		if (schedule->devices[c].promised > schedule->devices[c].starting)
-			return true;
-	request.candidates = &cards;
-	queue_judge(&judgement, schedule->devices, &request);
-	if (judgement.verdict != VERDICT_WAIT)
-		return false;
-	lending_note(schedule, &request, &judgement, pass->now);
-	queue_promise(schedule->devices, &request, &judgement.counts_on);
-	return true;
-}
-
-/*
- * A user of small shares who always has work fills each gap in their cards, so none of those ever comes free,
- * and the others only trade the rest. So one is left to empty for each waiting user who holds less and has
- * had less.
- */
-static void make_way_for_poorer(struct pass *pass, const struct user_standing *standing)
-{
-	for (struct user_standing *each = pass->order.users;
-	     each < pass->order.users + pass->order.user_count; each++)
-		if (each->unserved && each->holds < standing->holds && each->recent < standing->recent &&
-		    empty_a_card(pass, standing->user, each->unserved))
-			each->unserved = NULL;
-}
-
 static void note_richest(struct pass *pass)
 {
 	const struct schedule *schedule = pass->schedule;
@@ -431,38 +314,37 @@ static void note_richest(struct pass *pass)
 
 static void pass_free(struct pass *pass)
 {
-	scratch_free(&pass->scratch);
 	order_free(&pass->order);
+	passing_free(&pass->passing);
+	free(pass->copy);
+	free(pass->jobs);
+	free(pass->wanted);
 }
 
 bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, int asking, nanos now)
 {
 	size_t count = schedule->device_count;
 	SCOPED(pass_free)
-	struct pass pass = { schedule,
-			     { .unpromised = calloc(count + 1, sizeof(struct queue_device)),
-			       .devices = calloc(count + 1, sizeof(struct queue_device)),
-			       .held = calloc(count + 1, sizeof(uint64_t)),
-			       .wanted = calloc(count + 1, sizeof(unsigned)),
-			       .jobs = calloc(schedule->holding_count + 1, sizeof(struct holding *)) },
-			     .now = now };
+	struct pass pass = { schedule, .now = now, .copy = calloc(count + 1, sizeof(struct queue_device)),
+			     .jobs = calloc(schedule->holding_count + 1, sizeof(struct holding *)),
+			     .wanted = calloc(count + 1, sizeof(unsigned)) };
 	struct waiter *judged = schedule->waiters;
 	const struct waiter *next;
 
 	schedule->idle_for = calloc(count + 1, sizeof *schedule->idle_for);
 	queue_link_slices(schedule->devices, count);
 	lending_book(schedule, now);
-	if (!pass.scratch.unpromised || !pass.scratch.devices || !pass.scratch.held || !pass.scratch.wanted ||
-	    !pass.scratch.jobs || !schedule->idle_for || !order_begin(&pass.order, schedule, accounts, now))
+	if (!pass.copy || !pass.jobs || !pass.wanted || !schedule->idle_for ||
+	    !order_begin(&pass.order, schedule, accounts, now))
 		return false;
 	note_richest(&pass);
-	for (size_t c = 0; c < count; c++) {
-		pass.scratch.unpromised[c] = schedule->devices[c];
+	if (!passing_begin(&pass.passing, schedule))
+		return false;
+	for (size_t c = 0; c < count; c++)
 		schedule->idle_for[c] = -1;
-	}
 	for (struct user_standing *standing; (standing = order_next(&pass.order, &next));) {
 		if (!schedule->by_turns)
-			make_way_for_poorer(&pass, standing);
+			rebalance_shared_cards(schedule, &pass.order, standing, now);
 		if (!next) {
 			judge_request_to_come(&pass, standing);
 			continue;
@@ -488,31 +370,4 @@ const struct waiter *schedule_find(const struct schedule *schedule, int slot)
 		if (waiter->slot == slot)
 			return waiter;
 	return NULL;
-}
-
-nanos schedule_look_period(unsigned depth)
-{
-	return MIN(FRONT_PERIOD * (depth + 1) * (depth + 1), LONGEST_PERIOD);
-}
-
-bool schedule_is_overdue(nanos last_pass, nanos now)
-{
-	return last_pass > now || last_pass < now - FRONT_PERIOD - CLAIM_TIME;
-}
-
-/* When the front has fallen asleep, many behind it may have too. Having all look at once shows which. */
-nanos schedule_longest_period(const struct schedule *schedule, nanos last_pass, nanos now)
-{
-	FOR_EACH_WAITER (waiter, schedule)
-		if (waiter->verdict == VERDICT_ASLEEP && schedule_is_overdue(last_pass, now))
-			return FRONT_PERIOD;
-	return FOREVER;
-}
-
-nanos schedule_earlier_look(const struct waiter *waiter, nanos longest_period, nanos now)
-{
-	nanos period =
-		waiter->verdict == VERDICT_GO ? 0 : MIN(schedule_look_period(waiter->depth), longest_period);
-
-	return waiter->is_reading || waiter->due_at <= now + 2 * period ? FOREVER : period;
 }

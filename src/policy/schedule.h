@@ -1,6 +1,6 @@
 /*
- * One pass over a queue: who may start, which devices idle for whom, and who must look again when.
- * The order is in order.h. Pure: the caller gives the time.
+ * One pass over a queue: who may start, and which devices idle for whom. The order is in order.h.
+ * Pure: the caller gives the time.
  */
 #pragma once
 
@@ -91,15 +91,6 @@ bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, 
 void schedule_free(struct schedule *schedule);
 /* NULL if no waiter has that slot. */
 const struct waiter *schedule_find(const struct schedule *schedule, int slot);
-
-/* Only those near the front look often: together, any number of waiters look under ten times a second. */
-nanos schedule_look_period(unsigned depth);
-/* Whether the waiters at the front have ceased to look, being stopped or dead. Those behind must then. */
-bool schedule_is_overdue(nanos last_pass, nanos now);
-/* The longest time that any waiter may now let pass before it looks. */
-nanos schedule_longest_period(const struct schedule *schedule, nanos last_pass, nanos now);
-/* How soon the waiter must look, if that is much sooner than it has planned; or else FOREVER. */
-nanos schedule_earlier_look(const struct waiter *waiter, nanos longest_period, nanos now);
 
 /* The shares that the holding counts for. Jobs of `-m auto` divide their card between them. */
 uint64_t holding_amount(const struct schedule *schedule, const struct holding *holding);

@@ -1,6 +1,7 @@
 /* The queue's time-outs, on a clock that the test moves. */
 #include "policy/schedule.h"
 
+#include "policy/polling.h"
 #include "unit.h"
 
 #define DEVICES 4
@@ -133,11 +134,11 @@ TEST(those_that_move_up_are_told_to_look_sooner)
 	struct waiter moved_up = { .verdict = VERDICT_WAIT, .depth = 0, .due_at = START + 10 * MINUTE };
 	struct waiter next = { .verdict = VERDICT_GO, .due_at = START + 1 };
 
-	assert_int_equal(schedule_earlier_look(&far_back, FOREVER, START), FOREVER);
-	assert_int_equal(schedule_earlier_look(&moved_up, FOREVER, START), 250 * MILLISECOND);
-	assert_int_equal(schedule_earlier_look(&next, FOREVER, START), 0);
+	assert_int_equal(polling_earlier_look(&far_back, FOREVER, START), FOREVER);
+	assert_int_equal(polling_earlier_look(&moved_up, FOREVER, START), 250 * MILLISECOND);
+	assert_int_equal(polling_earlier_look(&next, FOREVER, START), 0);
 	next.is_reading = true;
-	assert_int_equal(schedule_earlier_look(&next, FOREVER, START), FOREVER);
+	assert_int_equal(polling_earlier_look(&next, FOREVER, START), FOREVER);
 }
 
 TEST(all_must_look_once_the_front_has_fallen_asleep)
@@ -146,8 +147,8 @@ TEST(all_must_look_once_the_front_has_fallen_asleep)
 
 	wait_for(&schedule, 1, NO_PROGRAM, START, START);
 	assert_true(schedule_judge(&schedule, NULL, -1, START + 2 * SECOND));
-	assert_int_equal(schedule_longest_period(&schedule, START + SECOND, START + 2 * SECOND), FOREVER);
-	assert_int_equal(schedule_longest_period(&schedule, START, START + 2 * SECOND), 250 * MILLISECOND);
+	assert_int_equal(polling_longest_period(&schedule, START + SECOND, START + 2 * SECOND), FOREVER);
+	assert_int_equal(polling_longest_period(&schedule, START, START + 2 * SECOND), 250 * MILLISECOND);
 }
 
 int main(void)

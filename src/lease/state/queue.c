@@ -8,6 +8,7 @@
 #include "lease/state/readings.h"
 #include "lease/state/slots.h"
 #include "lease/state/use.h"
+#include "policy/polling.h"
 
 /* From the grant of a sweep's request to its next one, on a busy machine or from another node. */
 #define NEXT_REQUEST_TIME (200 * MILLISECOND)
@@ -182,7 +183,7 @@ static size_t place_of_scope(const struct ledger_header *header, uint32_t scope)
 
 bool queue_is_overdue(const struct ledger_header *header, uint32_t scope)
 {
-	return schedule_is_overdue(header->scheduled_at[place_of_scope(header, scope)], clock_now());
+	return polling_is_overdue(header->scheduled_at[place_of_scope(header, scope)], clock_now());
 }
 
 static bool has_stale_device(const struct schedule *schedule, const struct ledger *ledger, int slot)
@@ -219,11 +220,11 @@ void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t
 {
 	nanos *scheduled_at = &ledger->header.scheduled_at[place_of_scope(&ledger->header, scope)];
 	nanos now = clock_now();
-	nanos longest = schedule_longest_period(schedule, *scheduled_at, now);
+	nanos longest = polling_longest_period(schedule, *scheduled_at, now);
 
 	FOR_EACH_WAITER (each, schedule) {
 		struct lease_record *record = &ledger->leases[each->slot];
-		nanos period = schedule_earlier_look(each, longest, now);
+		nanos period = polling_earlier_look(each, longest, now);
 
 		if (period == FOREVER || each->slot == own_slot)
 			continue;

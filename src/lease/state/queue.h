@@ -25,7 +25,7 @@ bool queue_schedule(struct schedule *schedule, struct ledger *ledger, uint32_t s
 void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t scope, int own_slot);
 /* Both of the above, for a process that is not waiting itself. */
 void queue_wake_all(struct ledger *ledger, uint32_t scope);
-/* See schedule_is_overdue. */
+/* See polling_is_overdue. */
 bool queue_is_overdue(const struct ledger_header *header, uint32_t scope);
 
 bool queue_has_waiters(const struct ledger *ledger, uint32_t scope);
