@@ -1,6 +1,7 @@
 /* allot drain, and allot undrain */
 #include "base/escape.h"
 #include "cli/commands.h"
+#include "policy/device_list.h"
 
 static int open_and_find(struct bitset *named, struct context *context, const struct settings *settings,
 			 struct error *error)
@@ -10,7 +11,7 @@ static int open_and_find(struct bitset *named, struct context *context, const st
 		return -1;
 	say_if_simulated(context, NULL);
 	for (char **list = settings->operands; *list; list++)
-		if (devices_find_listed(named, *list, &context->inventory, error) < 0)
+		if (device_list_parse(named, *list, &context->inventory, error) < 0)
 			return -1;
 	return 0;
 }

@@ -3,11 +3,9 @@
 
 #include "base/keys.h"
 #include "policy/packing.h"
+#include "policy/share.h"
 #include "vendor/cuda/need.h"
 #include "vendor/vendors.h"
-
-/* Shares are integers, so that no order of adding them can overbook. This is all of one device. */
-#define WHOLE UINT64_C(1000000000)
 
 /* Where a share goes, among the cards that have room for it. */
 enum packing {
@@ -62,16 +60,6 @@ static inline bool request_is_for_slice(const struct request *request)
 
 /* Why `-m auto` takes all of the device; or NULL. */
 const char *device_packing_obstacle(const struct device *device);
-/* The device's memory less the driver's reserve, or UNKNOWN. Every share is a part of this. */
-uint64_t device_bookable_memory(const struct device *device);
-/* What some memory is of a device's total. More than WHOLE if it is too much, or the total unknown. */
-uint64_t share_of_memory(uint64_t memory, uint64_t total);
-uint64_t memory_of_share(uint64_t share, uint64_t total);
-
-static inline uint64_t share_needed(uint64_t share, uint64_t memory, uint64_t total)
-{
-	return memory ? share_of_memory(memory, total) : share;
-}
 
 /* The set of all usable devices. Sets of devices hold their indices. */
 struct bitset usable_devices(const struct inventory *inventory);
@@ -85,9 +73,6 @@ int request_filter(const struct request *request, const struct inventory *invent
  * when a card is lost.
  */
 int request_pin_devices(struct request *request, const struct inventory *inventory, struct error *error);
-/* The inventory positions of the devices that a list names. An unusable one can be named by its id. */
-int devices_find_listed(struct bitset *named, const char *list, const struct inventory *inventory,
-			struct error *error);
 /* Adds the devices of a list for --exclude to `excluded`. The list may be NULL. */
 int request_exclude(struct request *request, const char *list, const struct inventory *inventory,
 		    struct error *error);
@@ -106,5 +91,3 @@ int request_resolve(const struct request *request, const struct inventory *inven
 
 /* The options of its filter, each after a space. */
 void request_describe_limits(struct text *out, const struct request *request);
-/* "2 GPUs", "0.25 of a GPU", "20.0 GiB on each of 2 GPUs". */
-void describe_amount(struct text *out, unsigned count, uint64_t share, uint64_t memory);
