@@ -1,6 +1,8 @@
 /*
  * Prints the journal of a sweep in which every line on stdin has succeeded. Really running a million is slow.
  */
+#include <stdio.h>
+
 #include "job/journal.h"
 
 int main(void)

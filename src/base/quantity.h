@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 
+#define MILLION 1000000
+
 /* Reads "2" or "0.25" as millionths, and moves the cursor past it. Further decimals are dropped. */
 bool scan_millionths(const char **cursor, uint64_t *millionths);
 

@@ -1,6 +1,7 @@
 /* allot submit */
 #include "cli/commands.h"
 #include "job/exec.h"
+#include "job/spec_encoding.h"
 #include "job/submit/again.h"
 #include "job/submit/submitted.h"
 #include "job/submit/survival.h"

@@ -9,6 +9,7 @@
 #include "job/attempt.h"
 #include "job/exec.h"
 #include "job/shell.h"
+#include "job/spec_encoding.h"
 #include "job/threads.h"
 #include "lease/monitor.h"
 

@@ -20,14 +20,14 @@
  */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/names.h"
 #include "device/inventory.h"
 #include "job/status.h"
 #include "job/use.h"
 
 #define JOURNAL_NAME "journal.tsv"
+#define JOURNAL_MAGIC "#allot-journal\t"
+#define JOURNAL_VERSION "1"
 /* A resume gives new numbers to lines that were edited, so numbers can run past the count of tasks. */
 #define HIGHEST_TASK_NUMBER 40000000
 
@@ -42,6 +42,13 @@ struct attempt {
 	struct job_use use; /* its peak, booking, load and shortage, and whether it runs again */
 	const char *command;
 };
+
+/* The words of a #use line, by their enums. */
+extern const char *const journal_booking_words[BOOKING_AUTO + 1];
+extern const char *const journal_shortage_words[SHORTAGE_ENFORCED + 1];
+
+/* The `check` field of an attempt's line, from the text before that field and the escaped command. */
+uint32_t journal_checksum(const char *before, size_t length, const char *command, size_t command_length);
 
 /* This machine's name, for an attempt that runs here. */
 const char *journal_host(void);
@@ -63,54 +70,3 @@ void journal_add_node(struct text *out, const char *name);
 void journal_add_stop(struct text *out, const char *reason);
 void journal_add_device(struct text *out, const char *id, size_t index, const char *name);
 void journal_add_attempt(struct text *out, const struct attempt *attempt);
-
-enum entry_kind {
-	ENTRY_ATTEMPT,
-	ENTRY_SWEEP,
-	ENTRY_SIMULATED,
-	ENTRY_NODE,
-	ENTRY_DEVICE,
-	ENTRY_STOP,
-	ENTRY_CLOCK,
-	ENTRY_COLUMNS,
-	ENTRY_TASK,
-};
-
-/* Its strings last until the next entry is read. */
-struct entry {
-	enum entry_kind kind;
-	struct attempt attempt;
-	struct {
-		nanos start;
-		uint64_t unstarted; /* or UNKNOWN */
-		const char *resume_command;
-	} sweep;
-	nanos clock_offset; /* or 0 if it is another machine's */
-	char *fields;       /* of columns or a task, for journal_take_field */
-	const char *node;
-	const char *stop_reason;
-	struct {
-		const char *id;
-		const char *index;
-		const char *name;
-	} device;
-};
-
-struct journal_reader {
-	FILE *file;
-	char *source;
-	char *line;
-	size_t capacity;
-	bool skips_times; /* of attempts, which cost a tenth of a resume's start and mean nothing to it */
-	struct attempt measured; /* from the latest #use line */
-};
-
-#define SCOPED_JOURNAL SCOPED(journal_close) struct journal_reader
-
-/* Refuses what is no journal, and a version that it does not know. An empty file is an empty journal. */
-int journal_open(struct journal_reader *reader, const char *folder, struct error *error);
-/* Skips damaged lines. After false, it can be called again for what has been appended since. */
-bool journal_next(struct journal_reader *reader, struct entry *entry);
-/* Cuts off the first of the fields. NULL when none is left. */
-char *journal_take_field(char **fields);
-void journal_close(struct journal_reader *reader);

@@ -7,7 +7,7 @@
 #include <sys/statvfs.h>
 
 #include "base/paths.h"
-#include "job/journal.h"
+#include "job/journal_reader.h"
 
 #define DEFAULT_PARENT "allot-logs"
 #define ELSEWHERE "name another folder with --log, or use --no-log"

@@ -1,6 +1,6 @@
 /*
  * A job spec: all that is asked for one job. The command line, #allot lines and the library fill it from the
- * one table of options here, and it travels to a keeper in the words of that table.
+ * one table of options here, and it travels to a keeper in the words of that table (spec_encoding.h).
  */
 #pragma once
 
@@ -51,6 +51,8 @@ enum spec_place {
 };
 
 extern const struct option job_options[];
+/* The values of --ids, by enum id_style. */
+extern const char *const id_styles[];
 
 struct job_spec job_spec_default(void);
 void job_spec_free(struct job_spec *spec);
@@ -70,8 +72,3 @@ int job_spec_refine(struct job_spec *spec, char **words, const struct option *ot
 
 /* Gives the spec the site's limits of time where it has none, and refuses longer ones. */
 int job_spec_apply_rules(struct job_spec *spec, const struct rules *rules, struct error *error);
-
-/* Adds "NAME=VALUE" for each option, an empty word, and the arguments. Each word ends with a NUL. */
-void job_spec_encode(struct text *out, const struct job_spec *spec);
-/* The spec points into the bytes. */
-int job_spec_decode(struct job_spec *spec, const char *bytes, size_t size, struct error *error);

@@ -1,6 +1,7 @@
 #include "sweep/perform.h"
 
 #include "base/log.h"
+#include "job/spec_encoding.h"
 
 #define MOST_LINES_REMEMBERED 100
 

@@ -1,6 +1,7 @@
 #include "sweep/summary.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/escape.h"
 #include "job/logs.h"

@@ -1,4 +1,4 @@
-#include "job/journal.h"
+#include "job/journal_reader.h"
 
 #include "unit.h"
 

@@ -2,6 +2,7 @@
 #include "base/words.h"
 #include "job/spec.h"
 
+#include "job/spec_encoding.h"
 #include "unit.h"
 
 static void assert_same_text(const char *a, const char *b)
