@@ -20,3 +20,8 @@ struct look {
 
 /* It asks no driver, since the ledger is locked meanwhile. It sets `wants_reading` instead. */
 enum lease_progress look_once(struct look *look, struct error *error);
+
+/* During the update: works out the lease's candidates, posts its readings, and puts its record. */
+int look_join(struct look *look, struct error *error);
+/* Looks for locks on the device that no record explains, so that the queue can allow for them. */
+void look_check_foreign_share(const struct look *look, const struct device *device);
