@@ -8,6 +8,7 @@
 #include "sweep/cluster/slurm.h"
 #include "sweep/input/combinations.h"
 #include "sweep/input/syntax.h"
+#include "sweep/nodes.h"
 #include "sweep/sweep.h"
 
 /* GNU parallel's --halt takes a value, which here would become the command. */
@@ -212,7 +213,7 @@ int command_map(const struct settings *settings)
 	    (options.detachment && detach_begin(&detachment, &error) < 0) ||
 	    open_for_sweep(&context, settings, &error) < 0 ||
 	    (options.replacing && resume_replaced(&options, &replaced, &context, &error) < 0) ||
-	    sweep_find_nodes(&sweep, &error) < 0)
+	    nodes_find(&sweep, &error) < 0)
 		return report_error(&error);
 	if (sweep_prepare(&sweep, &error) < 0) {
 		if (settings->slurm)

@@ -5,7 +5,5 @@
 
 /* Moves one task from the intake to the dispatcher. */
 enum next loop_take_task(struct sweep *sweep, struct error *error);
-/* Waits until the agents have answered, hearing everything else as usual meanwhile. */
-int loop_await_agents(struct sweep *sweep, struct error *error);
 /* Returns when no task is left, or the sweep has been stopped and its tasks have ended. */
 int loop_run(struct sweep *sweep, struct error *error);

@@ -1,14 +1,11 @@
 /* A sweep from its options to its summary. */
 #include "sweep/sweep.h"
 
-#include "base/affinity.h"
-#include "base/log.h"
 #include "base/user.h"
-#include "base/words.h"
-#include "sweep/cluster/agent.h"
 #include "sweep/input/combinations.h"
 #include "sweep/input/list.h"
 #include "sweep/loop.h"
+#include "sweep/nodes.h"
 #include "sweep/perform.h"
 
 struct sweep sweep_new(const struct sweep_options *options, struct context *context)
@@ -36,98 +33,6 @@ struct sweep sweep_new(const struct sweep_options *options, struct context *cont
 	};
 }
 
-static int stay_here(struct sweep *sweep, struct error *error)
-{
-	const struct inventory *inventory = &sweep->context->inventory;
-	struct node *node = dispatcher_add_node(&sweep->dispatcher, "");
-	struct bitset cpus = affinity_of(0);
-
-	if (!node)
-		return fail_memory(error);
-	node->cpus = MAX(bitset_count(&cpus), 1);
-	for (size_t i = 0; i < inventory->usable; i++) {
-		struct device_summary device = device_summarise(&inventory->devices[i]);
-
-		if (dispatcher_add_device(&sweep->dispatcher, node, &device) < 0)
-			return fail_memory(error);
-	}
-	return 0;
-}
-
-/* An agent gets the sweep's own options, but not a command and its values, which may be many. */
-static int start_agents(struct sweep *sweep, struct error *error)
-{
-	const struct sweep_options *options = sweep->options;
-	SCOPED_MEMORY char *program = realpath("/proc/self/exe", NULL);
-	SCOPED_TEXT words = { 0 };
-
-	if (!program)
-		return fail_errno(error, NULL, "cannot find the allot executable");
-	words_add(&words, program);
-	words_add(&words, AGENT_FLAG);
-	for (char **word = options->invocation + 1; *word && word != options->operands; word++)
-		words_add(&words,
-			  equal(*word, ":") ? ": " : *word); /* to srun, a lone colon starts another step */
-
-	SCOPED_MEMORY char **command = words_as_arguments(&words);
-
-	return command ? cluster_start(&sweep->cluster, command, !options->no_log, error)
-		       : fail_memory(error);
-}
-
-static int add_remote_devices(struct sweep *sweep, struct error *error)
-{
-	struct dispatcher *dispatcher = &sweep->dispatcher;
-	struct agent_link *agents = sweep->cluster.agents;
-	size_t total = 0;
-
-	for (size_t n = 0; n < dispatcher->node_count; n++)
-		total += agents[n].device_count;
-	if (total > MAX_DEVICES)
-		return fail(error, ERROR_IMPOSSIBLE, "split the sweep over several jobs",
-			    "the allocation has %zu devices, and a sweep takes at most %d", total,
-			    MAX_DEVICES);
-	for (size_t n = 0; n < dispatcher->node_count; n++) {
-		struct node *node = &dispatcher->nodes[n];
-
-		node->cpus = agents[n].cpus;
-		agents[n].first_device = dispatcher->device_count;
-		for (size_t i = 0; i < agents[n].device_count; i++)
-			if (dispatcher_add_device(dispatcher, node, &agents[n].devices[i]) < 0)
-				return fail_memory(error);
-		if (total > 0 && node->device_count == 0 && !node->is_lost)
-			log_message("%s has no GPU that this job can use", node->name);
-	}
-	return 0;
-}
-
-int sweep_find_nodes(struct sweep *sweep, struct error *error)
-{
-	if (!sweep->options->slurm)
-		return stay_here(sweep, error);
-	if (start_agents(sweep, error) < 0)
-		return -1;
-	for (size_t n = 0; n < sweep->cluster.count; n++)
-		if (!dispatcher_add_node(&sweep->dispatcher, sweep->cluster.agents[n].node))
-			return fail_memory(error);
-	return loop_await_agents(sweep, error) ?: add_remote_devices(sweep, error);
-}
-
-static int match_on_nodes(struct sweep *sweep, struct task_group *group, struct error *error)
-{
-	const struct cluster_answer *answer = cluster_ask(&sweep->cluster, &group->words, error);
-
-	if (!answer || loop_await_agents(sweep, error) < 0)
-		return -1;
-	if (!answer->can_be_met) {
-		*error = answer->refusal;
-		return -1;
-	}
-	group->candidates = group->first_candidates = answer->candidates;
-	group->count = answer->count;
-	return 0;
-}
-
 /* This process never reads the machine again, so an index in --device means what it did at the start. */
 static struct task_group *read_group(void *data, const struct text *words, struct error *error)
 {
@@ -138,7 +43,7 @@ static struct task_group *read_group(void *data, const struct text *words, struc
 	/* A list can be tried out where there is no device. */
 	if (!group || (!options->slurm && options->dry_run && sweep->context->inventory.usable == 0))
 		return MOVE(group);
-	if ((options->slurm ? match_on_nodes(sweep, group, error)
+	if ((options->slurm ? nodes_match(sweep, group, error)
 			    : group_match(group, &options->defaults, sweep->context, error)) < 0)
 		return NULL;
 	return MOVE(group);
@@ -249,6 +154,20 @@ int sweep_run(struct sweep *sweep, struct error *error)
 		perform_failure(sweep, &unsaved);
 	perform_actions(sweep);
 	return result;
+}
+
+void sweep_give_up_node(struct sweep *sweep, size_t n)
+{
+	if (sweep->dispatcher.nodes[n].is_lost)
+		return;
+	cluster_give_up(&sweep->cluster, n);
+	dispatcher_lose_node(&sweep->dispatcher, &sweep->dispatcher.nodes[n]);
+}
+
+void sweep_stop(struct sweep *sweep, const char *reason)
+{
+	COPY(sweep->summary.stop_reason, reason);
+	dispatcher_stop(&sweep->dispatcher, PHASE_DRAINING);
 }
 
 void sweep_free(struct sweep *sweep)

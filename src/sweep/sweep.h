@@ -37,10 +37,12 @@ struct sweep {
 #define SCOPED_SWEEP SCOPED(sweep_free) struct sweep
 
 struct sweep sweep_new(const struct sweep_options *options, struct context *context);
-/* Makes this machine the one node; or with --slurm, starts an agent on each node of the allocation. */
-int sweep_find_nodes(struct sweep *sweep, struct error *error);
 /* Opens the tasks' source, recalls an earlier sweep of them, and checks them. */
 int sweep_prepare(struct sweep *sweep, struct error *error);
 /* Runs the tasks and fills in the summary. */
 int sweep_run(struct sweep *sweep, struct error *error);
+/* Starts no more tasks, and keeps the reason for the summary. */
+void sweep_stop(struct sweep *sweep, const char *reason);
+/* Goes on without that node of the allocation. */
+void sweep_give_up_node(struct sweep *sweep, size_t n);
 void sweep_free(struct sweep *sweep);
