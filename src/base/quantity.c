@@ -6,7 +6,6 @@
 
 #include "base/scan.h"
 
-#define MILLION 1000000
 #define LONGEST_DURATION (36500 * DAY)
 #define LARGEST_SIZE (UINT64_C(1) << 60)
 

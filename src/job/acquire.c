@@ -65,7 +65,7 @@ static enum acquired sleep_until_due(struct keeper *keeper, nanos deadline)
 	return result;
 }
 
-static bool has_other_business(const void *data)
+static bool is_interrupted(const void *data)
 {
 	const struct keeper *keeper = data;
 
@@ -140,7 +140,7 @@ enum acquired keeper_acquire(struct keeper *keeper, struct error *error)
 				  error);
 	if (!keeper->lease)
 		return ACQUIRE_FAILED;
-	lease_set_interruption(keeper->lease, has_other_business, keeper);
+	lease_set_interruption(keeper->lease, is_interrupted, keeper);
 	lease_set_name(keeper->lease, spec->name);
 	lease_set_duration(keeper->lease, spec->timeout == FOREVER ? 0 : spec->timeout + spec->grace);
 	for (; result == ACQUIRED; result = sleep_until_due(keeper, keeper->give_up_at)) {

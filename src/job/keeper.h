@@ -84,7 +84,7 @@ struct keeper {
 	unsigned interrupts;
 	nanos refresh_at;
 	nanos enforce_at; /* it looks for itself no sooner than this */
-	bool told_of_blindness;
+	bool warned_unmeasured;
 	nanos active_at;             /* when it last saw that the job was not idle */
 	nanos warned_of_idleness_at; /* or 0 */
 	struct leftovers leftovers;

@@ -75,7 +75,7 @@ static void stop_with_job(const struct keeper *keeper, int signal)
 }
 
 /* False when there is nothing more to wait for. */
-static bool hear_keeper(struct launcher *launcher, nanos *deadline)
+static bool receive_from_keeper(struct launcher *launcher, nanos *deadline)
 {
 	struct keeper *keeper = &launcher->keeper;
 	struct event_message message;
@@ -114,7 +114,7 @@ static void follow_job(struct launcher *launcher)
 							       .signal = (int)keeper->signal.ssi_signo });
 			break;
 		case CHANGE_CLIENT:
-			if (!hear_keeper(launcher, &deadline))
+			if (!receive_from_keeper(launcher, &deadline))
 				return;
 			break;
 		case CHANGE_STOPPED:
@@ -187,8 +187,8 @@ static int start_and_follow(struct launcher *launcher, struct error *error)
 }
 
 /* `allot run` cannot retry a job, so it is packed only by an estimate from this very command. */
-static struct estimate recall(struct profile_file *file, const struct job_spec *spec,
-			      const struct machine *machine)
+static struct estimate load_estimate(struct profile_file *file, const struct job_spec *spec,
+				     const struct machine *machine)
 {
 	struct estimate estimate = profile_file_estimate(file, spec, machine);
 
@@ -201,7 +201,7 @@ static bool puts_guess_in_doubt(const struct job_use *use)
 }
 
 /* A run that did not succeed may have ended before its peak, so it can only raise what is known. */
-static void remember(struct profile_file *file, const struct job_spec *spec, const struct job *job)
+static void save_profile(struct profile_file *file, const struct job_spec *spec, const struct job *job)
 {
 	const struct estimate *estimate = &spec->request.estimate;
 	struct observation run = { profile_file_keys(file, spec).command, job->use.peak, job->use.load };
@@ -261,7 +261,7 @@ int launcher_run(struct context *context, struct job_spec *spec, const struct in
 
 	monitor_enable(context);
 	if (spec->request.is_auto)
-		spec->request.estimate = recall(&profiles, spec, &context->machine);
+		spec->request.estimate = load_estimate(&profiles, spec, &context->machine);
 
 	enum acquired acquired = keeper_acquire(keeper, error);
 
@@ -270,7 +270,7 @@ int launcher_run(struct context *context, struct job_spec *spec, const struct in
 		lease_free(keeper->lease);
 		monitor_stop(context);
 		if (spec->request.is_auto)
-			remember(&profiles, spec, keeper->job);
+			save_profile(&profiles, spec, keeper->job);
 		return end_like_job(keeper->job, spec);
 	}
 	keeper_release(keeper);

@@ -4,7 +4,7 @@
 #include "job/oom.h"
 
 /* Memory that no process is listed for may be an earlier job's, which is freed within this. */
-#define BLINDNESS_WORTH_TELLING (10 * SECOND)
+#define UNMEASURED_WARNING_TIME (10 * SECOND)
 #define ENFORCEMENT_PAUSE (2 * SECOND)
 
 static enum booking_kind booking_kind_of(const struct request *request)
@@ -46,7 +46,7 @@ static void note_usage(struct keeper *keeper, const struct usage *usage)
 	use->booked = lease_booked_memory(keeper->lease, usage);
 	use->load = usage->peak > 0 ? MIN(usage->load, 100) : use->load;
 	use->booking_kind = booking_kind_of(&keeper->spec->request);
-	use->was_blind |= usage->latest.memory == UNKNOWN;
+	use->was_unmeasured |= usage->latest.memory == UNKNOWN;
 	use->is_settled = usage->is_settled;
 	use->was_over_booking |= usage->latest.is_over_booking && use->booking_kind == BOOKING_SHARE;
 }
@@ -86,10 +86,10 @@ static void enforce(struct keeper *keeper)
 	}
 }
 
-static bool is_blind(const struct usage *usage)
+static bool is_unmeasured(const struct usage *usage)
 {
 	return usage->peak == 0 && usage->latest.memory == UNKNOWN &&
-	       usage->started_at < clock_now() - BLINDNESS_WORTH_TELLING;
+	       usage->started_at < clock_now() - UNMEASURED_WARNING_TIME;
 }
 
 bool keeper_measure(struct keeper *keeper)
@@ -100,9 +100,9 @@ bool keeper_measure(struct keeper *keeper)
 
 	note_usage(keeper, &usage);
 	keeper_check_idleness(keeper, &usage);
-	if (!keeper->told_of_blindness && is_blind(&usage)) {
-		keeper->told_of_blindness = true;
-		tell_of_obstacle(keeper->spec, BLINDNESS);
+	if (!keeper->warned_unmeasured && is_unmeasured(&usage)) {
+		keeper->warned_unmeasured = true;
+		tell_of_obstacle(keeper->spec, NO_USE_BY_PROCESS);
 	}
 
 	bool is_newly_over = use->was_over_booking && !before.was_over_booking && !is_enforced(keeper->spec);
@@ -119,7 +119,7 @@ bool keeper_measure(struct keeper *keeper)
 		keeper->hooks->use_changed(keeper);
 	else if ((is_newly_over || is_rebooked) && keeper->task)
 		event_send(keeper->client, (struct event){ EVENT_USE, .use = *use }, NULL, 0);
-	return request_is_packed(&keeper->spec->request) && !use->is_settled && !keeper->told_of_blindness;
+	return request_is_packed(&keeper->spec->request) && !use->is_settled && !keeper->warned_unmeasured;
 }
 
 /* If allot ended the job, an out-of-memory message in its output may be one that it recovered from. */
@@ -141,17 +141,17 @@ static bool was_told_to_end(const struct job *job)
 	       (WTERMSIG(job->status) == SIGINT || WTERMSIG(job->status) == SIGTERM);
 }
 
-static void note_company(struct keeper *keeper)
+static void note_neighbours(struct keeper *keeper)
 {
 	struct job_use *use = &keeper->job->use;
 
 	/* The neighbour that took the memory may have done so since the last reading. */
 	lease_usage_now(keeper->lease);
 
-	struct company company = lease_company(keeper->lease);
+	struct neighbours neighbours = lease_neighbours(keeper->lease);
 
-	use->had_company = company.was_there;
-	use->was_crowded_out = company.overran;
+	use->had_neighbours = neighbours.was_there;
+	use->was_crowded_out = neighbours.overran;
 }
 
 void keeper_measure_end(struct keeper *keeper, const char *output)
@@ -170,13 +170,13 @@ void keeper_measure_end(struct keeper *keeper, const char *output)
 	/* TensorFlow and vLLM fill a card by design, so a full one means something only beside other jobs. */
 	if (oom_is_reported_in(output))
 		use->shortage = SHORTAGE_REPORTED;
-	else if (usage.had_company &&
+	else if (usage.had_neighbours &&
 		 packing_was_short_of_memory(&usage, lease_device_memory(keeper->lease), *output || !is_auto))
 		use->shortage = SHORTAGE_LIKELY;
 	if (!request_is_packed(&keeper->spec->request))
 		return;
 	if (use->shortage)
-		note_company(keeper);
+		note_neighbours(keeper);
 	else if (may_have_unseen_output(keeper, output) && !was_told_to_end(keeper->job))
-		use->failed_unseen = lease_company(keeper->lease).was_there;
+		use->failed_unseen = lease_neighbours(keeper->lease).was_there;
 }

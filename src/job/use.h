@@ -29,9 +29,9 @@ struct job_use {
 	uint8_t shortage;
 	bool is_settled;
 	bool was_over_booking;
-	bool was_blind; /* in some sample, memory was in use that could not be traced to a process */
+	bool was_unmeasured; /* in some sample, memory was in use that could not be traced to a process */
 	/* With a shortage. */
-	bool had_company;
+	bool had_neighbours;
 	bool was_crowded_out; /* by a neighbour that outgrew its booking */
 	/* It failed beside others under a guess, and what it said of the cause is not known. */
 	bool failed_unseen;
@@ -41,13 +41,13 @@ struct job_use {
 /* Whether a wrong guess of allot's may be what made the job fail. */
 static inline bool use_blames_guess(const struct job_use *use)
 {
-	return use->booking_kind == BOOKING_AUTO && use->shortage != SHORTAGE_NONE && use->had_company;
+	return use->booking_kind == BOOKING_AUTO && use->shortage != SHORTAGE_NONE && use->had_neighbours;
 }
 
 /* ", out of GPU memory at a peak of 5.0 GiB", or nothing. */
 void use_describe_shortage(struct text *out, enum shortage shortage, const struct job_use *use);
 
-#define BLINDNESS "the driver does not say which process uses how much"
+#define NO_USE_BY_PROCESS "the driver does not say which process uses how much"
 
 /* What becomes of `-m auto`, or else of `--enforce`, where use cannot be measured. */
 static inline const char *use_loss_unmeasured(bool is_auto)

@@ -89,7 +89,7 @@ int cards_record_made(const struct context *context, const struct mig_card *card
 	return marks_write(context->ledger, card, NULL, error);
 }
 
-static bool has_passing_trouble(const struct known_cards *known)
+static bool has_transient_failure(const struct known_cards *known)
 {
 	for (size_t i = 0; i < known->list.count; i++)
 		if (!mig_layout_is_known(&known->list.items[i]) && !known->list.items[i].is_denied)
@@ -110,7 +110,7 @@ static void read_once(struct known_cards *known, const struct context *context)
 void cards_refresh(struct context *context)
 {
 	read_once(&context->cards, context);
-	if (has_passing_trouble(&context->cards))
+	if (has_transient_failure(&context->cards))
 		read_once(&context->cards, context);
 }
 

@@ -209,7 +209,7 @@ void lease_release(struct lease *lease)
 	drop_own_record(lease, ledger);
 	/* The next job needs a new reading, which can be under way while its waiter wakes. */
 	if (has_used_memory)
-		monitor_nudge(lease->context);
+		monitor_request_reading(lease->context);
 	ledger_drop_dead(ledger, CHECK_QUICKLY);
 	queue_wake_all(ledger, parent && ledger_find_lease(ledger, parent) ? parent : 0);
 	ledger_end(ledger, &error);

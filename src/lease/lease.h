@@ -128,9 +128,9 @@ struct usage lease_last_usage(const struct lease *lease);
 uint64_t lease_booked_memory(const struct lease *lease, const struct usage *usage);
 uint64_t lease_device_memory(const struct lease *lease);
 
-struct company {
+struct neighbours {
 	bool was_there; /* another lease has shared one of its devices */
 	bool overran;   /* and one that is there now has just outgrown what was guessed for it */
 };
 
-struct company lease_company(struct lease *lease);
+struct neighbours lease_neighbours(struct lease *lease);

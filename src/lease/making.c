@@ -11,7 +11,7 @@
 #define MOST_FAILURES 3
 /* For others who are making slices on the same card. After this the request goes back to the queue. */
 #define LAYOUT_PATIENCE (5 * SECOND)
-#define LONGEST_NAP (20 * MILLISECOND)
+#define LONGEST_DELAY (20 * MILLISECOND)
 
 enum outcome {
 	OUTCOME_FAILED = -1,
@@ -67,11 +67,11 @@ static bool lock_layout(struct lease *lease, const struct mig_card *card)
 
 	if (ledger_booked(ledger, ledger_index_of(ledger, &layout)) > 0)
 		return false;
-	for (nanos nap = MILLISECOND; !lock_part(lease, card, MIG_LAYOUT_PARTITION);
-	     nap = MIN(2 * nap, LONGEST_NAP)) {
+	for (nanos delay = MILLISECOND; !lock_part(lease, card, MIG_LAYOUT_PARTITION);
+	     delay = MIN(2 * delay, LONGEST_DELAY)) {
 		if (clock_now() >= deadline)
 			return false;
-		clock_sleep(nap);
+		clock_sleep(delay);
 	}
 	return lease_take_sysfs_lock(lease, &layout, false);
 }

@@ -21,7 +21,7 @@ struct usage lease_usage(struct lease *lease)
 		return usage;
 	monitor_continue(lease->context);
 	/* The monitor has yet to hear of a new job, which it then samples more often. */
-	if (lease->was_announced || !monitor_nudge(lease->context))
+	if (lease->was_announced || !monitor_request_reading(lease->context))
 		monitor_start(lease->context);
 	lease->was_announced = true;
 	return usage;
@@ -53,10 +53,11 @@ uint64_t lease_booked_memory(const struct lease *lease, const struct usage *usag
 	return request->memory ?: memory == UNKNOWN ? UNKNOWN : memory_of_share(request->share, memory);
 }
 
-struct company lease_company(struct lease *lease)
+struct neighbours lease_neighbours(struct lease *lease)
 {
 	struct ledger *ledger = lease->context->ledger;
-	struct company company = { .was_there = lease->joined_others || lease_last_usage(lease).had_company };
+	struct neighbours neighbours = { .was_there = lease->joined_others ||
+						      lease_last_usage(lease).had_neighbours };
 
 	ledger_read(ledger, &(struct error){ 0 });
 	FOR_EACH_LEASE (other, ledger) {
@@ -65,8 +66,8 @@ struct company lease_company(struct lease *lease)
 
 		nanos overran_at = usage_of(ledger, other).overran_at;
 
-		company.was_there = true;
-		company.overran |= overran_at > 0 && overran_at > clock_now() - RECENT_OVERRUN;
+		neighbours.was_there = true;
+		neighbours.overran |= overran_at > 0 && overran_at > clock_now() - RECENT_OVERRUN;
 	}
-	return company;
+	return neighbours;
 }

@@ -62,7 +62,7 @@ static int connect_to(uint64_t name)
 	return connect(fd, (struct sockaddr *)&address.socket, address.size) == 0 ? move_fd(&fd) : -1;
 }
 
-bool monitor_nudge(struct context *context)
+bool monitor_request_reading(struct context *context)
 {
 	SCOPED_FD connection = context->monitor.spawn ? connect_to(own_name(context)) : -1;
 
@@ -84,12 +84,13 @@ void monitor_stop(struct context *context)
 	if (pid == 0)
 		return;
 	kill(pid, SIGTERM);
-	for (nanos nap = 100 * MICROSECOND; waitpid(pid, NULL, WNOHANG | __WCLONE) == 0; nap += nap / 4) {
+	for (nanos delay = 100 * MICROSECOND; waitpid(pid, NULL, WNOHANG | __WCLONE) == 0;
+	     delay += delay / 4) {
 		if (clock_now() >= deadline)
 			kill(pid, SIGKILL);
 		if (clock_now() >= deadline + EXIT_PATIENCE)
 			return;
-		clock_sleep(nap);
+		clock_sleep(delay);
 	}
 }
 

@@ -14,7 +14,7 @@
 void monitor_enable(struct context *context);
 
 /* Asks for a reading without waiting for it. A monitor is not started for this. False if there is none. */
-bool monitor_nudge(struct context *context);
+bool monitor_request_reading(struct context *context);
 /* Starts a monitor, unless there is one or none could measure anything here. False if none was started. */
 bool monitor_start(struct context *context);
 /* Has a monitor make a reading, and starts one if need be. False if none did so in good time. */

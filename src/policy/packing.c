@@ -4,7 +4,7 @@
 
 #define MOST_STARTING 3
 #define FULL_LOAD 90
-#define MOST_TRIES_IN_COMPANY 3
+#define MOST_SHARED_TRIES 3
 /* More than any device has, and far from overflowing. */
 #define LARGEST_PEAK (UINT64_C(1) << 56)
 
@@ -45,7 +45,7 @@ void packed_card_add(struct packed_card *card, const struct estimate *estimate, 
 	card->unused += less(booking, is_known ? usage->latest.memory : 0);
 	card->load += usage->is_settled ? usage->load : MAX(usage->load, estimate->load);
 	card->starting += packing_is_starting(estimate, usage);
-	card->is_blind |= usage->measured_at != 0 && !is_known;
+	card->is_unmeasured |= usage->measured_at != 0 && !is_known;
 	if (is_known && usage->measured_at > card->measured_at) {
 		card->measured_at = usage->measured_at;
 		card->free = usage->latest.card_free;
@@ -61,7 +61,7 @@ uint64_t packed_card_room(const struct packed_card *card)
 
 bool packed_card_takes_more(const struct packed_card *card)
 {
-	return card->measured_at > 0 && !card->is_blind && !card->host_is_full &&
+	return card->measured_at > 0 && !card->is_unmeasured && !card->host_is_full &&
 	       card->starting < MOST_STARTING && card->load < FULL_LOAD;
 }
 
@@ -76,7 +76,7 @@ struct estimate packing_raise(const struct estimate *estimate, uint64_t peak, un
 {
 	uint64_t before = MIN(MAX(peak, estimate->peak), LARGEST_PEAK);
 
-	if (times >= MOST_TRIES_IN_COMPANY || before == 0)
+	if (times >= MOST_SHARED_TRIES || before == 0)
 		return (struct estimate){ before, estimate->load, ESTIMATE_ALONE };
 	return (struct estimate){ before + (was_crowded_out ? before / 4 : before), estimate->load,
 				  ESTIMATE_FIRM };

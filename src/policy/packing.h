@@ -32,7 +32,7 @@ struct packed_card {
 	uint64_t unused; /* of what is booked */
 	uint64_t load;
 	unsigned starting;
-	bool is_blind; /* the use of one of the jobs cannot be measured */
+	bool is_unmeasured; /* the use of one of the jobs cannot be measured */
 	/* From the latest sample of any of them. */
 	nanos measured_at;
 	uint64_t free;

@@ -107,7 +107,7 @@ static bool must_displace(const struct queue_device *device, const struct queue_
  */
 static bool is_due_to(const struct queue_device *device, const struct queue_waiter *waiter)
 {
-	return waiter->packing_owner && device->richest >= waiter->user_holds + 2 * WHOLE;
+	return waiter->packing_owner && device->largest_holder >= waiter->user_holds + 2 * WHOLE;
 }
 
 /*
@@ -254,7 +254,7 @@ bool queue_needs(const struct queue_device *devices, const struct queue_waiter *
 }
 
 /* A turn is twice its round, plus one for a user who is being served already, and so goes last in it. */
-uint64_t queue_turn(struct standing standing)
+uint64_t queue_turn(struct turn_state standing)
 {
 	return 2 * (MAX(standing.round, standing.last_turn / 2) + 1) + standing.holding;
 }

@@ -30,9 +30,9 @@ struct queue_device {
 	uint64_t starting; /* of what is promised, the part for waiters that can start now */
 	nanos free_by;     /* when its leases, and then the waiters that count on it, will all have ended */
 	nanos needed_at; /* when the first waiter that counts on it can start; 0 if that may be any moment */
-	uint64_t yielding;    /* of what is booked, the part of preemptible jobs */
-	nanos yielding_since; /* when the oldest of those started, of those that are not leaving already */
-	uint64_t richest;     /* the most that any of its users holds in all */
+	uint64_t yielding;       /* of what is booked, the part of preemptible jobs */
+	nanos yielding_since;    /* when the oldest of those started, of those that are not leaving already */
+	uint64_t largest_holder; /* the most that any of its users holds in all */
 
 	/* Jobs of `-m auto` each count as a whole device above. Only their owner's next one sees further. */
 	struct {
@@ -139,7 +139,7 @@ bool queue_needs(const struct queue_device *devices, const struct queue_waiter *
  * in it. Users take turns in rounds. A waiter's turn never moves back, so only so many can ever get ahead of
  * it; equal turns go in order of arrival.
  */
-struct standing {
+struct turn_state {
 	uint64_t round;     /* the round being served */
 	uint64_t last_turn; /* the user's latest, among its waiters for the same devices; or 0 */
 	bool holding;       /* the user holds one of those devices now */
@@ -148,6 +148,6 @@ struct standing {
 /* For a waiter that is to hold up nobody. */
 #define LAST_TURN (UINT64_C(1) << 62)
 
-uint64_t queue_turn(struct standing standing);
+uint64_t queue_turn(struct turn_state standing);
 /* The round being served after a waiter with this turn took a device that another one wanted. */
 uint64_t queue_advance(uint64_t round, uint64_t turn);

@@ -118,7 +118,7 @@ int request_resolve(const struct request *request, const struct inventory *inven
 {
 	size_t total[VENDOR_NUMBERS] = { 0 };
 	size_t discrete[VENDOR_NUMBERS] = { 0 };
-	size_t richest = 0;
+	size_t best = 0;
 	size_t most = 0;
 
 	if (request_is_for_slice(request)) {
@@ -134,16 +134,16 @@ int request_resolve(const struct request *request, const struct inventory *inven
 	}
 	FOR_EACH_VENDOR_NUMBER (v) {
 		most = MAX(most, total[v]);
-		if ((COMPARE(discrete[v], discrete[richest]) ?: COMPARE(total[v], total[richest])) > 0)
-			richest = v;
+		if ((COMPARE(discrete[v], discrete[best]) ?: COMPARE(total[v], total[best])) > 0)
+			best = v;
 	}
-	*count = request->all ? MAX(total[richest], 1) : request->count;
+	*count = request->all ? MAX(total[best], 1) : request->count;
 	if (most < *count)
 		return refuse(request, inventory, bitset_count(candidates), most, error);
 	for (size_t i = 0; i < inventory->usable; i++) {
 		size_t vendor = vendor_number(inventory->devices[i].vendor);
 
-		if (*count == 0 || total[vendor] < *count || (request->all && vendor != richest))
+		if (*count == 0 || total[vendor] < *count || (request->all && vendor != best))
 			bitset_remove(candidates, i);
 	}
 	return resolve_groups(inventory, candidates, *count, error);

@@ -299,7 +299,7 @@ static void judge_waiter(struct pass *pass, struct user_standing *standing, stru
 		note_wanted(pass, request);
 }
 
-static void note_richest(struct pass *pass)
+static void note_largest_holders(struct pass *pass)
 {
 	const struct schedule *schedule = pass->schedule;
 
@@ -308,7 +308,7 @@ static void note_richest(struct pass *pass)
 
 		pass->any_yielding |= each->request.is_preemptible;
 		FOR_EACH_BIT (c, each->request.candidates)
-			schedule->devices[c].richest = MAX(schedule->devices[c].richest, holds);
+			schedule->devices[c].largest_holder = MAX(schedule->devices[c].largest_holder, holds);
 	}
 }
 
@@ -337,7 +337,7 @@ bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, 
 	if (!pass.copy || !pass.jobs || !pass.wanted || !schedule->idle_for ||
 	    !order_begin(&pass.order, schedule, accounts, now))
 		return false;
-	note_richest(&pass);
+	note_largest_holders(&pass);
 	if (!passing_begin(&pass.passing, schedule))
 		return false;
 	for (size_t c = 0; c < count; c++)

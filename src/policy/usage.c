@@ -58,7 +58,7 @@ void usage_add(struct usage *usage, const struct usage_sample *sample, nanos now
 		add_load(usage, sample->load, now);
 	if (sample->memory != UNKNOWN)
 		add_memory(usage, sample->memory, now);
-	usage->had_company |= sample->has_company;
+	usage->had_neighbours |= sample->has_neighbours;
 	if (sample->has_process)
 		usage->free_beside = sample->card_free;
 	usage->latest = *sample;

@@ -13,8 +13,8 @@ struct usage_sample {
 	uint64_t utilization; /* per cent */
 	uint64_t load;        /* the same; or where that is unknown, the job's equal part of the card's */
 	uint64_t card_free;
-	uint8_t has_process; /* the driver lists one of the job's */
-	uint8_t has_company; /* another job has a lease on one of its devices */
+	uint8_t has_process;    /* the driver lists one of the job's */
+	uint8_t has_neighbours; /* another job has a lease on one of its devices */
 	uint8_t is_over_booking;
 	uint8_t host_is_full;
 };
@@ -36,7 +36,7 @@ struct usage {
 	uint32_t load;        /* an average of the latest seconds */
 	uint8_t has_worked;   /* since `grew_at` */
 	uint8_t is_settled;
-	uint8_t had_company;
+	uint8_t had_neighbours;
 	nanos idle_in_all; /* or -1 if its utilization was never known */
 };
 

@@ -74,7 +74,7 @@ static void answer_for_keeper(struct sweep *sweep, struct node *node, size_t slo
 
 	error_format(&why, error);
 	event_make(&answer, kind, text_string(&why));
-	dispatcher_hear(&sweep->dispatcher, node, slot, &answer, clock_now());
+	dispatcher_handle_event(&sweep->dispatcher, node, slot, &answer, clock_now());
 }
 
 static void send_command(struct sweep *sweep, const struct action *action)

@@ -8,7 +8,8 @@ static void receive_from_keeper(struct sweep *sweep, size_t slot)
 	struct event_message message;
 
 	if (pool_receive(&sweep->pool, slot, &message))
-		dispatcher_hear(&sweep->dispatcher, sweep->dispatcher.nodes, slot, &message, clock_now());
+		dispatcher_handle_event(&sweep->dispatcher, sweep->dispatcher.nodes, slot, &message,
+					clock_now());
 	else
 		dispatcher_lose_keeper(&sweep->dispatcher, sweep->dispatcher.nodes, slot, clock_now());
 	perform_actions(sweep);
@@ -40,7 +41,7 @@ static bool handle_message(struct sweep *sweep, struct node *node, const struct 
 	else if (message->number < node->slot_count && message->size == 0)
 		dispatcher_lose_keeper(&sweep->dispatcher, node, message->number, clock_now());
 	else if (message->number < node->slot_count && event_parse(&event, message->body, message->size))
-		dispatcher_hear(&sweep->dispatcher, node, message->number, &event, clock_now());
+		dispatcher_handle_event(&sweep->dispatcher, node, message->number, &event, clock_now());
 	else
 		return false;
 	perform_actions(sweep);

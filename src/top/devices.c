@@ -18,12 +18,12 @@ enum part {
 };
 
 /* The characters differ, so the parts can be told apart without colours. */
-static const struct look {
+static const struct appearance {
 	const char *name;
 	const char *unicode;
 	const char *ascii;
 	enum style style;
-} looks[PART_COUNT] = {
+} appearances[PART_COUNT] = {
 	[PART_USED] = { "used", "▇", "#", STYLE_GOOD },
 	[PART_BOOKED] = { "booked", "░", "=", STYLE_COOL },
 	[PART_OUTSIDE] = { "outside", "▚", "x", STYLE_BAD },
@@ -79,8 +79,8 @@ static void add_part(struct text *out, const struct screen *screen, enum part pa
 {
 	SCOPED_TEXT cells = { 0 };
 
-	text_repeat(&cells, screen->unicode ? looks[part].unicode : looks[part].ascii, width);
-	screen_add_styled(screen, out, looks[part].style, text_string(&cells));
+	text_repeat(&cells, screen->unicode ? appearances[part].unicode : appearances[part].ascii, width);
+	screen_add_styled(screen, out, appearances[part].style, text_string(&cells));
 }
 
 static uint64_t used_by_leases(const struct machine_status *status, const struct device *device)
@@ -273,8 +273,8 @@ static void add_headings(struct text *out, const struct layout *layout)
 	add_cell(out, layout, STYLE_BOLD, "NAME", layout->name);
 	for (enum part part = 0; part < PART_FREE; part++) {
 		add_part(out, layout->screen, part, 1);
-		text_printf(out, "%s ", looks[part].name);
-		legend += strlen(looks[part].name) + 2;
+		text_printf(out, "%s ", appearances[part].name);
+		legend += strlen(appearances[part].name) + 2;
 	}
 	text_repeat(out, " ", layout->bar + FIGURES_WIDTH + 2 - legend);
 	add_cell(out, layout, STYLE_BOLD, "UTIL", strlen("100% ") + layout->trend);

@@ -30,18 +30,18 @@ static const struct listed_job *selected_job(struct top *top, const char *verb)
 			continue;
 		if (job_is_own(job) || user_id() == 0)
 			return job;
-		text_printf(&top->remark, LEASE_ID " belongs to %s; only they or root can %s it",
+		text_printf(&top->message, LEASE_ID " belongs to %s; only they or root can %s it",
 			    job->summary.id, user_name(job->lease->user).text, verb);
 		return NULL;
 	}
-	text_add(&top->remark, "select a job first");
+	text_add(&top->message, "select a job first");
 	return NULL;
 }
 
 static void ask(struct top *top, const struct top_action *action)
 {
 	if (top->running.pid) {
-		text_printf(&top->remark, "still trying to %s " LEASE_ID, top->running.action->verb,
+		text_printf(&top->message, "still trying to %s " LEASE_ID, top->running.action->verb,
 			    top->running.id);
 		return;
 	}
@@ -69,7 +69,7 @@ static void start_action(struct top *top)
 		_exit(top->asked->run(top->subject, top->data));
 	}
 	if (pid < 0) {
-		text_printf(&top->remark, "cannot start a process: %s", strerror(errno));
+		text_printf(&top->message, "cannot start a process: %s", strerror(errno));
 		close_fd(&messages);
 		return;
 	}
@@ -84,12 +84,12 @@ bool top_check_action(struct top *top)
 
 	if (!running->pid || waitpid(running->pid, &status, WNOHANG) == 0)
 		return false;
-	text_truncate(&top->remark, 0);
-	top->remarked_at = clock_now();
+	text_truncate(&top->message, 0);
+	top->message_at = clock_now();
 	if (status != 0 && pread(running->messages, said, sizeof said - 1, 0) > 0)
-		text_append(&top->remark, said, strcspn(said, "\n"));
+		text_append(&top->message, said, strcspn(said, "\n"));
 	else
-		text_printf(&top->remark, "%s " LEASE_ID, status == 0 ? running->action->done : "gave up on",
+		text_printf(&top->message, "%s " LEASE_ID, status == 0 ? running->action->done : "gave up on",
 			    running->id);
 	close_fd(&running->messages);
 	running->pid = 0;
@@ -125,7 +125,7 @@ static void show_log(struct top *top)
 	if (top->log >= 0)
 		top->mode = MODE_LOG;
 	else
-		text_printf(&top->remark, LEASE_ID " %s", top->subject,
+		text_printf(&top->message, LEASE_ID " %s", top->subject,
 			    pid ? "writes to no file" : "has no log yet");
 }
 
@@ -202,8 +202,8 @@ void top_take_key(struct top *top, int key)
 	top->has_quit |= key == KEY_HANG_UP;
 	if (key == KEY_NONE || key == KEY_REDRAW || top->has_quit)
 		return;
-	text_truncate(&top->remark, 0);
-	top->remarked_at = clock_now();
+	text_truncate(&top->message, 0);
+	top->message_at = clock_now();
 	close_fd(&top->log);
 	top->mode = MODE_OVERVIEW;
 	if (mode == MODE_OVERVIEW)

@@ -9,7 +9,7 @@
 
 /* The title, the devices' headings, the rule between the panes, the detail and the keys. */
 #define FIXED_ROWS 5
-#define REMARK_LIFE (8 * SECOND)
+#define MESSAGE_LIFE (8 * SECOND)
 #define LONGEST_TAIL (64 * KIB)
 
 static const char help[] = "\n"
@@ -92,8 +92,8 @@ static void add_last_row(struct text *out, const struct screen *screen, const st
 	if (top->mode == MODE_QUESTION)
 		text_printf(&row, "Really %s " LEASE_ID "? y for yes, any other key for no", top->asked->verb,
 			    top->subject);
-	else if (top->remark.length > 0 && clock_now() < top->remarked_at + REMARK_LIFE)
-		text_add(&row, text_string(&top->remark));
+	else if (top->message.length > 0 && clock_now() < top->message_at + MESSAGE_LIFE)
+		text_add(&row, text_string(&top->message));
 	else if (top->running.pid)
 		text_printf(&row, "trying to %s " LEASE_ID, top->running.action->verb, top->running.id);
 	else if (silence > SECOND)

@@ -11,9 +11,9 @@ static struct top *logging;
 
 static void show_line(const char *line)
 {
-	text_truncate(&logging->remark, 0);
-	text_append(&logging->remark, line, strcspn(line, "\n"));
-	logging->remarked_at = clock_now();
+	text_truncate(&logging->message, 0);
+	text_append(&logging->message, line, strcspn(line, "\n"));
+	logging->message_at = clock_now();
 }
 
 /* The list points into the inventory and the ledger, so it is made anew whenever either has been read. */
@@ -110,7 +110,7 @@ void top_run(struct top *top)
 	job_list_free(&top->list);
 	pane_clear(&top->devices);
 	pane_clear(&top->jobs);
-	text_free(&top->remark);
+	text_free(&top->message);
 	free(top->trends.items);
 	close_fd(&top->log);
 }

@@ -39,9 +39,9 @@ struct top {
 	struct pane devices;
 	struct pane jobs;
 	bool is_on_devices;
-	size_t page;        /* the rows of the pane that has the focus */
-	struct text remark; /* on the last key's outcome, or on trouble */
-	nanos remarked_at;
+	size_t page;         /* the rows of the pane that has the focus */
+	struct text message; /* on the last key's outcome, or on trouble */
+	nanos message_at;
 
 	uint32_t subject; /* the job that the question or the log is about */
 	const struct top_action *asked;

@@ -115,7 +115,8 @@ static struct sent expect(struct rig *rig, enum command_kind kind)
 
 static void hear(struct rig *rig, struct sent to, const struct event_message *message)
 {
-	dispatcher_hear(&rig->dispatcher, &rig->dispatcher.nodes[to.node], to.slot, message, rig->now);
+	dispatcher_handle_event(&rig->dispatcher, &rig->dispatcher.nodes[to.node], to.slot, message,
+				rig->now);
 	advance(rig, 0);
 }
 

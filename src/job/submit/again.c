@@ -15,7 +15,7 @@ static void add_values(struct text *words, const struct job_record *record, cons
 }
 
 /* The new job runs inside the caller's lease or Slurm job, and not inside those of its first submission. */
-static bool tells_of_enclosure(const char *variable)
+static bool is_of_enclosing_job(const char *variable)
 {
 	return after_prefix(variable, "ALLOT_LEASE=") || after_prefix(variable, "SLURM_");
 }
@@ -23,10 +23,10 @@ static bool tells_of_enclosure(const char *variable)
 static void add_variables(struct text *variables, const struct job_record *record)
 {
 	for (const char *old = NULL; (old = job_record_value(record, KEY_VARIABLE, old));)
-		if (!tells_of_enclosure(old))
+		if (!is_of_enclosing_job(old))
 			words_add(variables, old);
 	for (char **own = environ; *own; own++)
-		if (tells_of_enclosure(*own))
+		if (is_of_enclosing_job(*own))
 			words_add(variables, *own);
 }
 

@@ -95,8 +95,8 @@ static bool may_come_back(const struct job_summary *job)
  * ended without the success that it needed, or is yet to be submitted again. A record that cannot be read
  * counts as a lost job's, but one that will not come back.
  */
-static bool review(struct key_set *ids, bool needs_success, struct job_record *pending,
-		   struct job_summary *culprit)
+static bool drop_met(struct key_set *ids, bool needs_success, struct job_record *pending,
+		     struct job_summary *culprit)
 {
 	for (size_t i = ids->count; i-- > 0;) {
 		SCOPED_JOB_RECORD record = NO_JOB_RECORD;
@@ -125,8 +125,8 @@ enum awaited dependencies_await(struct dependencies *dependencies, const struct 
 {
 	for (;;) {
 		SCOPED_JOB_RECORD pending = { folder, .fd = -1 };
-		bool may_come = review(&dependencies->ends, false, &pending, culprit) &&
-				review(&dependencies->successes, true, &pending, culprit);
+		bool may_come = drop_met(&dependencies->ends, false, &pending, culprit) &&
+				drop_met(&dependencies->successes, true, &pending, culprit);
 
 		/* Signals come last, so a job cancelled with its dependencies counts as cancelled. */
 		if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0)

@@ -22,7 +22,7 @@ struct submitted {
 	unsigned retries_left;
 	unsigned shortages;
 	struct profile_file profiles;
-	bool has_taught_program;
+	bool has_saved_program;
 };
 
 static struct job_summary *summary_of(const struct submitted *submitted)
@@ -64,7 +64,7 @@ static void after_look(struct keeper *keeper)
 	detach_accept(submitted->given.detachment, summary_of(submitted)->id);
 }
 
-static void teach(struct submitted *submitted, bool of_command)
+static void save_profile(struct submitted *submitted, bool of_command)
 {
 	struct profile_keys keys = profile_file_keys(&submitted->profiles, submitted->given.spec);
 	const struct job_use *use = &submitted->job.use;
@@ -72,16 +72,16 @@ static void teach(struct submitted *submitted, bool of_command)
 	profile_file_append(
 		&submitted->profiles,
 		&(struct observation){ of_command ? keys.command : keys.program, use->peak, use->load });
-	submitted->has_taught_program |= !of_command;
+	submitted->has_saved_program |= !of_command;
 }
 
 static void use_changed(struct keeper *keeper)
 {
 	if (keeper->job->use.is_settled)
-		teach((struct submitted *)keeper, false);
+		save_profile((struct submitted *)keeper, false);
 }
 
-static void end_by_signal(const struct submitted *submitted, int status)
+static void record_cancelled_or_lost(const struct submitted *submitted, int status)
 {
 	const struct keeper *keeper = &submitted->keeper;
 
@@ -121,7 +121,7 @@ static bool await_dependencies(struct submitted *submitted)
 	while ((awaited = dependencies_await(given->dependencies, given->record->folder,
 					     submitted->keeper.signals, &culprit)) == AWAITED_INTERRUPTED) {
 		if (is_told_to_end(&submitted->keeper, summary->id)) {
-			end_by_signal(submitted, NO_STATUS);
+			record_cancelled_or_lost(submitted, NO_STATUS);
 			return false;
 		}
 	}
@@ -204,7 +204,7 @@ static bool runs_again(struct submitted *submitted, const char *failure)
 }
 
 /* Records the attempt's result as the job's, unless there is to be another. */
-static void conclude(struct submitted *submitted)
+static void record_result(struct submitted *submitted)
 {
 	struct status status = job_status(&submitted->job);
 	const struct job_use *use = &submitted->job.use;
@@ -214,14 +214,14 @@ static void conclude(struct submitted *submitted)
 	text_add(&how, submitted->job.ending == ENDING_IDLE ? ", with idle devices" : "");
 	use_describe_shortage(&how, use->shortage, use);
 	if (status_succeeded(status)) {
-		if (use->booking_kind == BOOKING_AUTO && use->peak > 0 && !submitted->has_taught_program)
-			teach(submitted, false);
+		if (use->booking_kind == BOOKING_AUTO && use->peak > 0 && !submitted->has_saved_program)
+			save_profile(submitted, false);
 		if (use->booking_kind == BOOKING_AUTO && use->peak > 0)
-			teach(submitted, true);
+			save_profile(submitted, true);
 		job_record_end(submitted->given.record, JOB_SUCCEEDED, 0, "%s", "");
 	} else if (is_told_to_end(&submitted->keeper, summary_of(submitted)->id) ||
 		   submitted->keeper.cancelled_by != NO_USER || submitted->job.interrupted) {
-		end_by_signal(submitted, job_shell_status(&submitted->job));
+		record_cancelled_or_lost(submitted, job_shell_status(&submitted->job));
 	} else if (!runs_again(submitted, text_string(&how))) {
 		job_record_end(submitted->given.record, JOB_FAILED, job_shell_status(&submitted->job), "%s",
 			       text_string(&how));
@@ -257,9 +257,9 @@ static int try_once(struct submitted *submitted, struct error *error)
 			       ? -1
 			       : fail(error, ERROR_SYSTEM, NULL, "the submission was interrupted");
 	if (has_run)
-		conclude(submitted);
+		record_result(submitted);
 	else if (acquired == ACQUIRE_CANCELLED || acquired == ACQUIRE_SIGNALLED)
-		end_by_signal(submitted, NO_STATUS);
+		record_cancelled_or_lost(submitted, NO_STATUS);
 	else
 		fail_to_start(submitted, error);
 	*keeper = fresh;

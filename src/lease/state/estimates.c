@@ -30,7 +30,7 @@ static void add_holding(struct schedule *schedule, struct packed_card *cards, co
 
 	if (!packed_estimate_of(&estimate, ledger, terms, holding->slot)) {
 		FOR_EACH_BIT (d, &record->devices)
-			cards[d].is_blind = true;
+			cards[d].is_unmeasured = true;
 		return;
 	}
 

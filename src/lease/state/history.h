@@ -62,7 +62,7 @@ static inline bool history_is_intact(const struct history_record *record)
 bool history_is_possible(const struct history_record *record, nanos now);
 /*
  * Makes a record go on from an earlier one of its lease. What a job of `-m auto` holds changes with its
- * company, so the amount becomes the average over time, and GPU time once recorded is never taken back.
+ * neighbours, so the amount becomes the average over time, and GPU time once recorded is never taken back.
  */
 void history_continue(struct history_record *record, const struct history_record *earlier);
 

@@ -270,7 +270,7 @@ bool queue_competes(const struct lease_record *own, const struct lease_record *o
 uint64_t queue_find_turn(const struct ledger *ledger, const struct lease_record *own)
 {
 	uint64_t present = own->turn && own->turn < LAST_TURN ? own->turn : LAST_TURN - 1;
-	struct standing standing = { .round = ledger->header.round, .holding = own->turn != 0 };
+	struct turn_state standing = { .round = ledger->header.round, .holding = own->turn != 0 };
 
 	FOR_EACH_LEASE (other, ledger) {
 		if (other->uid != own->uid || !queue_competes(own, other))

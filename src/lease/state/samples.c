@@ -82,7 +82,7 @@ static struct subjects find_subjects(const struct ledger *ledger)
 	return subjects;
 }
 
-static bool has_company(const struct ledger *ledger, const struct lease_record *own, int index)
+static bool has_neighbours(const struct ledger *ledger, const struct lease_record *own, int index)
 {
 	FOR_EACH_LEASE (other, ledger)
 		if (other != own && other->state == RECORD_HELD && other->parent == own->parent &&
@@ -108,7 +108,7 @@ static void sample_device(struct subject *subject, const struct ledger *ledger, 
 	const struct lease_use *listed = device_use_find(use, subject->record);
 	uint64_t unlisted = use->accounts_for_all ? 0 : UNKNOWN;
 	struct lease_use own = listed ? *listed : (struct lease_use){ subject->record, unlisted, unlisted };
-	bool is_shared = has_company(ledger, subject->record, index);
+	bool is_shared = has_neighbours(ledger, subject->record, index);
 	uint64_t utilization =
 		utilization_of(&own, device, !is_shared && ledger->devices[index].outside == 0);
 	uint64_t load = utilization;
@@ -122,7 +122,7 @@ static void sample_device(struct subject *subject, const struct ledger *ledger, 
 	sample->load = MAX(sample->load, load);
 	sample->card_free = MIN(sample->card_free, device->memory.free);
 	sample->has_process |= listed != NULL;
-	sample->has_company |= is_shared;
+	sample->has_neighbours |= is_shared;
 	sample->is_over_booking |= use_over_booking(ledger, index, &own) > 0;
 	subject->devices_seen++;
 }

@@ -194,8 +194,8 @@ bool dispatcher_is_idle(const struct dispatcher *dispatcher);
 void dispatcher_give_up_rest(struct dispatcher *dispatcher);
 
 /* What has happened. `number` is that of one of the node's slots. */
-void dispatcher_hear(struct dispatcher *dispatcher, struct node *node, size_t number,
-		     const struct event_message *message, nanos now);
+void dispatcher_handle_event(struct dispatcher *dispatcher, struct node *node, size_t number,
+			     const struct event_message *message, nanos now);
 void dispatcher_lose_keeper(struct dispatcher *dispatcher, struct node *node, size_t number, nanos now);
 void dispatcher_lose_node(struct dispatcher *dispatcher, struct node *node);
 /* An unwatched task has ended, with the status that the journal has for it, or else STATUS_LOST. */

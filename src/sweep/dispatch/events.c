@@ -106,9 +106,10 @@ static void note_blindness(struct dispatcher *dispatcher, const struct node *nod
 
 	if (use->peak > 0)
 		dispatcher->blind_tasks = 0;
-	else if (use->was_blind && (is_auto || is_enforced) &&
+	else if (use->was_unmeasured && (is_auto || is_enforced) &&
 		 ++dispatcher->blind_tasks == BLIND_TASKS_WORTH_TELLING)
-		actions_log(dispatcher, ACTION_LOG_ONCE, "%s, since " BLINDNESS, use_loss_unmeasured(is_auto))
+		actions_log(dispatcher, ACTION_LOG_ONCE, "%s, since " NO_USE_BY_PROCESS,
+			    use_loss_unmeasured(is_auto))
 			->node = node;
 }
 
@@ -221,8 +222,8 @@ static void on_device(struct dispatcher *dispatcher, struct node *node, const st
 	}
 }
 
-void dispatcher_hear(struct dispatcher *dispatcher, struct node *node, size_t number,
-		     const struct event_message *message, nanos now)
+void dispatcher_handle_event(struct dispatcher *dispatcher, struct node *node, size_t number,
+			     const struct event_message *message, nanos now)
 {
 	struct slot *slot = &node->slots[number];
 	enum event_kind kind = message->event.kind;

@@ -96,7 +96,7 @@ static const char *cause_of(const struct job_use *use)
 {
 	if (use->failed_unseen)
 		return "failed beside others, perhaps for lack of GPU memory";
-	if (!use->had_company)
+	if (!use->had_neighbours)
 		return "ran out of GPU memory";
 	return use->shortage == SHORTAGE_REPORTED ? "ran out of GPU memory beside others"
 						  : "may have run out of GPU memory beside others";
@@ -109,7 +109,7 @@ static void tell_of_next_run(struct dispatcher *dispatcher, const struct task *t
 
 	if (dispatcher->phase != PHASE_DISPATCHING)
 		text_add(&next, "stays unfinished");
-	else if (!task->use.had_company && !task->use.failed_unseen)
+	else if (!task->use.had_neighbours && !task->use.failed_unseen)
 		text_add(&next, "will run again on a larger card");
 	else if (booking >= task_most_memory(dispatcher, task))
 		text_add(&next, "will run again alone");
