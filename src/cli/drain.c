@@ -27,7 +27,7 @@ static int make_drain(struct drain *drain, const struct settings *settings, stru
 		return fail(error, ERROR_INPUT, "as in: allot drain 3 --reason 'ECC errors'",
 			    "drain needs a list of devices, and a reason for others to read");
 	if (strlen(reason) > LONGEST_REASON)
-		return fail(error, ERROR_INPUT, "give a shorter one", "a reason may have %d bytes",
+		return fail(error, ERROR_INPUT, "give a shorter one", "a reason may have at most %d bytes",
 			    LONGEST_REASON);
 	COPY(drain->reason, reason);
 	return 0;

@@ -132,7 +132,7 @@ static void follow_job(struct launcher *launcher)
 			if (launcher->lingers)
 				break;
 
-			log_message("its keeper was killed, so allot stays to hold the lease");
+			log_message("the job's keeper was killed, so allot stays to hold the lease");
 			launcher->lingers = true;
 			break;
 		case CHANGE_ALONE:

@@ -69,14 +69,14 @@ static int refuse_host_memory(void *field, const char *value, struct error *erro
 {
 	(void)field, (void)value;
 	return fail(error, ERROR_INPUT, "for GPU memory, write --gpu-mem or -m",
-		    "that is host memory to Slurm");
+		    "in Slurm this option means host memory, which allot does not book");
 }
 
 /* A name goes wherever an id does, in lists and among options. */
 static int read_name(void *field, const char *value, struct error *error)
 {
 	if (strlen(value) > LONGEST_NAME)
-		return fail(error, ERROR_INPUT, "give a shorter one", "a name may have %d bytes",
+		return fail(error, ERROR_INPUT, "give a shorter one", "a name may have at most %d bytes",
 			    LONGEST_NAME);
 	if (strchr(value, ',') || *value == '-' || equal(value, "lost"))
 		return fail(error, ERROR_INPUT, "choose another",

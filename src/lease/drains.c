@@ -133,7 +133,7 @@ int drain_add(struct context *context, const struct device *device, struct drain
 
 	if (user_id() != 0 && context->rules.only_root_drains)
 		return fail(error, ERROR_SYSTEM, "ask an administrator, or use --exclude for your own jobs",
-			    "%s has drain = root", context->rules.path);
+			    "only root may drain devices, since %s has drain = root", context->rules.path);
 	if (user_id() != 0 && drain.except != NO_USER)
 		return fail(error, ERROR_SYSTEM, NULL, "only root can keep a device for one user (--except)");
 	if (drain.until != FOREVER)
@@ -180,6 +180,6 @@ int drain_remove(struct context *context, const struct device *device, struct er
 		return fail(error, ERROR_SYSTEM, "only they or root can undo that", "%s is drained by %s",
 			    device->id, user_name(left->user).text);
 	return was_drained ? 0
-			   : fail(error, ERROR_SYSTEM, "'allot drain' lists those that are",
+			   : fail(error, ERROR_SYSTEM, "'allot drain' lists the drained devices",
 				  "%s is not drained", device->id);
 }

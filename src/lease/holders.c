@@ -220,6 +220,6 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 	else if (lease->displaces)
 		text_add(out, "; preemptible jobs are giving way");
 	else if (lease->verdict == VERDICT_WAIT && lease->starts_by != FOREVER)
-		text_printf(out, "; by their time-outs it starts within %s",
+		text_printf(out, "; by the time-outs of the jobs ahead, it starts within %s",
 			    format_duration(MAX(lease->starts_by - clock_now(), 0)).text);
 }

@@ -48,12 +48,13 @@ static int refuse(const struct request *request, const struct inventory *invento
 		return fail(error, ERROR_IMPOSSIBLE, NULL, "there is no GPU that can be used here");
 	if (suitable >= request->count && suitable > 0)
 		return fail(error, ERROR_IMPOSSIBLE, NULL,
-			    "asked for %s, but a job's are of one vendor, and none has over %zu",
+			    "asked for %s, but a job's devices must be of one vendor, "
+			    "and no vendor has more than %zu",
 			    text_string(&asked), of_one_vendor);
 	if (suitable < inventory->usable)
 		return fail(error, ERROR_IMPOSSIBLE, remedy_for_unknown_size(request, inventory),
-			    "asked for %s, but %zu of the %zu usable can give that", text_string(&asked),
-			    suitable, inventory->usable);
+			    "asked for %s, but %zu of the %zu usable devices can give that",
+			    text_string(&asked), suitable, inventory->usable);
 	return fail(error, ERROR_IMPOSSIBLE, NULL, "asked for %s, but only %zu %s usable here",
 		    text_string(&asked), suitable, suitable == 1 ? "is" : "are");
 }
@@ -93,7 +94,7 @@ static int keep_combinable(const struct request *request, const struct inventory
 	if (bitset_count(candidates) >= needed)
 		return 0;
 	return fail(error, ERROR_IMPOSSIBLE, rule,
-		    "%zu devices suit, but one job cannot have so many of them", suitable);
+		    "%zu devices suit the request, but one job cannot have so many of them", suitable);
 }
 
 static struct group_member device_at(const void *devices, int index)
@@ -110,7 +111,7 @@ static int resolve_groups(const struct inventory *inventory, struct bitset *cand
 	if (first < 0 || !bitset_is_empty(candidates))
 		return 0;
 	return fail(error, ERROR_IMPOSSIBLE, inventory->devices[first].vendor->group_rule,
-		    "asked for %u devices, but no %u of those that suit go together", count, count);
+		    "asked for %u devices, but no %u suitable devices can be used together", count, count);
 }
 
 int request_resolve(const struct request *request, const struct inventory *inventory,

@@ -92,7 +92,7 @@ static void check_unwatched(struct sweep *sweep)
 		else if (task->inherited)
 			perform_log_once(sweep, NULL,
 					 "tasks of an earlier sweep are still running, "
-					 "and their results will be taken");
+					 "and this sweep will use their results");
 	}
 	perform_actions(sweep);
 }

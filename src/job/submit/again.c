@@ -58,7 +58,9 @@ static int run_in_place(struct text *out, const struct job_record *record, char 
 	waitpid(pid, NULL, 0);
 	/* The new job's processes may not all have closed the pipe, so its end is not waited for. */
 	fcntl(reader, F_SETFL, O_NONBLOCK);
-	return text_read_some(out, reader) > 0 ? 0 : fail(error, ERROR_SYSTEM, NULL, "it was not accepted");
+	return text_read_some(out, reader) > 0
+		       ? 0
+		       : fail(error, ERROR_SYSTEM, NULL, "the new submission was refused");
 }
 
 static int submit(struct job_record *record, struct error *error)
@@ -135,6 +137,6 @@ size_t again_submit_lost(const struct job_list *list)
 		}
 	}
 	if (count == 0)
-		log_message("no job is lost that has not been submitted again");
+		log_message("there is no lost job to submit again");
 	return failures;
 }

@@ -147,7 +147,7 @@ static int await_end(struct context *context, const struct job_folder *folder, c
 
 	while (has_record && !job_has_ended(&record.summary) && ask_keeper(&record)) {
 		if (clock_now() >= deadline)
-			return fail(error, ERROR_SYSTEM, "it is released once they are gone",
+			return fail(error, ERROR_SYSTEM, "its devices are released once they are gone",
 				    "job " LEASE_ID
 				    " was told to end, but some of its processes are still there",
 				    id);

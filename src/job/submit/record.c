@@ -239,7 +239,7 @@ int job_record_open(struct job_record *record, const struct job_folder *folder, 
 		record->fd = open_file(folder, job_file(id, ".job").text);
 	if (record->fd >= 0)
 		return job_record_reread(record, error);
-	fail(error, ERROR_SYSTEM, "'allot ps --all' shows those that there are",
+	fail(error, ERROR_SYSTEM, "'allot ps --all' lists your jobs",
 	     LEASE_ID " is not a job that you submitted, nor a sweep of yours", id);
 	errno = ENOENT;
 	return -1;
