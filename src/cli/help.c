@@ -12,8 +12,8 @@ void help_add_overview(struct text *out)
 		text_printf(out, "  %-10s%s\n", command->name, command->summary);
 	}
 	text_add(out, "\n'allot COMMAND --help' has a command's options and examples. "
-		      "'allot --version' prints the\n"
-		      "version. To try allot without a GPU: allot ls --machine a100x4\n");
+		      "'allot --version' prints the\nversion. "
+		      "To try allot without a GPU: allot ls --machine a100x4\n");
 }
 
 void help_add_command(struct text *out, const struct subcommand *command)

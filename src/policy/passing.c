@@ -43,12 +43,11 @@ static nanos passing_right(const struct waiter *own, const struct waiter *ahead,
 static void add_up_held(uint64_t *held, const struct schedule *schedule, uint64_t program, nanos asked_by)
 {
 	memset(held, 0, schedule->device_count * sizeof *held);
-	FOR_EACH_HOLDING (holding, schedule) {
+	FOR_EACH_HOLDING (holding, schedule)
 		if (holding->program == program && holding->arrived_at <= asked_by)
 			FOR_EACH_BIT (c, holding->request.candidates)
 				FOR_EACH_OVERLAP (o, schedule->devices, c)
 					held[o] += holding_share(holding, &schedule->devices[c]);
-	}
 }
 
 void passing_judge(struct judgement *judgement, const struct schedule *schedule, struct passing *passing,

@@ -181,8 +181,8 @@ static nanos promise(struct pass *pass, const struct queue_waiter *request)
 }
 
 /*
- * A sweep has one request in the queue at a time.
- * Its next one is judged before it is made, or other users would get every device that comes free in between.
+ * A sweep has one request in the queue at a time. Its next one is judged before it is made, or other users
+ * would get every device that comes free in between.
  */
 static void judge_request_to_come(struct pass *pass, struct user_standing *standing)
 {
@@ -324,13 +324,13 @@ static void pass_free(struct pass *pass)
 bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, int asking, nanos now)
 {
 	size_t count = schedule->device_count;
-	SCOPED(pass_free)
-	struct pass pass = { schedule, .now = now, .copy = calloc(count + 1, sizeof(struct queue_device)),
-			     .jobs = calloc(schedule->holding_count + 1, sizeof(struct holding *)),
-			     .wanted = calloc(count + 1, sizeof(unsigned)) };
+	SCOPED(pass_free) struct pass pass = { schedule, .now = now };
 	struct waiter *judged = schedule->waiters;
 	const struct waiter *next;
 
+	pass.copy = calloc(count + 1, sizeof *pass.copy);
+	pass.jobs = calloc(schedule->holding_count + 1, sizeof(struct holding *));
+	pass.wanted = calloc(count + 1, sizeof *pass.wanted);
 	schedule->idle_for = calloc(count + 1, sizeof *schedule->idle_for);
 	queue_link_slices(schedule->devices, count);
 	lending_book(schedule, now);

@@ -13,6 +13,7 @@
 #define MASK_CHECK_PERIOD MINUTE
 #define SYNC_PERIOD SECOND
 #define UNWATCHED_PERIOD (100 * MILLISECOND)
+
 static void find_profile(struct sweep *sweep, struct task *task)
 {
 	struct job_spec spec = task_spec(task);
