@@ -169,7 +169,8 @@ int command_pick(const struct settings *settings)
 	struct error error;
 
 	if (!*settings->operands) {
-		log_message("pick needs rungs, as in: allot pick fast=bf16,graphs plain");
+		log_message(
+			"pick needs labels with their features, as in: allot pick fast=bf16,graphs plain");
 		return EXIT_USAGE;
 	}
 	/*

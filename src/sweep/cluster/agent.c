@@ -31,7 +31,7 @@ int agent_connect(struct error *error)
 	sweep.in = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	sweep.out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	if (null < 0 || sweep.in < 0 || sweep.out < 0 || pipe2(output, O_CLOEXEC) < 0)
-		return fail_errno(error, NULL, "cannot take commands on this node");
+		return fail_errno(error, NULL, "cannot connect this node's agent to the sweep");
 	dup2(null, STDIN_FILENO);
 	dup2(output[1], STDOUT_FILENO);
 	close(output[1]);
@@ -81,7 +81,7 @@ static int pass_command(struct agent *agent, const struct message *command, stru
 	SCOPED_TEXT why = { 0 };
 
 	if (command->number > agent->pool.count || command->size < sizeof(struct command))
-		return fail(error, ERROR_SYSTEM, NULL, "a command of the sweep's cannot be taken");
+		return fail(error, ERROR_SYSTEM, NULL, "the sweep sent this node a malformed command");
 	if (pool_send(&agent->pool, command->number, command->body, command->size, error) == 0)
 		return 0;
 	error_format(&why, error);

@@ -11,7 +11,7 @@
 
 static const char *obstacle_of(const struct task_group *group)
 {
-	return group->obstacle[0] ? group->obstacle : "a device that it is for has failed or gone";
+	return group->obstacle[0] ? group->obstacle : "a device that the task needs has failed or gone";
 }
 
 static void fail_task(struct dispatcher *dispatcher, struct task *task)
