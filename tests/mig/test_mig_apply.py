@@ -29,6 +29,12 @@ def test_any_card_takes_as_many_of_each_profile_as_it_says(node, model):
     assert [device["id"] for device in node.ls()["devices"]] == [gpu.id]
 
 
+def test_a_list_of_cards_may_have_blanks(node):
+    MigCard(node, next(iter(MODELS)), "")
+    plain, blank = (node.allot("mig", "show", "--device", cards, check=True) for cards in ("0,0", "0, 0"))
+    assert blank.stdout == plain.stdout
+
+
 @pytest.mark.parametrize("profiles", ["3g.20gb 4g.20gb", "4g.20gb 3g.20gb"])
 def test_the_order_of_profiles_does_not_matter(node, profiles):
     gpu = MigCard(node)
