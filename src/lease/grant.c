@@ -13,6 +13,13 @@ static uint64_t booked_on(const struct queue_device *device)
 	return device->packed.owner ? MAX(WHOLE - device->packed.room, 1) : device->booked;
 }
 
+static enum packing packing_of(const struct request *request)
+{
+	if (request->packing != PACKING_DEFAULT)
+		return request->packing;
+	return request->is_auto ? PACKING_SPREAD : PACKING_PACK;
+}
+
 static struct bitset place_among(const struct lease *lease, const struct schedule *schedule,
 				 const struct bitset *refused, const struct key_set *avoided)
 {
@@ -31,10 +38,7 @@ static struct bitset place_among(const struct lease *lease, const struct schedul
 								  .booked = booked_on(&schedule->devices[d]),
 								  .outside = schedule->devices[d].outside };
 	}
-	return place(&context->inventory, candidates, count, lease->record.count,
-		     lease->request->packing
-			     ?: lease->request->is_auto ? PACKING_SPREAD
-							: PACKING_PACK);
+	return place(&context->inventory, candidates, count, lease->record.count, packing_of(lease->request));
 }
 
 struct bitset lease_choose(const struct lease *lease, const struct schedule *schedule,

@@ -50,7 +50,7 @@ uint64_t lease_booked_memory(const struct lease *lease, const struct usage *usag
 
 	if (request->is_auto)
 		return MIN(packing_booking(&request->estimate, usage), memory);
-	return request->memory ?: memory == UNKNOWN ? UNKNOWN : memory_of_share(request->share, memory);
+	return memory_needed(request->share, request->memory, memory);
 }
 
 struct neighbours lease_neighbours(struct lease *lease)

@@ -87,33 +87,31 @@ static struct lease_status *add_lease(struct machine_status *status, const struc
 	struct lease_status *lease = APPEND(status->leases, status->lease_count);
 	int first = bitset_next(&record->devices, 0);
 
-	if (lease)
-		*lease = (struct lease_status){
-			.id = record->id,
-			.parent = record->parent,
-			.is_held = record->state == RECORD_HELD,
-			.user = lease_owner(record),
-			.launcher = record->launcher,
-			.command = record->command,
-			.since = record->since,
-			.count = record->count,
-			.share = record->share,
-			.memory = record->memory,
-			.booked = first < 0 ? 0 : lease_share_of(record, &ledger->devices[first]),
-			.used = UNKNOWN,
-			.peak = UNKNOWN,
-			.utilization = UNKNOWN,
-			.idle = -1,
-		};
-	if (lease) {
-		uint64_t memory = first < 0 ? UNKNOWN : ledger->devices[first].memory ?: UNKNOWN;
+	if (!lease)
+		return NULL;
 
-		lease->booked_memory = record->memory
-					       ?: memory == UNKNOWN ? UNKNOWN
-								    : memory_of_share(lease->booked, memory);
-		add_details(lease, ledger, record);
-		add_usage(lease, ledger, record);
-	}
+	uint64_t memory = first < 0 ? UNKNOWN : ledger->devices[first].memory ?: UNKNOWN;
+
+	*lease = (struct lease_status){
+		.id = record->id,
+		.parent = record->parent,
+		.is_held = record->state == RECORD_HELD,
+		.user = lease_owner(record),
+		.launcher = record->launcher,
+		.command = record->command,
+		.since = record->since,
+		.count = record->count,
+		.share = record->share,
+		.memory = record->memory,
+		.booked = first < 0 ? 0 : lease_share_of(record, &ledger->devices[first]),
+		.used = UNKNOWN,
+		.peak = UNKNOWN,
+		.utilization = UNKNOWN,
+		.idle = -1,
+	};
+	lease->booked_memory = memory_needed(lease->booked, record->memory, memory);
+	add_details(lease, ledger, record);
+	add_usage(lease, ledger, record);
 	return lease;
 }
 
@@ -124,8 +122,7 @@ static void add_waiters(struct machine_status *status, struct context *context, 
 	if (!queue_has_waiters(context->ledger, scope) ||
 	    !queue_schedule(&schedule, context->ledger, scope, -1))
 		return;
-	for (size_t i = 0; i < schedule.waiter_count; i++) {
-		const struct waiter *waiter = &schedule.waiters[i];
+	FOR_EACH_WAITER (waiter, &schedule) {
 		const struct lease_record *record = &context->ledger->leases[waiter->slot];
 		struct lease_status *lease = add_lease(status, context->ledger, record);
 

@@ -5,10 +5,10 @@
 #include "lease/refresh.h"
 #include "lease/state/views.h"
 
-#define NAP_WITHOUT_FIFO (100 * MILLISECOND)
+#define SLEEP_WITHOUT_FIFO (100 * MILLISECOND)
 #define MOST_READINGS 2
 #define MOST_MONITOR_READINGS 16
-/* With a nap on top, a new device reaches the waiters that could take it within ten seconds. */
+/* With one sleep on top, a new device reaches the waiters that could take it within ten seconds. */
 #define REFRESH_PERIOD (3500 * MILLISECOND)
 
 /* Tells the others that this waiter is asking the driver, and will look again by then. */
@@ -111,11 +111,11 @@ static bool any_released_since(const struct ledger *ledger, nanos time)
 enum lease_progress lease_try(struct lease *lease, struct error *error)
 {
 	int readings_left = lease->flags & LEASE_FIXED_INVENTORY ? 0 : MOST_READINGS;
-	bool is_called = lease->record.flags & RECORD_MUST_READ;
+	bool must_read = lease->record.flags & RECORD_MUST_READ;
 	enum reader reader =
-		readings_left > 0 && (is_called || inventory_is_old(lease)) ? READER_MONITOR : READER_NONE;
+		readings_left > 0 && (must_read || inventory_is_old(lease)) ? READER_MONITOR : READER_NONE;
 
-	lease->reading_is_routine = reader != READER_NONE && !is_called;
+	lease->reading_is_routine = reader != READER_NONE && !must_read;
 	lease->was_interrupted = false;
 	lease->making.attempts = 0;
 	lease->making.tried = (struct bitset){ 0 };
@@ -179,7 +179,7 @@ bool lease_is_due(struct lease *lease)
 nanos lease_wake_at(const struct lease *lease)
 {
 	return MIN(lease->record.due_at,
-		   deadline_after(lease->wake_fd >= 0 ? queue_nap(lease->depth) : NAP_WITHOUT_FIFO));
+		   deadline_after(lease->wake_fd >= 0 ? queue_sleep_time(lease->depth) : SLEEP_WITHOUT_FIFO));
 }
 
 int lease_wake_fd(const struct lease *lease)

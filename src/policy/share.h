@@ -12,9 +12,18 @@ uint64_t device_bookable_memory(const struct device *device);
 uint64_t share_of_memory(uint64_t memory, uint64_t total);
 uint64_t memory_of_share(uint64_t share, uint64_t total);
 
+/* What a request takes of a device: its `memory` if it gives any, or else its `share`. */
 static inline uint64_t share_needed(uint64_t share, uint64_t memory, uint64_t total)
 {
 	return memory ? share_of_memory(memory, total) : share;
+}
+
+/* The same in bytes. UNKNOWN for a share of an unknown total. */
+static inline uint64_t memory_needed(uint64_t share, uint64_t memory, uint64_t total)
+{
+	if (memory)
+		return memory;
+	return total == UNKNOWN ? UNKNOWN : memory_of_share(share, total);
 }
 
 /* "2 GPUs", "0.25 of a GPU", "20.0 GiB on each of 2 GPUs". */

@@ -21,7 +21,7 @@ static void add_row(struct table *table, const struct job_summary *job, nanos no
 	table_add(table, job->ended && job->started ? "%s" : "-",
 		  format_duration(MAX(job->ended - job->started, 0)).text);
 
-	const char *title = job->name[0] ? job->name : job->command;
+	const char *title = job_name_or_command(job);
 
 	if (job->replaced_by)
 		table_add(table, "%s (submitted again as " LEASE_ID ")", title, job->replaced_by);

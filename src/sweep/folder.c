@@ -6,8 +6,8 @@
 #define MOST_TASKS_PLANNED 100000
 #define LARGEST_PLAN (32 * MIB)
 
-int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options *options,
-			struct intake *intake, struct error *error)
+int sweep_folder_find_earlier(struct sweep_folder *folder, const struct sweep_options *options,
+			      struct intake *intake, struct error *error)
 {
 	struct logs *logs = &folder->logs;
 
@@ -129,7 +129,7 @@ void sweep_folder_record_stop(const struct sweep_folder *folder, const char *rea
 		logs_append(&folder->logs, &line, true, &(struct error){ 0 });
 }
 
-/* So that a report does not hold against the sweep a line that has since been corrected. */
+/* Marks the tasks whose lines have left the list, so that a report does not count them as failed. */
 void sweep_folder_record_dropped(struct sweep_folder *folder, struct history *history)
 {
 	SCOPED_TEXT lines = { 0 };
@@ -206,7 +206,7 @@ static bool is_awaited(uint32_t number, const struct task *unwatched, const stru
 	return history_of(history, number).status.kind == STATUS_RUNNING;
 }
 
-/* They are kept out of the history, by which the list's tasks have already been counted. */
+/* Late results are kept out of the history, by which the list's tasks have already been counted. */
 static void gather_late_results(struct sweep_folder *folder, const struct task *unwatched,
 				const struct history *history)
 {

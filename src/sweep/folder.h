@@ -22,8 +22,8 @@ struct sweep_folder {
 #define NO_SWEEP_FOLDER ((struct sweep_folder){ .logs = NO_LOGS })
 
 /* Finds the folder of the sweep to resume, if any, and reads what it has done into the intake. */
-int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options *options,
-			struct intake *intake, struct error *error);
+int sweep_folder_find_earlier(struct sweep_folder *folder, const struct sweep_options *options,
+			      struct intake *intake, struct error *error);
 /* Makes the folder if need be, and records this start. `simulation` names the machine unless that is real. */
 int sweep_folder_begin(struct sweep_folder *folder, const struct sweep_options *options,
 		       struct intake *intake, const struct dispatcher *dispatcher, const char *simulation,

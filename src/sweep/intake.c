@@ -115,7 +115,7 @@ enum next intake_next(struct intake *intake, struct task **task, struct error *e
 		/* A file's were counted when it was checked. */
 		intake->succeeded_earlier += !intake->source->rewind;
 	}
-	intake->is_dry = result == NEXT_NOT_YET;
+	intake->awaits_input = result == NEXT_NOT_YET;
 	intake->has_ended = result == NEXT_END || result == NEXT_FAILED;
 	if (result == NEXT_END)
 		intake->total = intake->position;

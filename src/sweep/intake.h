@@ -16,7 +16,7 @@ struct intake {
 	bool follows_wait;
 	const char *const *values; /* of the latest task */
 	bool has_ended;
-	bool is_dry; /* a pipe has nothing for now */
+	bool awaits_input; /* a pipe has nothing for now */
 };
 
 /* Checks a file's tasks, and counts them. A pipe's are checked as they come. */

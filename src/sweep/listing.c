@@ -51,9 +51,8 @@ int listing_keep_input(struct sweep *sweep, struct error *error)
 		from < 0 ? -1 : open(text_string(&listing->input), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
 	if (from >= 0 && (to < 0 || fds_copy(from, to) < 0 || fsync(to) < 0))
-		return fail_errno(
-			error, "make room there, or set XDG_STATE_HOME to a folder of your own that has some",
-			"cannot copy the tasks to %s", text_string(&listing->input));
+		return fail_errno(error, JOB_FOLDER_REMEDY, "cannot copy the tasks to %s",
+				  text_string(&listing->input));
 	return MIN(from, 0);
 }
 
@@ -73,7 +72,7 @@ static int record(struct sweep *sweep, struct error *error)
 	return detach_record(options->detachment, record, error);
 }
 
-/* Without a row the sweep can still run, and its tasks' own requests will say what is wrong. */
+/* The sweep can run without its row in `allot ps`, and its tasks' own requests will say what is wrong. */
 static void add_row(struct sweep *sweep)
 {
 	struct listing *listing = &sweep->listing;
@@ -111,7 +110,7 @@ int listing_begin(struct sweep *sweep, struct error *error)
 		return -1;
 	sweep->pool.client_fds[2] = sweep->listing.record.fd;
 	sweep->pool.config.sweep = job->id;
-	/* With no logs a resume cannot tell which tasks still run, so the sweep counts as running. */
+	/* With no logs to show that tasks still run, each holds the record's lock instead. */
 	if (options->no_log)
 		sweep->pool.config.lock_fd = job_record_lock_copy(&sweep->listing.record);
 	add_row(sweep);

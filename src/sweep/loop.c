@@ -195,7 +195,8 @@ int loop_run(struct sweep *sweep, struct error *error)
 	if (dispatcher->keeps_logs && !isatty(intake->source->fd))
 		progress_begin();
 	for (nanos deadline = advance(sweep); result == 0 && !is_over(sweep); deadline = advance(sweep)) {
-		int input = intake->is_dry && dispatcher_wants_task(dispatcher) ? intake->source->fd : -1;
+		int input =
+			intake->awaits_input && dispatcher_wants_task(dispatcher) ? intake->source->fd : -1;
 		nanos redraw_at = progress_update(&(struct progress){ dispatcher, intake, &sweep->summary });
 		nanos update_at = listing_update(sweep);
 		nanos sync_at = sync_journal(sweep);

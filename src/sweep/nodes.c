@@ -9,7 +9,7 @@
 
 /* Once one node has answered. It leaves room for a driver's deadline, and for a site's prolog. */
 #define ANSWER_TIME (2 * MINUTE)
-#define SILENCE_WORTH_TELLING (10 * SECOND)
+#define SILENCE_WARNING_TIME (10 * SECOND)
 
 static void leave_out_node(struct sweep *sweep, size_t n)
 {
@@ -49,7 +49,7 @@ static int await_agents(struct sweep *sweep, struct error *error)
 			deadline = deadline_after(ANSWER_TIME);
 		/* Slurm starts a large job's steps in batches, so silence counts from the last answer. */
 		if (awaited != before)
-			check_at = deadline_after(SILENCE_WORTH_TELLING);
+			check_at = deadline_after(SILENCE_WARNING_TIME);
 		if (sweep->dispatcher.phase != PHASE_DISPATCHING)
 			return fail(error, ERROR_SYSTEM, NULL, "stopped while waiting for %s to answer",
 				    cluster_first_awaited(cluster)->node);

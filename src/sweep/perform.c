@@ -44,7 +44,7 @@ static bool has_more(const struct sweep *sweep)
 	if (dispatcher->most_at_once && dispatcher->running + dispatcher->asking >= dispatcher->most_at_once)
 		return false;
 	return dispatcher->fresh || dispatcher->returned ||
-	       (!intake->is_dry && !intake->held && intake->position < intake->total);
+	       (!intake->awaits_input && !intake->held && intake->position < intake->total);
 }
 
 static void add_spec(struct text *message, const struct sweep *sweep, const struct action *action)
@@ -60,7 +60,7 @@ static void add_spec(struct text *message, const struct sweep *sweep, const stru
 		spec.request.devices = NULL;
 	spec.request.has_more = has_more(sweep);
 	spec.timeout = action->timeout ?: FOREVER;
-	spec.wait = FOREVER; /* the dispatcher minds that, for the sweep as a whole */
+	spec.wait = FOREVER; /* the dispatcher enforces that, for the sweep as a whole */
 	job_spec_encode(message, &spec);
 	request_free(&spec.request);
 }
@@ -77,6 +77,14 @@ static void answer_for_keeper(struct sweep *sweep, struct node *node, size_t slo
 	dispatcher_handle_event(&sweep->dispatcher, node, slot, &answer, clock_now());
 }
 
+/* The keepers of other nodes do not write the journal, so room for their results is made here. */
+static int reserve_journal_room(struct sweep *sweep, const struct action *action, struct error *error)
+{
+	if (!node_is_remote(action->node) || action->command.kind != COMMAND_RUN)
+		return 0;
+	return logs_reserve(&sweep->folder.logs, action->command.journal_room, error);
+}
+
 static void send_command(struct sweep *sweep, const struct action *action)
 {
 	size_t n = action->node - sweep->dispatcher.nodes;
@@ -87,11 +95,7 @@ static void send_command(struct sweep *sweep, const struct action *action)
 	text_append(&message, &action->command, sizeof action->command);
 	if (command_has_spec(&action->command))
 		add_spec(&message, sweep, action);
-	/* The keepers of other nodes do not write the journal, so room for their results is made here. */
-	if (message.failed
-		    ? fail_memory(&error)
-		    : node_is_remote(node) && action->command.kind == COMMAND_RUN &&
-			      logs_reserve(&sweep->folder.logs, action->command.journal_room, &error) < 0) {
+	if ((message.failed ? fail_memory(&error) : reserve_journal_room(sweep, action, &error)) < 0) {
 		answer_for_keeper(sweep, node, action->slot, EVENT_WITHDRAWN, &error);
 		perform_failure(sweep, &error);
 	} else if (node_is_remote(node)) {

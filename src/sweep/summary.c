@@ -34,7 +34,7 @@ enum shortage failure_shortage(const struct failure *failure, const char *folder
 {
 	SCOPED_TEXT tail = { 0 };
 
-	/* A task that allot ended may only have been through such an error, and recovered. */
+	/* If allot ended the task, it may have recovered from the error that its log shows. */
 	if (folder && failure->use.shortage < SHORTAGE_REPORTED &&
 	    (failure->status.kind == STATUS_EXITED || failure->status.kind == STATUS_SIGNALLED))
 		logs_add_tail(&tail, folder, failure->task, SIZE_MAX);

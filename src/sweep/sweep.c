@@ -98,7 +98,7 @@ int sweep_prepare(struct sweep *sweep, struct error *error)
 	struct intake *intake = &sweep->intake;
 
 	intake->source = open_source(sweep, error);
-	if (!intake->source || sweep_folder_recall(&sweep->folder, sweep->options, intake, error) < 0 ||
+	if (!intake->source || sweep_folder_find_earlier(&sweep->folder, sweep->options, intake, error) < 0 ||
 	    intake_check(intake, error) < 0)
 		return -1;
 	return intake->source->rewind || sweep->options->dry_run ? 0 : await_first_task(sweep, error);

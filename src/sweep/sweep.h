@@ -37,7 +37,7 @@ struct sweep {
 #define SCOPED_SWEEP SCOPED(sweep_free) struct sweep
 
 struct sweep sweep_new(const struct sweep_options *options, struct context *context);
-/* Opens the tasks' source, recalls an earlier sweep of them, and checks them. */
+/* Opens the tasks' source, reads the journal of an earlier sweep of them, and checks them. */
 int sweep_prepare(struct sweep *sweep, struct error *error);
 /* Runs the tasks and fills in the summary. */
 int sweep_run(struct sweep *sweep, struct error *error);

@@ -139,7 +139,7 @@ static void add_candidate(struct text *candidates, size_t *count, const struct j
 	if (++*count > MOST_CANDIDATES)
 		return;
 	text_separate(candidates, ", ");
-	text_printf(candidates, LEASE_ID " (%.30s, %s)", job->id, job->name[0] ? job->name : job->command,
+	text_printf(candidates, LEASE_ID " (%.30s, %s)", job->id, job_name_or_command(job),
 		    job_state_name(job->state));
 }
 

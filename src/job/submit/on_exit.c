@@ -15,7 +15,7 @@ pid_t on_exit_start(const char *command, const struct job_summary *job, const st
 	if (!command)
 		return -1;
 	env_set(&changes, "ALLOT_JOB_ID", LEASE_ID, job->id);
-	env_set(&changes, "ALLOT_JOB_NAME", "%s", job->name[0] ? job->name : job->command);
+	env_set(&changes, "ALLOT_JOB_NAME", "%s", job_name_or_command(job));
 	env_set(&changes, "ALLOT_JOB_STATE", "%s", job_state_name(job->state));
 	env_set(&changes, "ALLOT_JOB_STATUS", "%d", job_exit_status(job));
 

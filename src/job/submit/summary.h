@@ -58,6 +58,11 @@ static inline int job_exit_status(const struct job_summary *job)
 	return job->state == JOB_SUCCEEDED ? 0 : MAX(job->status, 1);
 }
 
+static inline const char *job_name_or_command(const struct job_summary *job)
+{
+	return job->name[0] ? job->name : job->command;
+}
+
 const char *job_state_name(enum job_state state);
 /* "job 5a7435cc (train)" */
 void job_add_title(struct text *out, const struct job_summary *job);

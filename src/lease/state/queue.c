@@ -34,7 +34,7 @@ static void add_devices(struct schedule *schedule, const struct ledger *ledger, 
 		struct queue_device *device = &schedule->devices[schedule->device_count++];
 
 		*device = as_queue_device(record, now);
-		/* Inside a lease, the world outside has been dealt with already. */
+		/* Inside a lease, outside use and failures are for the enclosing lease to allow for. */
 		if (scope == 0) {
 			uint64_t excess = excess_noted(ledger, (int)d);
 
@@ -233,8 +233,8 @@ void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t
 		    has_stale_device(schedule, ledger, each->slot))
 			record->flags |= RECORD_MUST_READ;
 		ledger_put_lease(ledger, each->slot, record);
-		/* Otherwise the waiter finds the new time by itself, at the end of its nap. */
-		if (period <= queue_nap(UINT_MAX))
+		/* Otherwise the waiter finds the new time by itself, when it next wakes. */
+		if (period <= queue_sleep_time(UINT_MAX))
 			ledger_wake(ledger, each->slot);
 	}
 	record_lending(schedule, ledger);

@@ -5,7 +5,7 @@
 #include "policy/schedule.h"
 
 /* Every waiter rereads its own record this often. Far back in a long queue, nothing is urgent. */
-static inline nanos queue_nap(unsigned depth)
+static inline nanos queue_sleep_time(unsigned depth)
 {
 	return (depth < 100 ? 5 : 20) * SECOND;
 }

@@ -47,7 +47,7 @@ size_t dispatcher_count_copies(const struct dispatcher *dispatcher, const struct
 	return MAX(copies, 1);
 }
 
-/* A copy is for devices that have had none, and is retried where it first ran. */
+/* With --each, a new task takes devices that have had none, and a retry runs where it first ran. */
 static struct bitset allowed_of(const struct dispatcher *dispatcher, const struct task *task,
 				struct bitset devices)
 {
@@ -153,7 +153,7 @@ uint64_t task_most_memory(const struct dispatcher *dispatcher, const struct task
 	return devices_least_memory(dispatcher, &largest);
 }
 
-/* A guess shares a card only with other guesses. */
+/* A task of `-m auto` shares a card only with other such tasks. */
 static bool fits(const struct sweep_device *device, const struct request *request, uint64_t guess)
 {
 	uint64_t memory = device->summary.memory;
@@ -227,7 +227,7 @@ static bool can_ask(const struct node *node, nanos now)
 	       (now >= node->limited_until || node->running < node->most_running);
 }
 
-/* Nodes take turns. A task rather waits for a node than makes do with worse devices on another. */
+/* Nodes take turns. A task waits for the node with the best devices, even if another has room. */
 bool choose_node(struct choice *choice, const struct dispatcher *dispatcher, const struct task *task,
 		 const struct bitset *reserved, nanos now)
 {

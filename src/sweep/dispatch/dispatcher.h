@@ -147,7 +147,7 @@ struct dispatcher {
 	nanos stalled_at; /* since when other people keep all of its requests waiting, or 0 */
 	bool told_of_wait;
 	bool told_of_overuse;
-	unsigned blind_tasks; /* that have ended unmeasured since one was last measured */
+	unsigned unmeasured_tasks; /* that have ended unmeasured since one was last measured */
 
 	enum phase phase;
 	enum error_code failure; /* the first thing that went wrong with the sweep itself, or 0 */

@@ -4,7 +4,7 @@
 #include "sweep/dispatch/hardware.h"
 #include "sweep/dispatch/state.h"
 
-/* A task that takes its node down with it must not be given them all. */
+/* A task that crashes its node must not get to crash them all. */
 #define MOST_NODES_LOST 3
 /* A node that has run out of processes tries one more task after this, since others share the limit. */
 #define FORK_LIMIT_LIFE (10 * SECOND)
@@ -12,7 +12,7 @@
 #define MOST_FAILED_FORKS 10
 #define FORK_RETRY_PERIOD (200 * MILLISECOND)
 /* The memory that one short task cannot account for may be an earlier job's. */
-#define BLIND_TASKS_WORTH_TELLING 3
+#define UNMEASURED_TASKS_TO_WARN 3
 
 static const struct bitset no_devices;
 
@@ -49,7 +49,7 @@ static void take_back(struct dispatcher *dispatcher, struct node *node, struct s
 /* For a task that was cut off with its node. That uses up none of its retries, unless it keeps happening. */
 static void run_elsewhere(struct dispatcher *dispatcher, struct task *task, struct status status)
 {
-	/* A copy is for one device, which has gone. */
+	/* A task of --each is for one device, which has gone. */
 	if (dispatcher->each)
 		task->retries_left = 0;
 	task->status = status;
@@ -97,17 +97,17 @@ static void on_result_unknown(struct dispatcher *dispatcher, struct node *node, 
 	}
 }
 
-/* A keeper tells of this itself only if its task runs for long. */
-static void note_blindness(struct dispatcher *dispatcher, const struct node *node, const struct task *task)
+/* Warns that use cannot be measured. A keeper does so itself only if its task runs for long. */
+static void note_unmeasured(struct dispatcher *dispatcher, const struct node *node, const struct task *task)
 {
 	const struct job_use *use = &task->use;
 	bool is_auto = use->booking_kind == BOOKING_AUTO;
 	bool is_enforced = use->booking_kind == BOOKING_SHARE && task->group->spec.enforce;
 
 	if (use->peak > 0)
-		dispatcher->blind_tasks = 0;
+		dispatcher->unmeasured_tasks = 0;
 	else if (use->was_unmeasured && (is_auto || is_enforced) &&
-		 ++dispatcher->blind_tasks == BLIND_TASKS_WORTH_TELLING)
+		 ++dispatcher->unmeasured_tasks == UNMEASURED_TASKS_TO_WARN)
 		actions_log(dispatcher, ACTION_LOG_ONCE, "%s, since " NO_USE_BY_PROCESS,
 			    use_loss_unmeasured(is_auto))
 			->node = node;
@@ -120,7 +120,7 @@ static void on_finished(struct dispatcher *dispatcher, struct node *node, struct
 
 	node->failed_forks = 0;
 	slot->task->use = message->event.use;
-	note_blindness(dispatcher, node, slot->task);
+	note_unmeasured(dispatcher, node, slot->task);
 	if (status.kind == STATUS_LOST) {
 		on_result_unknown(dispatcher, node, slot);
 		return;

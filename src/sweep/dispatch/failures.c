@@ -14,11 +14,11 @@ struct bitset failures_note(struct failures *failures, struct attempt_history *h
 
 		device->pending -= bitset_has(&history->last, i);
 		if (bitset_has(&elsewhere, i) && succeeded) {
-			device->strikes++;
+			device->confirmed++;
 		} else if (bitset_has(&elsewhere, i)) {
 			device->streak = 0;
 		} else if (succeeded) {
-			device->streak = device->strikes = 0;
+			device->streak = device->confirmed = 0;
 		} else {
 			device->streak += bitset_is_empty(&history->all);
 			device->pending += will_retry;
@@ -26,7 +26,7 @@ struct bitset failures_note(struct failures *failures, struct attempt_history *h
 		bitset_remove(&failures->resting, i);
 		if (device->streak >= FAILURES_IN_A_ROW && device->pending > 0)
 			bitset_add(&failures->resting, i);
-		if (device->strikes >= FAILURES_IN_A_ROW && !bitset_has(&failures->set_aside, i))
+		if (device->confirmed >= FAILURES_IN_A_ROW && !bitset_has(&failures->set_aside, i))
 			bitset_add(&newly_set_aside, i);
 	}
 	bitset_unite(&failures->set_aside, &newly_set_aside);

@@ -1,9 +1,9 @@
 /*
  * Telling a bad device from bad tasks. Pure.
  *
- * A broken device fails at once, so it is always free, and would eat the list. After a run of failures it
- * therefore rests until their retries have been tried elsewhere. If those fail too, the tasks were at fault;
- * if they succeed, the device is set aside.
+ * A broken device fails at once, so it is always free, and would fail the whole list. After a run of failures
+ * it therefore rests until their retries have been tried elsewhere. If those fail too, the tasks were at
+ * fault; if they succeed, the device is set aside.
  */
 #pragma once
 
@@ -12,9 +12,9 @@
 #define FAILURES_IN_A_ROW 3
 
 struct device_failures {
-	unsigned streak;  /* failures since it last had a success or was cleared */
-	unsigned pending; /* of its failures, those whose retry has not ended */
-	unsigned strikes; /* and those that then succeeded elsewhere */
+	unsigned streak;    /* failures since it last had a success or was cleared */
+	unsigned pending;   /* of its failures, those whose retry has not ended */
+	unsigned confirmed; /* and those that then succeeded elsewhere */
 };
 
 struct failures {
@@ -32,5 +32,5 @@ struct attempt_history {
 /* Notes how an attempt on these devices ended, and updates its history. Returns those newly set aside. */
 struct bitset failures_note(struct failures *failures, struct attempt_history *history,
 			    const struct bitset *devices, bool succeeded, bool will_retry);
-/* Removes from the candidates what should be avoided, as far as `count` of them remain. False if it stays. */
+/* Removes the avoided devices from the candidates. False, with no change, if under `count` would remain. */
 bool avoid_if_possible(struct bitset *candidates, const struct bitset *avoided, unsigned count);

@@ -10,7 +10,7 @@ struct estimate guesses_estimate(const struct dispatcher *dispatcher, const stru
 
 	if (task->shortages == 0)
 		return profiles_estimate(&dispatcher->profiles, task->keys);
-	/* A task that has run short may well be one of the exceptions that an estimate leaves out. */
+	/* A task that ran out of memory may be one of the outliers that an estimate leaves out. */
 	raised.peak = MAX(raised.peak, profiles_highest_peak(&dispatcher->profiles, task->keys));
 	return raised;
 }
@@ -22,7 +22,7 @@ uint64_t guesses_booking(const struct dispatcher *dispatcher, const struct task 
 	return packing_booking(&estimate, NULL);
 }
 
-/* Whether it waits for an empty card because nothing was known, or for too little after a shortage. */
+/* Whether the task's estimate has improved since its request was made. */
 static bool is_uninformed(const struct dispatcher *dispatcher, const struct task *task)
 {
 	struct estimate estimate = guesses_estimate(dispatcher, task);
@@ -68,7 +68,7 @@ void guesses_update(struct dispatcher *dispatcher, struct node *node, struct slo
 		    const struct job_use *use)
 {
 	slot_rebook(dispatcher, node, slot, use->booked);
-	/* A task that has run short is known to grow, so its early use would only mislead. */
+	/* A task that ran out of memory is known to grow, so its early use would only mislead. */
 	if (use->is_settled && (slot->task->shortages == 0 || use->peak >= slot->task->estimate.peak))
 		learn_of_program(dispatcher, slot, use);
 }

@@ -26,7 +26,7 @@ static void fail_task(struct dispatcher *dispatcher, struct task *task)
 	task_conclude(dispatcher, task, status, &(struct bitset){ 0 });
 }
 
-/* It takes an answer from a keeper that looked after the time had run out, and only just now. */
+/* Failing for good needs a keeper's recent answer, to a question asked after the time ran out. */
 static bool is_finally_impossible(const struct task_group *group, nanos now)
 {
 	return group->asked_at >= group->impossible_since + IMPOSSIBLE_PATIENCE &&
@@ -57,7 +57,7 @@ void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now)
 	}
 }
 
-static void review_parked(struct dispatcher *dispatcher, nanos now)
+static void recheck_parked(struct dispatcher *dispatcher, nanos now)
 {
 	struct task *rest = MOVE(dispatcher->parked);
 
@@ -101,7 +101,7 @@ void hardware_update(struct dispatcher *dispatcher, const struct node *node, str
 		return;
 	bitset_subtract(&group->candidates, &before);
 	bitset_unite(&group->candidates, devices);
-	review_parked(dispatcher, now);
+	recheck_parked(dispatcher, now);
 }
 
 static struct task_group *find_outdated(const struct dispatcher *dispatcher, const struct node *node,
@@ -155,7 +155,7 @@ nanos hardware_tick(struct dispatcher *dispatcher, nanos now)
 		return FOREVER;
 	if (now < dispatcher->check_at)
 		return dispatcher->check_at;
-	review_parked(dispatcher, now);
+	recheck_parked(dispatcher, now);
 	FOR_EACH_NODE (node, dispatcher)
 		hardware_match(dispatcher, node, now);
 	return dispatcher->check_at = now + CHECK_PERIOD;

@@ -5,7 +5,7 @@
 
 /* Parks a task whose request is impossible. The task fails after the same time as under `allot run`. */
 void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now);
-/* Takes a keeper's word on which of the node's devices suit the group. With none, `obstacle` says why. */
+/* Takes a keeper's answer on which of the node's devices suit the group. With none, `obstacle` says why. */
 void hardware_update(struct dispatcher *dispatcher, const struct node *node, struct task_group *group,
 		     const struct bitset *devices, const char *obstacle, nanos now);
 /* Has a keeper of the node find the candidates of one waiting group, if any are out of date. */
