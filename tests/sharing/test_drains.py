@@ -75,9 +75,10 @@ def test_it_outlasts_a_reboot_and_says_who_and_why_as_text(node, cards):
         assert "\x1b" not in shown
 
 
-def test_drain_for_a_time_ends_by_itself(node, cards):
-    drain(node, 0, "--for", "1s")
+def test_drain_for_a_time_ends_by_itself(node, clock, cards):
+    drain(node, 0, "--for", "1h")
     assert drains(node)[0]["until"]
+    clock.advance(3599)
     assert devices_given(node, "--device", 0) == [cards[0].id]
 
 

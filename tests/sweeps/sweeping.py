@@ -7,8 +7,8 @@ import signal
 import subprocess
 
 from support import is_running, wait_until
-
-PATIENCE = 30
+from support.measuring import run_measured
+from support.processes import PATIENCE
 
 # A list's line "sh hold NAME" runs until it is given its exit status.
 HOLD = """
@@ -52,6 +52,11 @@ def sweep(node, lines, *options, **how):
     return node.allot("map", "--log", "logs", *options, write_list(node, lines), **how)
 
 
+def measured_sweep(node, lines, *options, log="logs", **how):
+    """Like `sweep`, for lines that have cuda-task's step `measured`."""
+    return run_measured(node, "map", "--log", log, *options, write_list(node, lines), **how)
+
+
 def dry_run(node, content, *options):
     (node.dir / "jobs.txt").write_bytes(content if isinstance(content, bytes) else content.encode())
     return node.allot("map", "--dry-run", *options, "jobs.txt")
@@ -85,8 +90,9 @@ def report(node, folder="logs"):
 
 def counts(node, folder="logs"):
     document = report(node, folder)
+    # The released version has no "pending".
     keys = ("succeeded", "failed", "running", "pending", "unfinished")
-    return {key: document[key] for key in keys if document[key]}
+    return {key: document[key] for key in keys if document.get(key)}
 
 
 def leases(node, state):
