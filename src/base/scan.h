@@ -21,9 +21,7 @@ bool scan_whole(const char *string, uint64_t *value);
 /* Whether the whole string is one finite number, such as -2, .5 or 1e-3. */
 bool scan_real(const char *string, double *value);
 
-/*
- * The value on the first line that has the key: the text after the key and its blanks, colon or equals sign.
- */
+/* The value on the first line with the key: the text after the key and its blanks, colon or equals sign. */
 const char *scan_field(const char *lines, const char *key);
 /* The start of the following line, or NULL. */
 const char *scan_next_line(const char *position);
@@ -31,7 +29,10 @@ const char *scan_next_line(const char *position);
 void scan_copy_line(char *to, size_t size, const char *value);
 /* The text after the next comma, or NULL. Used to loop over a comma-separated list. */
 const char *scan_next_item(const char *item);
+/* Copies an item of such a list, less its leading blanks. */
+void scan_copy_item(char *to, size_t size, const char *item);
 /* Cuts off and returns the text up to the next empty line. NULL at the end. */
 char *scan_paragraph(char **cursor);
 
 #define COPY_LINE(array, value) scan_copy_line(array, sizeof(array), value)
+#define COPY_ITEM(array, item) scan_copy_item(array, sizeof(array), item)

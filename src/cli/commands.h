@@ -46,6 +46,9 @@ int discover_context_with_rules(struct context *context, const struct settings *
 /* The same for starting jobs, which on a simulated machine must be meant. */
 int discover_context_for_launch(struct context *context, const struct settings *settings, unsigned extras,
 				struct error *error);
+/* Discovers for a launch, applies the site's limits to the spec, and refuses what can never be met. */
+int admit_job(struct context *context, struct job_spec *spec, const struct settings *settings,
+	      struct error *error);
 /* Opens the machine, and lists its leases and this user's jobs, the ended ones too. */
 int open_job_list(struct job_list *list, struct context *context, const struct settings *settings,
 		  struct error *error);
@@ -53,9 +56,7 @@ int open_job_list(struct job_list *list, struct context *context, const struct s
 void warn_about_escapes(const char *command_line, char *const *arguments);
 /* Says that what follows is simulated, if it is: in `out`, or on stderr if that is NULL. */
 void say_if_simulated(const struct context *context, struct text *out);
-/*
- * Reports a request that cannot be met, with what there is. `example` is a command on a simulated machine.
- */
+/* Reports an impossible request, and lists the devices. `example` is a command on a simulated machine. */
 void explain_refusal(struct context *context, const struct error *error, const char *example);
 
 /* Reports the error, and returns 2 if it was the user's input, else 1. */

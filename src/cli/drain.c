@@ -1,6 +1,7 @@
 /* allot drain, and allot undrain */
 #include "base/escape.h"
 #include "cli/commands.h"
+#include "policy/device_list.h"
 
 static int open_and_find(struct bitset *named, struct context *context, const struct settings *settings,
 			 struct error *error)
@@ -10,7 +11,7 @@ static int open_and_find(struct bitset *named, struct context *context, const st
 		return -1;
 	say_if_simulated(context, NULL);
 	for (char **list = settings->operands; *list; list++)
-		if (devices_find_listed(named, *list, &context->inventory, error) < 0)
+		if (device_list_parse(named, *list, &context->inventory, error) < 0)
 			return -1;
 	return 0;
 }
@@ -26,7 +27,7 @@ static int make_drain(struct drain *drain, const struct settings *settings, stru
 		return fail(error, ERROR_INPUT, "as in: allot drain 3 --reason 'ECC errors'",
 			    "drain needs a list of devices, and a reason for others to read");
 	if (strlen(reason) > LONGEST_REASON)
-		return fail(error, ERROR_INPUT, "give a shorter one", "a reason may have %d bytes",
+		return fail(error, ERROR_INPUT, "give a shorter one", "a reason may have at most %d bytes",
 			    LONGEST_REASON);
 	COPY(drain->reason, reason);
 	return 0;

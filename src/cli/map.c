@@ -8,6 +8,7 @@
 #include "sweep/cluster/slurm.h"
 #include "sweep/input/combinations.h"
 #include "sweep/input/syntax.h"
+#include "sweep/nodes.h"
 #include "sweep/sweep.h"
 
 /* GNU parallel's --halt takes a value, which here would become the command. */
@@ -27,7 +28,7 @@ static int refuse_halt_value(const struct settings *settings, struct error *erro
 	return 0;
 }
 
-/* It may as well be meant for the command, as in "::: --fast --timeout", so it is not refused. */
+/* An option after ":::" may be meant for the command, as in "::: --fast --timeout", so it only warns. */
 static void warn_about_late_option(const struct settings *settings)
 {
 	struct option_set options = settings_options(IN_MAP);
@@ -212,7 +213,7 @@ int command_map(const struct settings *settings)
 	    (options.detachment && detach_begin(&detachment, &error) < 0) ||
 	    open_for_sweep(&context, settings, &error) < 0 ||
 	    (options.replacing && resume_replaced(&options, &replaced, &context, &error) < 0) ||
-	    sweep_find_nodes(&sweep, &error) < 0)
+	    nodes_find(&sweep, &error) < 0)
 		return report_error(&error);
 	if (sweep_prepare(&sweep, &error) < 0) {
 		if (settings->slurm)

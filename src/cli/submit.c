@@ -1,6 +1,7 @@
 /* allot submit */
 #include "cli/commands.h"
 #include "job/exec.h"
+#include "job/spec_encoding.h"
 #include "job/submit/again.h"
 #include "job/submit/submitted.h"
 #include "job/submit/survival.h"
@@ -16,8 +17,9 @@ static int submit_again(const struct settings *settings)
 
 	job_spec_encode(&asked, &settings->spec);
 	job_spec_encode(&nothing, &usual);
+	/* The encoding leaves out --exclude, which has usually become keys by then. */
 	if (settings->operands[0] || settings->after || settings->after_any || settings->on_exit ||
-	    asked.length != nothing.length) {
+	    settings->spec.request.unwanted || asked.length != nothing.length) {
 		log_message("--again repeats a job as it was, and takes no command or request; to change "
 			    "those, submit it anew");
 		return EXIT_USAGE;
@@ -107,10 +109,7 @@ int command_submit(const struct settings *settings)
 	spec.linger = spec.linger == FOREVER ? DEFAULT_LINGER : spec.linger;
 	if (check_command(settings->operands[0], &error) < 0 || detach_begin(&detachment, &error) < 0)
 		return report_error(&error);
-	if (discover_context_for_launch(&context, settings, spec.request.count > 1 ? WITH_LINKS : 0, &error) <
-		    0 ||
-	    job_spec_apply_rules(&spec, &context.rules, &error) < 0 ||
-	    context_admit(&context, &spec.request, &error) < 0) {
+	if (admit_job(&context, &spec, settings, &error) < 0) {
 		explain_refusal(&context, &error, "submit --machine a100x4 -- COMMAND");
 		return error.code == ERROR_SYSTEM ? EXIT_FAILURE : EXIT_USAGE;
 	}

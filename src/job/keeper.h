@@ -84,7 +84,7 @@ struct keeper {
 	unsigned interrupts;
 	nanos refresh_at;
 	nanos enforce_at; /* it looks for itself no sooner than this */
-	bool told_of_blindness;
+	bool warned_unmeasured;
 	nanos active_at;             /* when it last saw that the job was not idle */
 	nanos warned_of_idleness_at; /* or 0 */
 	struct leftovers leftovers;
@@ -150,9 +150,7 @@ enum change {
 	CHANGE_ALONE,  /* no descendant is left */
 };
 
-/*
- * Waits for the next change. Meanwhile it enforces --timeout, obeys `allot cancel` and refreshes the lease.
- */
+/* Waits for a change. Meanwhile it enforces --timeout, obeys `allot cancel` and refreshes the lease. */
 enum change keeper_wait(struct keeper *keeper, nanos deadline);
 /* TERM for every descendant now, and KILL after the grace period. */
 void keeper_end_job(struct keeper *keeper, enum ending ending);

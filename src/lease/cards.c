@@ -1,7 +1,5 @@
 #include "lease/cards.h"
 
-#include <stdio.h>
-
 #include "base/scan.h"
 #include "lease/state/marks.h"
 #include "lease/state/views.h"
@@ -69,7 +67,7 @@ int cards_choose(const struct mig_cards *cards, const struct context *context, c
 	for (const char *rest = list ?: "all"; rest; rest = scan_next_item(rest)) {
 		char name[128];
 
-		snprintf(name, sizeof name, "%.*s", (int)strcspn(rest, ","), rest);
+		COPY_ITEM(name, rest);
 
 		struct bitset named = cards_named(cards, context, name);
 
@@ -91,7 +89,7 @@ int cards_record_made(const struct context *context, const struct mig_card *card
 	return marks_write(context->ledger, card, NULL, error);
 }
 
-static bool has_passing_trouble(const struct known_cards *known)
+static bool has_transient_failure(const struct known_cards *known)
 {
 	for (size_t i = 0; i < known->list.count; i++)
 		if (!mig_layout_is_known(&known->list.items[i]) && !known->list.items[i].is_denied)
@@ -112,7 +110,7 @@ static void read_once(struct known_cards *known, const struct context *context)
 void cards_refresh(struct context *context)
 {
 	read_once(&context->cards, context);
-	if (has_passing_trouble(&context->cards))
+	if (has_transient_failure(&context->cards))
 		read_once(&context->cards, context);
 }
 

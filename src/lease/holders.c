@@ -139,8 +139,8 @@ static void describe_reading(struct text *out, const struct lease *lease, const 
 	else if (record->outside && !is_host_use)
 		text_add(out, "outside use");
 	else if (device_is_doubted(record, clock_now()))
-		text_add(out, "perhaps held by jobs whose records were lost, which get two seconds to put "
-			      "them back");
+		text_add(out, "perhaps held by jobs whose records were lost, "
+			      "which get two seconds to put them back");
 }
 
 bool describe_masked_free(struct text *out, const struct context *context)
@@ -240,6 +240,6 @@ void lease_describe_wait(struct text *out, const struct lease *lease)
 	else if (lease->displaces)
 		text_add(out, "; preemptible jobs are giving way");
 	else if (lease->verdict == VERDICT_WAIT && lease->starts_by != FOREVER)
-		text_printf(out, "; by their time-outs it starts within %s",
+		text_printf(out, "; by the time-outs of the jobs ahead, it starts within %s",
 			    format_duration(MAX(lease->starts_by - clock_now(), 0)).text);
 }

@@ -10,13 +10,11 @@
 
 #include "lease/context.h"
 
-/*
- * Until this is called, the rest does nothing. The library never calls it, since it may not fork its caller.
- */
+/* Until this is called, the rest does nothing. The library never calls it, since it must not fork. */
 void monitor_enable(struct context *context);
 
 /* Asks for a reading without waiting for it. A monitor is not started for this. False if there is none. */
-bool monitor_nudge(struct context *context);
+bool monitor_request_reading(struct context *context);
 /* Starts a monitor, unless there is one or none could measure anything here. False if none was started. */
 bool monitor_start(struct context *context);
 /* Has a monitor make a reading, and starts one if need be. False if none did so in good time. */
@@ -24,13 +22,8 @@ bool monitor_await_reading(struct context *context);
 /* The monitor that is this process's child, or 0. wait(2) does not report it, so it holds up no keeper. */
 pid_t monitor_child(const struct context *context);
 void monitor_stop(struct context *context);
-/*
- * Continues the monitor that this process started, if a signal has stopped it. No other can take its place.
- */
+/* Sends CONT to this process's monitor if it is stopped, since it still holds the socket's name. */
 void monitor_continue(const struct context *context);
 
-/*
- * For a holder of LEASE_RESHAPES: waits a few seconds at most, until every user's monitor has closed the
- * driver.
- */
+/* For a holder of LEASE_RESHAPES: waits up to a few seconds for all monitors to close the driver. */
 void monitor_await_closed_driver(const struct context *context);

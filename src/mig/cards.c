@@ -8,10 +8,7 @@ static void note_user(char *user, size_t size, const struct context *context, co
 	SCOPED_TEXT holders = { 0 };
 
 	describe_holders(&holders, context, device, false);
-	/*
-	 * A desktop does not make a card busy, but MIG mode cannot change while the desktop has the card
-	 * open.
-	 */
+	/* A desktop does not make a card busy, but MIG mode cannot change while it has the card open. */
 	if (holders.length == 0 && device->process_count > 0)
 		text_printf(&holders, "pid %d", device->processes[0].pid);
 	if (holders.length > 0 && !user[0])
@@ -25,8 +22,7 @@ static void note_users(struct mig_card *card, const struct context *context)
 			continue;
 		if (device->partition == 0 && !card->layout.enabled)
 			note_user(card->user, sizeof card->user, context, device);
-		for (struct mig_instance *each = card->layout.instances;
-		     each < card->layout.instances + card->layout.count; each++)
+		FOR_EACH_INSTANCE (each, &card->layout)
 			if (mig_partition_is_in(device->partition, each->id))
 				note_user(each->user, sizeof each->user, context, device);
 	}

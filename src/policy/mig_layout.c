@@ -103,10 +103,7 @@ const struct mig_instance *mig_find_instance(const struct mig_layout *layout, un
 	return NULL;
 }
 
-/*
- * The size of the largest compute instance that `has` has beyond those of `other`, which may be NULL; or
- * 0.
- */
+/* The size of the largest compute instance in `has` that is not in `other`, which may be NULL; or 0. */
 static unsigned surplus(const struct mig_instance *has, const struct mig_instance *other)
 {
 	unsigned slices = MIG_MOST_SLICES;
@@ -118,8 +115,7 @@ static unsigned surplus(const struct mig_instance *has, const struct mig_instanc
 
 bool mig_next_step(const struct mig_layout *layout, const struct mig_layout *target, struct mig_step *step)
 {
-	for (const struct mig_instance *here = layout->instances; here < layout->instances + layout->count;
-	     here++) {
+	FOR_EACH_INSTANCE (here, layout) {
 		const struct mig_instance *wanted = mig_find_instance(target, here->profile, here->start);
 		unsigned slices = surplus(here, wanted);
 
@@ -131,8 +127,7 @@ bool mig_next_step(const struct mig_layout *layout, const struct mig_layout *tar
 	*step = (struct mig_step){ .action = target->enabled ? MIG_ENABLE : MIG_DISABLE };
 	if (layout->enabled != target->enabled)
 		return true;
-	for (const struct mig_instance *wanted = target->instances;
-	     wanted < target->instances + target->count; wanted++) {
+	FOR_EACH_INSTANCE (wanted, target) {
 		const struct mig_instance *here = mig_find_instance(layout, wanted->profile, wanted->start);
 		unsigned slices = here ? surplus(wanted, here) : 0;
 

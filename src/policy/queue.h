@@ -3,8 +3,8 @@
  *
  * Waiters are judged in order. Each either goes, or counts on exactly as many devices as it needs, and what
  * it takes or counts on is promised to it before the next is judged. So a large request cannot be starved,
- * and later ones may still have the rest. What idles for a waiter may be lent to a job that will not delay
- * it.
+ * and later ones may still have the rest. What idles for a waiter may be lent to a job
+ * that will not delay it.
  */
 #pragma once
 
@@ -30,9 +30,9 @@ struct queue_device {
 	uint64_t starting; /* of what is promised, the part for waiters that can start now */
 	nanos free_by;     /* when its leases, and then the waiters that count on it, will all have ended */
 	nanos needed_at; /* when the first waiter that counts on it can start; 0 if that may be any moment */
-	uint64_t yielding;    /* of what is booked, the part of preemptible jobs */
-	nanos yielding_since; /* when the oldest of those started, of those that are not leaving already */
-	uint64_t richest;     /* the most that any of its users holds in all */
+	uint64_t yielding;       /* of what is booked, the part of preemptible jobs */
+	nanos yielding_since;    /* when the oldest of those started, of those that are not leaving already */
+	uint64_t largest_holder; /* the most that any of its users holds in all */
 
 	/* Jobs of `-m auto` each count as a whole device above. Only their owner's next one sees further. */
 	struct {
@@ -45,8 +45,8 @@ struct queue_device {
 	/*
 	 * A placement is a device that does not exist yet: a MIG slice that could be made at certain slots.
 	 * It overlaps other placements, and the slices that would be destroyed for it. Whatever is booked on
-	 * or promised of one device counts on all that it overlaps, so the rules for devices hold for slots
-	 * too.
+	 * or promised of one device counts on all that it overlaps,
+	 * so the rules for devices hold for slots too.
 	 */
 	struct {
 		uint64_t card;
@@ -97,7 +97,7 @@ struct queue_waiter {
 	uint64_t memory;
 	bool ignore_busy;
 	uint64_t packing_owner; /* for `-m auto`; else 0 */
-	uint64_t guess;         /* the bytes that it would book beside its like */
+	uint64_t guess;         /* the bytes that it would book beside other `-m auto` jobs */
 	bool is_preemptible;
 	nanos duration; /* the longest that it will hold its devices; or 0 if it has no limit */
 	/* The schedule sets these for each judgement. */
@@ -131,9 +131,7 @@ uint64_t queue_share(const struct queue_device *device, const struct queue_waite
 int64_t queue_room(const struct queue_device *device);
 /* What the waiter would leave of the device. Negative if it does not fit now. */
 int64_t queue_room_to_spare(const struct queue_device *device, const struct queue_waiter *waiter);
-/*
- * Whether the ending of all other leases would not do for the waiter, if these shares of the devices stayed.
- */
+/* Whether the waiter cannot start while these shares are held, even if all other leases end. */
 bool queue_needs(const struct queue_device *devices, const struct queue_waiter *waiter, const uint64_t *held);
 
 /*
@@ -141,7 +139,7 @@ bool queue_needs(const struct queue_device *devices, const struct queue_waiter *
  * in it. Users take turns in rounds. A waiter's turn never moves back, so only so many can ever get ahead of
  * it; equal turns go in order of arrival.
  */
-struct standing {
+struct turn_state {
 	uint64_t round;     /* the round being served */
 	uint64_t last_turn; /* the user's latest, among its waiters for the same devices; or 0 */
 	bool holding;       /* the user holds one of those devices now */
@@ -150,6 +148,6 @@ struct standing {
 /* For a waiter that is to hold up nobody. */
 #define LAST_TURN (UINT64_C(1) << 62)
 
-uint64_t queue_turn(struct standing standing);
+uint64_t queue_turn(struct turn_state standing);
 /* The round being served after a waiter with this turn took a device that another one wanted. */
 uint64_t queue_advance(uint64_t round, uint64_t turn);

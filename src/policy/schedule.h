@@ -1,6 +1,6 @@
 /*
- * One pass over a queue: who may start, which devices idle for whom, and who must look again when.
- * The order is in order.h. Pure: the caller gives the time.
+ * One pass over a queue: who may start, and which devices idle for whom. The order is in order.h.
+ * Pure: the caller gives the time.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct waiter {
 	nanos reserved_at; /* since when a device has idled for it; or 0 */
 	nanos due_at;      /* when it is to look at the queue next */
 	bool is_reading;   /* it is asking the driver, so it cannot look any sooner */
-	bool has_more;     /* a sweep will make a like request as soon as this one is granted */
+	bool has_more;     /* a sweep will make a similar request as soon as this one is granted */
 	uint64_t program;  /* the program that asks, if that holds other leases; or NO_PROGRAM */
 	int slot;          /* the caller's own number for it */
 
@@ -28,10 +28,9 @@ struct waiter {
 	enum verdict verdict;
 	unsigned depth;    /* how many wait ahead of it for the least wanted of its devices */
 	bool affects_rest; /* others would fare differently without it, so the caller checks that it lives */
-	bool reserves;   /* it is first, and room idles for it; the caller sets `reserved_at`, unless that is
-			    set */
-	bool displaces;  /* it waits only for preemptible jobs to end */
-	nanos starts_by; /* by the time-outs of those ahead of it; or FOREVER */
+	bool reserves;     /* it is first, and room idles for it; the caller sets `reserved_at` */
+	bool displaces;    /* it waits only for preemptible jobs to end */
+	nanos starts_by;   /* by the time-outs of those ahead of it; or FOREVER */
 };
 
 /* A lease that has been granted. */
@@ -66,6 +65,24 @@ struct schedule {
 	struct bitset free; /* what the waiter that asks could take now */
 };
 
+#define FOR_EACH_HOLDING(each, schedule)                                                                     \
+	for (struct holding *each = (schedule)->holdings;                                                    \
+	     (each) < (schedule)->holdings + (schedule)->holding_count; (each)++)
+#define FOR_EACH_WAITER(each, schedule)                                                                      \
+	for (struct waiter *each = (schedule)->waiters;                                                      \
+	     (each) < (schedule)->waiters + (schedule)->waiter_count; (each)++)
+
+static inline bool waiter_is_asleep(const struct waiter *waiter, nanos now)
+{
+	return waiter->due_at < now - CLAIM_TIME;
+}
+
+/* The share of one of its devices that the holding has. */
+static inline uint64_t holding_share(const struct holding *holding, const struct queue_device *device)
+{
+	return MIN(queue_share(device, &holding->request), WHOLE);
+}
+
 /*
  * `accounts` have the time of the leases that have ended, and may be NULL. `asking` is the slot of the waiter
  * that is looking now, or -1. False if memory ran out.
@@ -74,15 +91,6 @@ bool schedule_judge(struct schedule *schedule, const struct accounts *accounts, 
 void schedule_free(struct schedule *schedule);
 /* NULL if no waiter has that slot. */
 const struct waiter *schedule_find(const struct schedule *schedule, int slot);
-
-/* Only those near the front look often: together, any number of waiters look under ten times a second. */
-nanos schedule_look_period(unsigned depth);
-/* Whether the waiters at the front have ceased to look, being stopped or dead. Those behind must then. */
-bool schedule_is_overdue(nanos last_pass, nanos now);
-/* The longest time that any waiter may now let pass before it looks. */
-nanos schedule_longest_period(const struct schedule *schedule, nanos last_pass, nanos now);
-/* How soon the waiter must look, if that is much sooner than it has planned; or else FOREVER. */
-nanos schedule_earlier_look(const struct waiter *waiter, nanos longest_period, nanos now);
 
 /* The shares that the holding counts for. Jobs of `-m auto` divide their card between them. */
 uint64_t holding_amount(const struct schedule *schedule, const struct holding *holding);

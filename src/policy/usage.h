@@ -7,16 +7,14 @@
 /* With no sample for this long, nothing is known of the present. */
 #define USAGE_LIFE (5 * SECOND)
 
-/*
- * One lease in one reading. With several devices, each figure is that of the most used. Any may be UNKNOWN.
- */
+/* One lease in one reading. With several devices, each figure is the largest. Any may be UNKNOWN. */
 struct usage_sample {
 	uint64_t memory;
 	uint64_t utilization; /* per cent */
 	uint64_t load;        /* the same; or where that is unknown, the job's equal part of the card's */
 	uint64_t card_free;
-	uint8_t has_process; /* the driver lists one of the job's */
-	uint8_t has_company; /* another job has a lease on one of its devices */
+	uint8_t has_process;    /* the driver lists one of the job's */
+	uint8_t has_neighbours; /* another job has a lease on one of its devices */
 	uint8_t is_over_booking;
 	uint8_t host_is_full;
 };
@@ -38,7 +36,7 @@ struct usage {
 	uint32_t load;        /* an average of the latest seconds */
 	uint8_t has_worked;   /* since `grew_at` */
 	uint8_t is_settled;
-	uint8_t had_company;
+	uint8_t had_neighbours;
 	nanos idle_in_all; /* or -1 if its utilization was never known */
 };
 

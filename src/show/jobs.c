@@ -22,7 +22,7 @@ static void add_row(struct table *table, const struct job_summary *job, nanos no
 	table_add(table, job->ended ? "%s ago" : "-", format_duration(MAX(now - job->ended, 0)).text);
 	table_add(table, job->ended && job->started ? "%s" : "-",
 		  format_duration(MAX(job->ended - job->started, 0)).text);
-	table_add(table, "%s", job->name[0] ? job->name : job->command);
+	table_add(table, "%s", job_name_or_command(job));
 	if (job->replaced_by)
 		table_add(table, "submitted again as " LEASE_ID, job->replaced_by);
 	else

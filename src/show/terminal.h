@@ -1,7 +1,4 @@
-/*
- * A terminal that shows a live picture and takes single keys. It is put back however the program stops or
- * ends.
- */
+/* A terminal that shows a live picture and takes single keys. It is restored whenever the program stops. */
 #pragma once
 
 #include <termios.h>
@@ -32,7 +29,6 @@ struct terminal {
 	struct text typed;    /* what has been read, and not yet returned */
 };
 
-#define SCOPED_TERMINAL SCOPED(terminal_close) struct terminal
 #define NO_TERMINAL ((struct terminal){ .keys = -1, .signals = -1 })
 
 void terminal_open(struct terminal *terminal, bool is_full_screen);

@@ -6,8 +6,8 @@
 #define MOST_TASKS_PLANNED 100000
 #define LARGEST_PLAN (32 * MIB)
 
-int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options *options,
-			struct intake *intake, struct error *error)
+int sweep_folder_find_earlier(struct sweep_folder *folder, const struct sweep_options *options,
+			      struct intake *intake, struct error *error)
 {
 	struct logs *logs = &folder->logs;
 
@@ -29,8 +29,7 @@ int sweep_folder_recall(struct sweep_folder *folder, const struct sweep_options 
 	if ((!options->dry_run && logs_own(logs, error) < 0) ||
 	    journal_open(&folder->journal, logs->path.data, error) < 0)
 		return -1;
-	/* A line that lacks only its end would otherwise come into force after this start has counted the
-	 * tasks. */
+	/* A line that lacks only its newline would otherwise count after this start has counted the tasks. */
 	if (!options->dry_run && folder->journal.source &&
 	    logs_append(logs, &(struct text){ 0 }, true, error) < 0)
 		return -1;
@@ -70,8 +69,7 @@ static void add_devices(struct text *lines, const struct dispatcher *dispatcher,
 	}
 }
 
-/* Whether the journal lists the tasks from the start, so that a report has a row for those that have not
- * begun. */
+/* Whether the journal lists the tasks from the start, so that a report has a row for unstarted ones. */
 static bool is_planned(const struct intake *intake)
 {
 	return intake->source->rewind && intake->total <= MOST_TASKS_PLANNED && intake->size <= LARGEST_PLAN;
@@ -131,7 +129,7 @@ void sweep_folder_record_stop(const struct sweep_folder *folder, const char *rea
 		logs_append(&folder->logs, &line, true, &(struct error){ 0 });
 }
 
-/* So that a report does not hold against the sweep a line that has since been corrected. */
+/* Marks the tasks whose lines have left the list, so that a report does not count them as failed. */
 void sweep_folder_record_dropped(struct sweep_folder *folder, struct history *history)
 {
 	SCOPED_TEXT lines = { 0 };
@@ -208,7 +206,7 @@ static bool is_awaited(uint32_t number, const struct task *unwatched, const stru
 	return history_of(history, number).status.kind == STATUS_RUNNING;
 }
 
-/* They are kept out of the history, by which the list's tasks have already been counted. */
+/* Late results are kept out of the history, by which the list's tasks have already been counted. */
 static void gather_late_results(struct sweep_folder *folder, const struct task *unwatched,
 				const struct history *history)
 {

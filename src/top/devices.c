@@ -18,12 +18,12 @@ enum part {
 };
 
 /* The characters differ, so the parts can be told apart without colours. */
-static const struct look {
+static const struct appearance {
 	const char *name;
 	const char *unicode;
 	const char *ascii;
 	enum style style;
-} looks[PART_COUNT] = {
+} appearances[PART_COUNT] = {
 	[PART_USED] = { "used", "▇", "#", STYLE_GOOD },
 	[PART_BOOKED] = { "booked", "░", "=", STYLE_COOL },
 	[PART_OUTSIDE] = { "outside", "▚", "x", STYLE_BAD },
@@ -79,8 +79,8 @@ static void add_part(struct text *out, const struct screen *screen, enum part pa
 {
 	SCOPED_TEXT cells = { 0 };
 
-	text_repeat(&cells, screen->unicode ? looks[part].unicode : looks[part].ascii, width);
-	screen_add_styled(screen, out, looks[part].style, text_string(&cells));
+	text_repeat(&cells, screen->unicode ? appearances[part].unicode : appearances[part].ascii, width);
+	screen_add_styled(screen, out, appearances[part].style, text_string(&cells));
 }
 
 static uint64_t used_by_leases(const struct machine_status *status, const struct device *device)
@@ -96,9 +96,7 @@ static uint64_t used_by_leases(const struct machine_status *status, const struct
 	return used;
 }
 
-/*
- * In bytes. Memory that no process accounts for is set against the bookings, as it is when jobs are placed.
- */
+/* In bytes. Memory that no process accounts for is set against the bookings, as in placing jobs. */
 static void divide_memory(uint64_t parts[PART_COUNT], const struct context *context,
 			  const struct machine_status *status, const struct device *device)
 {
@@ -190,13 +188,11 @@ static const char *short_name(const struct device *device)
 	const char *name = device->name[0] ? device->name : device->vendor->title;
 
 	name = after_prefix(name, "NVIDIA ") ?: after_prefix(name, "AMD ") ?: name;
-	return device->profile[0] ? device->profile : after_prefix(name, "GeForce ") ?: after_prefix(name, "Instinct ") ?: name;
+	name = after_prefix(name, "GeForce ") ?: after_prefix(name, "Instinct ") ?: name;
+	return device->profile[0] ? device->profile : name;
 }
 
-/*
- * A failed card is shown, since people will look for it. Another container's, or one that is partitioned, is
- * not.
- */
+/* A failed card is shown, since people will look for it. A partitioned card or another container's is not. */
 static bool is_shown(const struct device *device)
 {
 	return device_can_be_opened(device) || device->reason == REASON_FAILED ||
@@ -277,8 +273,8 @@ static void add_headings(struct text *out, const struct layout *layout)
 	add_cell(out, layout, STYLE_BOLD, "NAME", layout->name);
 	for (enum part part = 0; part < PART_FREE; part++) {
 		add_part(out, layout->screen, part, 1);
-		text_printf(out, "%s ", looks[part].name);
-		legend += strlen(looks[part].name) + 2;
+		text_printf(out, "%s ", appearances[part].name);
+		legend += strlen(appearances[part].name) + 2;
 	}
 	text_repeat(out, " ", layout->bar + FIGURES_WIDTH + 2 - legend);
 	add_cell(out, layout, STYLE_BOLD, "UTIL", strlen("100% ") + layout->trend);

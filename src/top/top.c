@@ -1,7 +1,4 @@
-/*
- * The loop of `allot top`. Keys are also taken while the driver is being asked, so a hung one freezes
- * nothing.
- */
+/* The loop of `allot top`. It takes keys while the driver is asked, so a hung driver freezes nothing. */
 #include "top/top.h"
 
 #include "base/log.h"
@@ -9,14 +6,14 @@
 #define PERIOD SECOND
 #define ACTION_PERIOD (50 * MILLISECOND)
 
-/* A log line would land in the middle of the picture. */
+/* Log lines go to the last row of this screen, or they would land in the middle of the picture. */
 static struct top *logging;
 
 static void show_line(const char *line)
 {
-	text_truncate(&logging->remark, 0);
-	text_append(&logging->remark, line, strcspn(line, "\n"));
-	logging->remarked_at = clock_now();
+	text_truncate(&logging->message, 0);
+	text_append(&logging->message, line, strcspn(line, "\n"));
+	logging->message_at = clock_now();
 }
 
 /* The list points into the inventory and the ledger, so it is made anew whenever either has been read. */
@@ -113,7 +110,7 @@ void top_run(struct top *top)
 	job_list_free(&top->list);
 	pane_clear(&top->devices);
 	pane_clear(&top->jobs);
-	text_free(&top->remark);
+	text_free(&top->message);
 	free(top->trends.items);
 	close_fd(&top->log);
 }

@@ -13,9 +13,7 @@ enum top_mode {
 	MODE_LOG,
 };
 
-/*
- * What a key does to a job. It runs in a child process, since it may take seconds, and what it logs is shown.
- */
+/* What a key does to a job. It may take seconds, so it runs in a child, whose messages are shown. */
 struct top_action {
 	const char *verb;
 	const char *done;
@@ -26,7 +24,7 @@ struct top {
 	struct context *context;
 	struct top_action cancel;
 	struct top_action bump;
-	const void *data; /* for those */
+	const void *data; /* passed to both actions */
 	uid_t user;       /* whose jobs are shown; or NO_USER */
 
 	struct terminal terminal;
@@ -41,9 +39,9 @@ struct top {
 	struct pane devices;
 	struct pane jobs;
 	bool is_on_devices;
-	size_t page;        /* the rows of the pane that has the focus */
-	struct text remark; /* on the last key's outcome, or on trouble */
-	nanos remarked_at;
+	size_t page;         /* the rows of the pane that has the focus */
+	struct text message; /* on the last key's outcome, or on trouble */
+	nanos message_at;
 
 	uint32_t subject; /* the job that the question or the log is about */
 	const struct top_action *asked;

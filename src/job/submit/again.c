@@ -15,7 +15,7 @@ static void add_values(struct text *words, const struct job_record *record, cons
 }
 
 /* The new job runs inside the caller's lease or Slurm job, and not inside those of its first submission. */
-static bool tells_of_enclosure(const char *variable)
+static bool is_of_enclosing_job(const char *variable)
 {
 	return after_prefix(variable, "ALLOT_LEASE=") || after_prefix(variable, "SLURM_");
 }
@@ -23,10 +23,10 @@ static bool tells_of_enclosure(const char *variable)
 static void add_variables(struct text *variables, const struct job_record *record)
 {
 	for (const char *old = NULL; (old = job_record_value(record, KEY_VARIABLE, old));)
-		if (!tells_of_enclosure(old))
+		if (!is_of_enclosing_job(old))
 			words_add(variables, old);
 	for (char **own = environ; *own; own++)
-		if (tells_of_enclosure(*own))
+		if (is_of_enclosing_job(*own))
 			words_add(variables, *own);
 }
 
@@ -58,7 +58,9 @@ static int run_in_place(struct text *out, const struct job_record *record, char 
 	waitpid(pid, NULL, 0);
 	/* The new job's processes may not all have closed the pipe, so its end is not waited for. */
 	fcntl(reader, F_SETFL, O_NONBLOCK);
-	return text_read_some(out, reader) > 0 ? 0 : fail(error, ERROR_SYSTEM, NULL, "it was not accepted");
+	return text_read_some(out, reader) > 0
+		       ? 0
+		       : fail(error, ERROR_SYSTEM, NULL, "the new submission was refused");
 }
 
 static int submit(struct job_record *record, struct error *error)
@@ -135,6 +137,6 @@ size_t again_submit_lost(const struct job_list *list)
 		}
 	}
 	if (count == 0)
-		log_message("no job is lost that has not been submitted again");
+		log_message("there is no lost job to submit again");
 	return failures;
 }

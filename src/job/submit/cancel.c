@@ -85,9 +85,7 @@ static void end_process(const struct context *context, const struct job_summary 
 		clock_sleep(POLL_PERIOD);
 }
 
-/*
- * A process lets go of the record a moment after its lease, and a keeper lists its result after writing it.
- */
+/* A process unlocks the record just after its lease, and a keeper lists its result after writing it. */
 static int await_record(struct job_record *record, struct error *error)
 {
 	nanos deadline = deadline_after(REQUEST_PERIOD);
@@ -149,7 +147,7 @@ static int await_end(struct context *context, const struct job_folder *folder, c
 
 	while (has_record && !job_has_ended(&record.summary) && ask_keeper(&record)) {
 		if (clock_now() >= deadline)
-			return fail(error, ERROR_SYSTEM, "it is released once they are gone",
+			return fail(error, ERROR_SYSTEM, "its devices are released once they are gone",
 				    "job " LEASE_ID
 				    " was told to end, but some of its processes are still there",
 				    id);

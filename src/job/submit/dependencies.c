@@ -14,8 +14,7 @@ int dependencies_add(struct key_set *ids, const struct job_list *list, const cha
 	for (const char *item = words; item; item = scan_next_item(item)) {
 		char word[2 * LONGEST_NAME];
 
-		item += strspn(item, " ");
-		snprintf(word, sizeof word, "%.*s", (int)strcspn(item, ","), item);
+		COPY_ITEM(word, item);
 
 		const struct listed_job *job = job_list_find_recorded(list, word, error);
 
@@ -53,8 +52,10 @@ int dependencies_inherit(struct dependencies *dependencies, const struct job_fol
 {
 	SCOPED_JOB_RECORD record = NO_JOB_RECORD;
 
-	return job_record_open(&record, folder, id, error) ?: job_record_read_words(&record, error)
-		?: inherit(&dependencies->successes, &record, KEY_AFTER, error) ?: inherit(&dependencies->ends, &record, KEY_AFTER_ANY, error);
+	if (job_record_open(&record, folder, id, error) < 0 || job_record_read_words(&record, error) < 0 ||
+	    inherit(&dependencies->successes, &record, KEY_AFTER, error) < 0)
+		return -1;
+	return inherit(&dependencies->ends, &record, KEY_AFTER_ANY, error);
 }
 
 static void record_each(struct job_record *record, struct text *ids, const char *key,
@@ -94,8 +95,8 @@ static bool may_come_back(const struct job_summary *job)
  * ended without the success that it needed, or is yet to be submitted again. A record that cannot be read
  * counts as a lost job's, but one that will not come back.
  */
-static bool review(struct key_set *ids, bool needs_success, struct job_record *pending,
-		   struct job_summary *culprit)
+static bool drop_met(struct key_set *ids, bool needs_success, struct job_record *pending,
+		     struct job_summary *culprit)
 {
 	for (size_t i = ids->count; i-- > 0;) {
 		SCOPED_JOB_RECORD record = NO_JOB_RECORD;
@@ -124,13 +125,10 @@ enum awaited dependencies_await(struct dependencies *dependencies, const struct 
 {
 	for (;;) {
 		SCOPED_JOB_RECORD pending = { folder, .fd = -1 };
-		bool may_come = review(&dependencies->ends, false, &pending, culprit) &&
-				review(&dependencies->successes, true, &pending, culprit);
+		bool may_come = drop_met(&dependencies->ends, false, &pending, culprit) &&
+				drop_met(&dependencies->successes, true, &pending, culprit);
 
-		/*
-		 * Asked last, so that a job which is cancelled along with those before it is not skipped
-		 * instead.
-		 */
+		/* Signals come last, so a job cancelled with its dependencies counts as cancelled. */
 		if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0)
 			return AWAITED_INTERRUPTED;
 		if (!may_come || !dependencies_exist(dependencies))

@@ -8,6 +8,7 @@
 #include "lease/state/readings.h"
 #include "lease/state/slots.h"
 #include "lease/state/use.h"
+#include "policy/polling.h"
 
 /* From the grant of a sweep's request to its next one, on a busy machine or from another node. */
 #define NEXT_REQUEST_TIME (200 * MILLISECOND)
@@ -33,7 +34,7 @@ static void add_devices(struct schedule *schedule, const struct ledger *ledger, 
 		struct queue_device *device = &schedule->devices[schedule->device_count++];
 
 		*device = as_queue_device(record, now);
-		/* Inside a lease, the world outside has been dealt with already. */
+		/* Inside a lease, outside use and failures are for the enclosing lease to allow for. */
 		if (scope == 0) {
 			uint64_t excess = excess_noted(ledger, (int)d);
 
@@ -151,8 +152,7 @@ static bool drop_dead_waiters(const struct schedule *schedule, struct ledger *le
 	bool any_asleep = false;
 	bool any_dropped = false;
 
-	for (const struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
-	     each++) {
+	FOR_EACH_WAITER (each, schedule) {
 		struct lease_record *record = &ledger->leases[each->slot];
 
 		any_asleep |= each->verdict == VERDICT_ASLEEP;
@@ -183,7 +183,7 @@ static size_t place_of_scope(const struct ledger_header *header, uint32_t scope)
 
 bool queue_is_overdue(const struct ledger_header *header, uint32_t scope)
 {
-	return schedule_is_overdue(header->scheduled_at[place_of_scope(header, scope)], clock_now());
+	return polling_is_overdue(header->scheduled_at[place_of_scope(header, scope)], clock_now());
 }
 
 static bool has_stale_device(const struct schedule *schedule, const struct ledger *ledger, int slot)
@@ -197,8 +197,7 @@ static bool has_stale_device(const struct schedule *schedule, const struct ledge
 
 static void record_lending(const struct schedule *schedule, struct ledger *ledger)
 {
-	for (const struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
-	     each++) {
+	FOR_EACH_WAITER (each, schedule) {
 		struct terms terms = each->reserves && !each->reserved_at
 					     ? terms_read(ledger, each->slot, each->id)
 					     : (struct terms){ 0 };
@@ -207,8 +206,7 @@ static void record_lending(const struct schedule *schedule, struct ledger *ledge
 		if (terms.id)
 			terms_write(ledger, each->slot, &terms);
 	}
-	for (const struct holding *each = schedule->holdings;
-	     each < schedule->holdings + schedule->holding_count; each++) {
+	FOR_EACH_HOLDING (each, schedule) {
 		struct terms terms = each->must_give_way ? terms_of(ledger, &ledger->leases[each->slot])
 							 : (struct terms){ 0 };
 
@@ -222,12 +220,11 @@ void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t
 {
 	nanos *scheduled_at = &ledger->header.scheduled_at[place_of_scope(&ledger->header, scope)];
 	nanos now = clock_now();
-	nanos longest = schedule_longest_period(schedule, *scheduled_at, now);
+	nanos longest = polling_longest_period(schedule, *scheduled_at, now);
 
-	for (const struct waiter *each = schedule->waiters; each < schedule->waiters + schedule->waiter_count;
-	     each++) {
+	FOR_EACH_WAITER (each, schedule) {
 		struct lease_record *record = &ledger->leases[each->slot];
-		nanos period = schedule_earlier_look(each, longest, now);
+		nanos period = polling_earlier_look(each, longest, now);
 
 		if (period == FOREVER || each->slot == own_slot)
 			continue;
@@ -236,8 +233,8 @@ void queue_wake(const struct schedule *schedule, struct ledger *ledger, uint32_t
 		    has_stale_device(schedule, ledger, each->slot))
 			record->flags |= RECORD_MUST_READ;
 		ledger_put_lease(ledger, each->slot, record);
-		/* Otherwise the waiter finds the new time by itself, at the end of its nap. */
-		if (period <= queue_nap(UINT_MAX))
+		/* Otherwise the waiter finds the new time by itself, when it next wakes. */
+		if (period <= queue_sleep_time(UINT_MAX))
 			ledger_wake(ledger, each->slot);
 	}
 	record_lending(schedule, ledger);
@@ -273,7 +270,7 @@ bool queue_competes(const struct lease_record *own, const struct lease_record *o
 uint64_t queue_find_turn(const struct ledger *ledger, const struct lease_record *own)
 {
 	uint64_t present = own->turn && own->turn < LAST_TURN ? own->turn : LAST_TURN - 1;
-	struct standing standing = { .round = ledger->header.round, .holding = own->turn != 0 };
+	struct turn_state standing = { .round = ledger->header.round, .holding = own->turn != 0 };
 
 	FOR_EACH_LEASE (other, ledger) {
 		if (other->uid != own->uid || !queue_competes(own, other))

@@ -45,10 +45,7 @@ struct slot {
 };
 
 #define NO_SLOT SIZE_MAX
-/*
- * With --any-order or `-m auto`, only tasks this near to the first unstarted one can pass it, so it is not
- * starved.
- */
+/* With --any-order or `-m auto`, only tasks this close behind the first unstarted one may pass it. */
 #define LOOK_AHEAD 64
 
 /* A machine that runs tasks: this one, or each node of an allocation. */
@@ -103,9 +100,7 @@ struct action {
 	struct command command;
 	struct task_group *group;
 	nanos timeout;
-	/*
-	 * These become the sets of keys in the spec's request. For a record, `only` is where the attempt ran.
-	 */
+	/* These become the request's sets of keys. For a record, `only` is where the attempt ran. */
 	struct bitset only;
 	struct bitset excluded;
 	struct bitset avoided;
@@ -152,7 +147,7 @@ struct dispatcher {
 	nanos stalled_at; /* since when other people keep all of its requests waiting, or 0 */
 	bool told_of_wait;
 	bool told_of_overuse;
-	unsigned blind_tasks; /* that have ended unmeasured since one was last measured */
+	unsigned unmeasured_tasks; /* that have ended unmeasured since one was last measured */
 
 	enum phase phase;
 	enum error_code failure; /* the first thing that went wrong with the sweep itself, or 0 */
@@ -178,9 +173,7 @@ static inline bool node_takes_tasks(const struct node *node)
 	return !node->is_lost && !node->is_retired;
 }
 
-/*
- * Setting up. All nodes are added before anything else is done. Both fail only for lack of memory or numbers.
- */
+/* Setting up. All nodes are added first. Both fail only for lack of memory or numbers. */
 struct node *dispatcher_add_node(struct dispatcher *dispatcher, const char *name);
 int dispatcher_add_device(struct dispatcher *dispatcher, struct node *node,
 			  const struct device_summary *device);
@@ -201,8 +194,8 @@ bool dispatcher_is_idle(const struct dispatcher *dispatcher);
 void dispatcher_give_up_rest(struct dispatcher *dispatcher);
 
 /* What has happened. `number` is that of one of the node's slots. */
-void dispatcher_hear(struct dispatcher *dispatcher, struct node *node, size_t number,
-		     const struct event_message *message, nanos now);
+void dispatcher_handle_event(struct dispatcher *dispatcher, struct node *node, size_t number,
+			     const struct event_message *message, nanos now);
 void dispatcher_lose_keeper(struct dispatcher *dispatcher, struct node *node, size_t number, nanos now);
 void dispatcher_lose_node(struct dispatcher *dispatcher, struct node *node);
 /* An unwatched task has ended, with the status that the journal has for it, or else STATUS_LOST. */

@@ -4,17 +4,15 @@
 #include "sweep/dispatch/hardware.h"
 #include "sweep/dispatch/state.h"
 
-/* A task that takes its node down with it must not be given them all. */
+/* A task that crashes its node must not get to crash them all. */
 #define MOST_NODES_LOST 3
-/*
- * A node that has run out of processes tries one task more after this, since the limit is shared with others.
- */
+/* A node that has run out of processes tries one more task after this, since others share the limit. */
 #define FORK_LIMIT_LIFE (10 * SECOND)
 /* With no task running there is no end to wait for, so it tries again so often, at these intervals. */
 #define MOST_FAILED_FORKS 10
 #define FORK_RETRY_PERIOD (200 * MILLISECOND)
 /* The memory that one short task cannot account for may be an earlier job's. */
-#define BLIND_TASKS_WORTH_TELLING 3
+#define UNMEASURED_TASKS_TO_WARN 3
 
 static const struct bitset no_devices;
 
@@ -51,7 +49,7 @@ static void take_back(struct dispatcher *dispatcher, struct node *node, struct s
 /* For a task that was cut off with its node. That uses up none of its retries, unless it keeps happening. */
 static void run_elsewhere(struct dispatcher *dispatcher, struct task *task, struct status status)
 {
-	/* A copy is for one device, which has gone. */
+	/* A task of --each is for one device, which has gone. */
 	if (dispatcher->each)
 		task->retries_left = 0;
 	task->status = status;
@@ -77,9 +75,7 @@ static void on_started(struct dispatcher *dispatcher, struct node *node, struct 
 	bitset_unite(&slot->task->group->candidates, &slot->devices);
 	bitset_unite(&dispatcher->served, &slot->devices);
 	dispatcher->stalled_at = 0;
-	/*
-	 * Appending from several machines is not safe, so the sweep records for the keepers of other nodes.
-	 */
+	/* Appending from several machines is not safe, so the sweep records for remote keepers. */
 	if (node_is_remote(node))
 		record(dispatcher, node, slot, (struct status){ STATUS_RUNNING, 0 }, 0);
 }
@@ -101,18 +97,19 @@ static void on_result_unknown(struct dispatcher *dispatcher, struct node *node, 
 	}
 }
 
-/* A keeper tells of this itself only if its task runs for long. */
-static void note_blindness(struct dispatcher *dispatcher, const struct node *node, const struct task *task)
+/* Warns that use cannot be measured. A keeper does so itself only if its task runs for long. */
+static void note_unmeasured(struct dispatcher *dispatcher, const struct node *node, const struct task *task)
 {
 	const struct job_use *use = &task->use;
 	bool is_auto = use->booking_kind == BOOKING_AUTO;
 	bool is_enforced = use->booking_kind == BOOKING_SHARE && task->group->spec.enforce;
 
 	if (use->peak > 0)
-		dispatcher->blind_tasks = 0;
-	else if (use->was_blind && (is_auto || is_enforced) &&
-		 ++dispatcher->blind_tasks == BLIND_TASKS_WORTH_TELLING)
-		actions_log(dispatcher, ACTION_LOG_ONCE, "%s, since " BLINDNESS, use_loss_unmeasured(is_auto))
+		dispatcher->unmeasured_tasks = 0;
+	else if (use->was_unmeasured && (is_auto || is_enforced) &&
+		 ++dispatcher->unmeasured_tasks == UNMEASURED_TASKS_TO_WARN)
+		actions_log(dispatcher, ACTION_LOG_ONCE, "%s, since " NO_USE_BY_PROCESS,
+			    use_loss_unmeasured(is_auto))
 			->node = node;
 }
 
@@ -123,7 +120,7 @@ static void on_finished(struct dispatcher *dispatcher, struct node *node, struct
 
 	node->failed_forks = 0;
 	slot->task->use = message->event.use;
-	note_blindness(dispatcher, node, slot->task);
+	note_unmeasured(dispatcher, node, slot->task);
 	if (status.kind == STATUS_LOST) {
 		on_result_unknown(dispatcher, node, slot);
 		return;
@@ -175,10 +172,7 @@ static void on_refused(struct dispatcher *dispatcher, struct node *node, const c
 	node->is_retired = node_is_remote(node);
 }
 
-/*
- * The node goes on with as many tasks as are running. Its idle keepers exit, since they count as processes
- * too.
- */
+/* The node goes on with as many tasks as are running. Its idle keepers exit, since they are processes. */
 static void on_no_process(struct dispatcher *dispatcher, struct node *node, struct slot *slot,
 			  const char *why, nanos now)
 {
@@ -228,8 +222,8 @@ static void on_device(struct dispatcher *dispatcher, struct node *node, const st
 	}
 }
 
-void dispatcher_hear(struct dispatcher *dispatcher, struct node *node, size_t number,
-		     const struct event_message *message, nanos now)
+void dispatcher_handle_event(struct dispatcher *dispatcher, struct node *node, size_t number,
+			     const struct event_message *message, nanos now)
 {
 	struct slot *slot = &node->slots[number];
 	enum event_kind kind = message->event.kind;

@@ -10,7 +10,7 @@ struct estimate guesses_estimate(const struct dispatcher *dispatcher, const stru
 
 	if (task->shortages == 0)
 		return profiles_estimate(&dispatcher->profiles, task->keys);
-	/* A task that has run short may well be one of the exceptions that an estimate leaves out. */
+	/* A task that ran out of memory may be one of the outliers that an estimate leaves out. */
 	raised.peak = MAX(raised.peak, profiles_highest_peak(&dispatcher->profiles, task->keys));
 	return raised;
 }
@@ -22,7 +22,7 @@ uint64_t guesses_booking(const struct dispatcher *dispatcher, const struct task 
 	return packing_booking(&estimate, NULL);
 }
 
-/* Whether it waits for an empty card because nothing was known, or for too little after a shortage. */
+/* Whether the task's estimate has improved since its request was made. */
 static bool is_uninformed(const struct dispatcher *dispatcher, const struct task *task)
 {
 	struct estimate estimate = guesses_estimate(dispatcher, task);
@@ -68,7 +68,7 @@ void guesses_update(struct dispatcher *dispatcher, struct node *node, struct slo
 		    const struct job_use *use)
 {
 	slot_rebook(dispatcher, node, slot, use->booked);
-	/* A task that has run short is known to grow, so its early use would only mislead. */
+	/* A task that ran out of memory is known to grow, so its early use would only mislead. */
 	if (use->is_settled && (slot->task->shortages == 0 || use->peak >= slot->task->estimate.peak))
 		learn_of_program(dispatcher, slot, use);
 }
@@ -96,7 +96,7 @@ static const char *cause_of(const struct job_use *use)
 {
 	if (use->failed_unseen)
 		return "failed beside others, perhaps for lack of GPU memory";
-	if (!use->had_company)
+	if (!use->had_neighbours)
 		return "ran out of GPU memory";
 	return use->shortage == SHORTAGE_REPORTED ? "ran out of GPU memory beside others"
 						  : "may have run out of GPU memory beside others";
@@ -109,7 +109,7 @@ static void tell_of_next_run(struct dispatcher *dispatcher, const struct task *t
 
 	if (dispatcher->phase != PHASE_DISPATCHING)
 		text_add(&next, "stays unfinished");
-	else if (!task->use.had_company && !task->use.failed_unseen)
+	else if (!task->use.had_neighbours && !task->use.failed_unseen)
 		text_add(&next, "will run again on a larger card");
 	else if (booking >= task_most_memory(dispatcher, task))
 		text_add(&next, "will run again alone");

@@ -11,7 +11,7 @@
 
 static const char *obstacle_of(const struct task_group *group)
 {
-	return group->obstacle[0] ? group->obstacle : "a device that it is for has failed or gone";
+	return group->obstacle[0] ? group->obstacle : "a device that the task needs has failed or gone";
 }
 
 static void fail_task(struct dispatcher *dispatcher, struct task *task)
@@ -26,7 +26,7 @@ static void fail_task(struct dispatcher *dispatcher, struct task *task)
 	task_conclude(dispatcher, task, status, &(struct bitset){ 0 });
 }
 
-/* It takes an answer from a keeper that looked after the time had run out, and only just now. */
+/* Failing for good needs a keeper's recent answer, to a question asked after the time ran out. */
 static bool is_finally_impossible(const struct task_group *group, nanos now)
 {
 	return group->asked_at >= group->impossible_since + IMPOSSIBLE_PATIENCE &&
@@ -44,8 +44,8 @@ void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now)
 	if (group->impossible_at == 0 || now > group->impossible_at + MATCH_PERIOD) {
 		group->impossible_since = now;
 		actions_log(dispatcher, ACTION_LOG,
-			    "the request of task %u can no longer be met, and such tasks fail if that lasts "
-			    "for %s: %s",
+			    "the request of task %u can no longer be met, "
+			    "and such tasks fail if that lasts for %s: %s",
 			    task->number, format_duration(IMPOSSIBLE_PATIENCE).text, obstacle_of(group));
 	}
 	group->impossible_at = now;
@@ -57,7 +57,7 @@ void hardware_park(struct dispatcher *dispatcher, struct task *task, nanos now)
 	}
 }
 
-static void review_parked(struct dispatcher *dispatcher, nanos now)
+static void recheck_parked(struct dispatcher *dispatcher, nanos now)
 {
 	struct task *rest = MOVE(dispatcher->parked);
 
@@ -66,10 +66,7 @@ static void review_parked(struct dispatcher *dispatcher, nanos now)
 		struct task *task = rest;
 
 		rest = task->next;
-		/*
-		 * If this process was stopped, nothing is known of the gap. That is no reason to start
-		 * afresh.
-		 */
+		/* Time for which this process was stopped does not restart the count. */
 		task->group->impossible_at = now;
 		if (dispatcher->phase == PHASE_DISPATCHING &&
 		    task_prospect(dispatcher, task) == PROSPECT_IMPOSSIBLE)
@@ -104,7 +101,7 @@ void hardware_update(struct dispatcher *dispatcher, const struct node *node, str
 		return;
 	bitset_subtract(&group->candidates, &before);
 	bitset_unite(&group->candidates, devices);
-	review_parked(dispatcher, now);
+	recheck_parked(dispatcher, now);
 }
 
 static struct task_group *find_outdated(const struct dispatcher *dispatcher, const struct node *node,
@@ -158,7 +155,7 @@ nanos hardware_tick(struct dispatcher *dispatcher, nanos now)
 		return FOREVER;
 	if (now < dispatcher->check_at)
 		return dispatcher->check_at;
-	review_parked(dispatcher, now);
+	recheck_parked(dispatcher, now);
 	FOR_EACH_NODE (node, dispatcher)
 		hardware_match(dispatcher, node, now);
 	return dispatcher->check_at = now + CHECK_PERIOD;
