@@ -54,15 +54,19 @@ def can(*features: str, device: Device | None = None, probe: bool = False, machi
     return _ask(listed._owner, listed._address, features, flags)
 
 
-def pick(**rungs: str | None) -> str:
+def pick(**alternatives: str | None) -> str:
     """The first label whose features, given by commas, all hold. None always holds."""
-    if not rungs:
-        raise InputError("pick needs rungs", 'write pick(fast="bf16,graphs", plain=None)')
+    if not alternatives:
+        raise InputError(
+            "pick needs labels with their features", 'write pick(fast="bf16,graphs", plain=None)'
+        )
     inventory = Inventory(None)
     # All are asked, so that a misspelt fallback is found on the machine that does not need it.
-    answers = {label: need is None or _ask(inventory, None, (need,)) for label, need in rungs.items()}
+    answers = {label: need is None or _ask(inventory, None, (need,)) for label, need in alternatives.items()}
     for label, answer in answers.items():
         if answer:
             return label
     reasons = "; ".join(f"{label}: {answer}" for label, answer in answers.items())
-    raise ImpossibleError(f"no rung holds ({reasons})", "end with one that always does, as in plain=None")
+    raise ImpossibleError(
+        f"no label has all of its features ({reasons})", "end with one that needs none, as in plain=None"
+    )

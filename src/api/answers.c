@@ -1,3 +1,4 @@
+/* allot.h's questions about what devices can do. */
 #include "api/api.h"
 
 struct allot_answer {

@@ -1,3 +1,4 @@
+/* allot.h's inventories and devices. */
 #include "api/api.h"
 
 static void free_handles(allot_inventory *inventory)

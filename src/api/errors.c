@@ -1,3 +1,4 @@
+/* allot.h's errors, which belong to the calling thread. */
 #include <stdio.h>
 
 #include "api/api.h"

@@ -1,3 +1,4 @@
+/* allot.h's requests and leases. */
 #include <poll.h>
 
 #include "api/api.h"

@@ -1,3 +1,4 @@
+/* allot.h's MIG profiles. */
 #include "api/api.h"
 #include "device/mig.h"
 

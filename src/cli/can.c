@@ -131,7 +131,7 @@ int command_can(const struct settings *settings)
 }
 
 /* LABEL or LABEL=FEATURE[,FEATURE]... Returns the length of the label, or -1. */
-static int read_rung(struct needs *needs, const char *word, struct error *error)
+static int read_alternative(struct needs *needs, const char *word, struct error *error)
 {
 	size_t label = strcspn(word, "=");
 
@@ -144,7 +144,8 @@ static int read_rung(struct needs *needs, const char *word, struct error *error)
 	return (int)label;
 }
 
-static bool rung_holds(struct can_session *session, const struct needs *needs, const char *word, int label)
+static bool alternative_holds(struct can_session *session, const struct needs *needs, const char *word,
+			      int label)
 {
 	for (const struct need *need = needs->items; need < needs->items + needs->count; need++) {
 		struct capability_result result =
@@ -178,14 +179,14 @@ int command_pick(const struct settings *settings)
 	 * need it.
 	 */
 	for (char **word = settings->operands; *word; word++)
-		if (read_rung(&needs, *word, &error) < 0)
+		if (read_alternative(&needs, *word, &error) < 0)
 			return report_error(&error);
 	if (session_open(&session, settings, &error) < 0)
 		return report_error(&error);
 	for (char **word = settings->operands; *word; word++) {
-		int label = read_rung(&needs, *word, &error);
+		int label = read_alternative(&needs, *word, &error);
 
-		if (rung_holds(&session, &needs, *word, label)) {
+		if (alternative_holds(&session, &needs, *word, label)) {
 			text_printf(&out, "%.*s\n", label, *word);
 			return print_result(&out);
 		}

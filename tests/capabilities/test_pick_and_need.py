@@ -13,7 +13,7 @@ def test_pick_prints_the_first_label_that_holds_and_says_why_not_the_others(can,
     result = node.allot("pick", *LADDER)
     assert (result.returncode, result.stdout) == (0, f"{label}\n")
     passed_over = [line for line in result.stderr.splitlines() if "passing over" in line]
-    assert len(passed_over) == [rung.split("=")[0] for rung in LADDER].index(label)
+    assert len(passed_over) == [alternative.split("=")[0] for alternative in LADDER].index(label)
     assert all(f"this is {cuda}" in line for line in passed_over)
 
 
@@ -24,16 +24,16 @@ def test_pick_passes_over_what_is_unknown(can, node):
     assert result.stdout == "no_graphs\n" and "is unknown" in result.stderr
 
 
-def test_a_rung_needs_all_of_its_features(can, node):
+def test_an_alternative_needs_all_of_its_features(can, node):
     can.card(cc=8.0)
     assert node.allot("pick", "a=bf16,fp8", "b=bf16,cc>=8.0,runs-cuda=12.4").stdout == "b\n"
     result = node.allot("pick", "a=bf16,fp8")
     assert (result.returncode, result.stdout) == (1, "")
 
 
-@pytest.mark.parametrize("rungs", [["plain", "later=grahps"], ["cuda>=12.6"], ["=bf16"], ["a="], []])
-def test_a_bad_rung_is_refused_even_after_one_that_holds(node, rungs):
-    result = node.allot("pick", *rungs)
+@pytest.mark.parametrize("alternatives", [["plain", "later=grahps"], ["cuda>=12.6"], ["=bf16"], ["a="], []])
+def test_a_bad_alternative_is_refused_even_after_one_that_holds(node, alternatives):
+    result = node.allot("pick", *alternatives)
     assert (result.returncode, result.stdout) == (2, "")
 
 

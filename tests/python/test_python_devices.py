@@ -149,7 +149,7 @@ def test_bad_input(node, python):
             ("not a Device", lambda: allot.can("graphs", device=0)),
             ("either", lambda: allot.can("graphs", device=allot.devices()[0], machine="a30")),
             ("grpahs", lambda: allot.pick(first="graphs", never_reached="grpahs")),
-            ("rungs", lambda: allot.pick()),
+            ("labels", lambda: allot.pick()),
             ("no CUDA device 1", lambda: allot.device(cuda=1)),
             ("no CUDA device -1", lambda: allot.device(cuda=-1)),
             ("ordinal", lambda: allot.device(cuda=2**32)),
