@@ -92,6 +92,19 @@ static bool is_unmeasured(const struct usage *usage)
 	       usage->started_at < clock_now() - UNMEASURED_WARNING_TIME;
 }
 
+/* A task's sweep gives the warning, once for all of its tasks. */
+static void warn_of_overuse(const struct keeper *keeper)
+{
+	const struct job_use *use = &keeper->job->use;
+
+	if (keeper->task)
+		event_send(keeper->client, (struct event){ EVENT_USE, .use = *use }, NULL, 0);
+	else
+		log_message("the job uses %s, but booked %s; "
+			    "book more with -m, so that its neighbours do not run out",
+			    format_size(use->peak).text, format_size(use->booked).text);
+}
+
 bool keeper_measure(struct keeper *keeper)
 {
 	const struct job_use before = keeper->job->use;
@@ -111,13 +124,11 @@ bool keeper_measure(struct keeper *keeper)
 
 	if (is_enforced(keeper->spec) && usage.latest.is_over_booking && keeper->job->ending == ENDING_NONE)
 		enforce(keeper);
-	else if (is_newly_over && !keeper->task)
-		log_message("the job uses %s, but booked %s; "
-			    "book more with -m, so that its neighbours do not run out",
-			    format_size(use->peak).text, format_size(use->booked).text);
+	else if (is_newly_over)
+		warn_of_overuse(keeper);
 	else if (is_rebooked && keeper->hooks)
 		keeper->hooks->use_changed(keeper);
-	else if ((is_newly_over || is_rebooked) && keeper->task)
+	else if (is_rebooked && keeper->task)
 		event_send(keeper->client, (struct event){ EVENT_USE, .use = *use }, NULL, 0);
 	return request_is_packed(&keeper->spec->request) && !use->is_settled && !keeper->warned_unmeasured;
 }
@@ -158,8 +169,13 @@ void keeper_measure_end(struct keeper *keeper, const char *output)
 {
 	struct job_use *use = &keeper->job->use;
 	struct usage usage = lease_last_usage(keeper->lease);
+	bool was_warned = use->was_over_booking;
 
 	note_usage(keeper, &usage);
+	/* A short job can pass its booking and end between two of its keeper's looks. */
+	if (!was_warned && use->booking_kind == BOOKING_SHARE && use->booked > 0 && use->peak > use->booked &&
+	    !is_enforced(keeper->spec))
+		warn_of_overuse(keeper);
 	if (keeper->job->ending == ENDING_OVER_BOOKING)
 		use->shortage = SHORTAGE_ENFORCED;
 	if (use->shortage || use->booking_kind == BOOKING_WHOLE || !failed_by_itself(keeper->job))
