@@ -172,9 +172,10 @@ void keeper_measure_end(struct keeper *keeper, const char *output)
 	bool was_warned = use->was_over_booking;
 
 	note_usage(keeper, &usage);
-	/* A short job can pass its booking and end between two of its keeper's looks. */
+	/* A short job can pass its booking and end between two of its keeper's looks. With several devices,
+	 * the peak and the booking may be of different ones. */
 	if (!was_warned && use->booking_kind == BOOKING_SHARE && use->booked > 0 && use->peak > use->booked &&
-	    !is_enforced(keeper->spec))
+	    keeper->spec->request.count == 1 && !is_enforced(keeper->spec))
 		warn_of_overuse(keeper);
 	if (keeper->job->ending == ENDING_OVER_BOOKING)
 		use->shortage = SHORTAGE_ENFORCED;

@@ -115,7 +115,7 @@ def test_foreach_gives_each_chunk_a_lease_and_gathers_the_outputs(cards, pad):
 
 
 def test_tasks_are_found_in_the_packages_of_the_workers_configuration(node, pad):
-    package = node.dir / "site/lab"
+    package = node.dir / "site/own_tasks"
     package.mkdir(parents=True)
     (package / "__init__.py").touch()
     (package / "tasks.py").write_text(
@@ -125,7 +125,7 @@ def test_tasks_are_found_in_the_packages_of_the_workers_configuration(node, pad)
         "    def run_task(self, fw_spec):\n"
         "        print('ran in', __import__('os').getcwd())\n"
     )
-    (node.dir / "FW_config.yaml").write_text("ADD_USER_PACKAGES: [lab]")
+    (node.dir / "FW_config.yaml").write_text("ADD_USER_PACKAGES: [own_tasks]")
     node.env["PYTHONPATH"] += f":{package.parent}"
     pad.add({"local": leased({"_fw_name": "Local"})})
     assert f"ran in {node.dir}/launcher_" in pad.check("rlaunch", "rapidfire", "--sleep", 1)
