@@ -1,6 +1,4 @@
-/*
- * Writing a machine's devices as another tool's configuration. Each format is one function, in its own file.
- */
+/* Writing a machine's devices as another tool's configuration. Each format has one function and one file. */
 #pragma once
 
 #include "device/inventory.h"

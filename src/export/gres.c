@@ -25,9 +25,7 @@ static void lines_free(struct lines *lines)
 	free(lines->items);
 }
 
-/*
- * Formats the type as Slurm's own detection does. Characters that would end a word in gres.conf are left out.
- */
+/* Formats the type as Slurm's own detection does, without the characters that end a word in gres.conf. */
 static void format_type(struct line *line)
 {
 	const struct device *device = line->device;

@@ -19,9 +19,7 @@ static void warn_about_second_filter(const struct machine *machine, const char *
 		log_message("start the worker without %s, or that will hide the tasks' GPUs", name);
 }
 
-/*
- * HyperQueue copies a resource's name into the vendor's variable, so the name is what allot would put there.
- */
+/* HyperQueue copies a resource's name into the vendor's variable, so the name is the variable's value. */
 static int add_name(struct text *out, const struct export_input *input, const struct device *device,
 		    bool is_first, struct error *error)
 {
