@@ -15,7 +15,7 @@ static void greet(struct wire *sweep)
 	struct device_summary cards[CARDS] = { 0 };
 
 	for (int i = 0; i < CARDS; i++) {
-		cards[i].key = keys[i];
+		cards[i] = (struct device_summary){ .key = keys[i], .noun = "GPU" };
 		snprintf(cards[i].id, sizeof cards[i].id, "GPU-%08x-0000-0000-0000-%012d", getpid(), i);
 	}
 	wire_put(sweep, MESSAGE_HELLO, AGENT_PROTOCOL, &(struct hello){ .cpus = 1 }, sizeof(struct hello),

@@ -109,8 +109,10 @@ void journal_add_stop(struct text *out, const char *reason)
 	escape_field(out, reason, '\n');
 }
 
-void journal_add_device(struct text *out, const char *id, size_t index, const char *name)
+void journal_add_device(struct text *out, const char *id, size_t index, const char *name, const char *noun)
 {
+	if (!equal(noun, "GPU"))
+		text_printf(out, "#noun\t-\t-\t%s\n", noun);
 	text_printf(out, "#device\t%s\t%zu\t", id, index);
 	escape_field(out, name, '\n');
 }

@@ -68,5 +68,5 @@ void journal_add_task(struct text *out, uint32_t task, const char *command, cons
 		      size_t count);
 void journal_add_node(struct text *out, const char *name);
 void journal_add_stop(struct text *out, const char *reason);
-void journal_add_device(struct text *out, const char *id, size_t index, const char *name);
+void journal_add_device(struct text *out, const char *id, size_t index, const char *name, const char *noun);
 void journal_add_attempt(struct text *out, const struct attempt *attempt);

@@ -139,6 +139,11 @@ static bool parse_note(char *line, size_t length, struct entry *entry)
 		entry->node = unescape_field(fields[3]);
 		return true;
 	}
+	if (equal(line, "#noun")) {
+		entry->kind = ENTRY_NOUN;
+		entry->noun = fields[3];
+		return true;
+	}
 	entry->kind = ENTRY_DEVICE;
 	entry->device.id = fields[1];
 	entry->device.index = fields[2];

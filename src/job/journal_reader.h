@@ -10,6 +10,7 @@ enum entry_kind {
 	ENTRY_SWEEP,
 	ENTRY_SIMULATED,
 	ENTRY_NODE,
+	ENTRY_NOUN,
 	ENTRY_DEVICE,
 	ENTRY_STOP,
 	ENTRY_CLOCK,
@@ -29,6 +30,7 @@ struct entry {
 	nanos clock_offset; /* or 0 if it is another machine's */
 	char *fields;       /* of columns or a task, for journal_take_field */
 	const char *node;
+	const char *noun;
 	const char *stop_reason;
 	struct {
 		const char *id;

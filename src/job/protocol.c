@@ -13,6 +13,7 @@ struct device_summary device_summarise(const struct device *device)
 
 	COPY(summary.id, device->id);
 	COPY(summary.name, device->name);
+	COPY(summary.noun, device_noun(device));
 	return summary;
 }
 

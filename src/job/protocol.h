@@ -79,6 +79,7 @@ struct device_summary {
 	uint64_t memory; /* that can be booked */
 	char id[96];
 	char name[96];
+	char noun[8];       /* see device_noun */
 	struct label label; /* see device_label */
 };
 

@@ -65,7 +65,7 @@ static void add_devices(struct text *lines, const struct dispatcher *dispatcher,
 	for (size_t i = first; i < end; i++) {
 		const struct device_summary *device = &dispatcher->devices[node->devices[i]].summary;
 
-		journal_add_device(lines, device->id, i, device->name);
+		journal_add_device(lines, device->id, i, device->name, device->noun);
 	}
 }
 

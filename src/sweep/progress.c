@@ -151,9 +151,11 @@ static void add_node_rows(struct text *out, const struct screen *screen, const s
 		SCOPED_TEXT row = { 0 };
 
 		text_printf(&row, "  %s%s", node->name, node_is_remote(node) ? " " : "");
-		if (by_device)
-			text_printf(&row, "GPU %-2.31s ",
-				    dispatcher->devices[node->devices[i]].summary.label.text);
+		if (by_device) {
+			const struct device_summary *device = &dispatcher->devices[node->devices[i]].summary;
+
+			text_printf(&row, "%s %-2s ", device->noun, device->label.text);
+		}
 		add_row(out, screen,
 			describe_use(&row, screen, dispatcher, node,
 				     by_device ? (int)(node->devices[i]) : ANY_DEVICE),

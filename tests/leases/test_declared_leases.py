@@ -1,5 +1,6 @@
 """Declared devices are leased, queued for and accounted as any others."""
 
+import csv
 import json
 
 import pytest
@@ -96,6 +97,15 @@ def test_sweep_never_gives_a_device_to_two_tasks(node):
     lines = "".join(f"#allot --vendor widget -g {count}\n{task * 3}" for count in (1, 2, 3, 1, 4, 2))
     result = node.allot("map", "-", input=lines)
     assert result.returncode == 0, result.stderr
+
+
+def test_report_calls_only_a_gpu_a_gpu(node):
+    add_widgets(node, [0])
+    node.add_nvidia(1)
+    lines = "#allot --vendor widget\ntrue\n#allot --vendor nvidia\ntrue\n"
+    node.allot("map", "-", input=lines, check=True)
+    rows = csv.DictReader(node.allot("report", "--csv", check=True).stdout.splitlines())
+    assert [row["device"] for row in rows] == ["device 1", "GPU 0"]
 
 
 def test_sweep_refuses_a_line_that_sets_the_variable(node):

@@ -162,15 +162,17 @@ void dispatcher_pass_signal(struct dispatcher *dispatcher, int signal)
 static void tell_of_setting_aside(struct dispatcher *dispatcher, const struct bitset *devices)
 {
 	FOR_EACH_NODE (node, dispatcher)
-		for (size_t i = 0; i < node->device_count; i++)
+		for (size_t i = 0; i < node->device_count; i++) {
+			const struct device_summary *device = &dispatcher->devices[node->devices[i]].summary;
+
 			if (bitset_has(devices, node->devices[i]))
 				actions_log(dispatcher, ACTION_LOG,
-					    "GPU %.31s (%s)%s%s is set aside: %d tasks failed on it and then "
+					    "%s %s (%s)%s%s is set aside: %d tasks failed on it and then "
 					    "succeeded elsewhere",
-					    dispatcher->devices[node->devices[i]].summary.label.text,
-					    dispatcher->devices[node->devices[i]].summary.id,
+					    device->noun, device->label.text, device->id,
 					    node_is_remote(node) ? " of " : "", node->name,
 					    FAILURES_IN_A_ROW);
+		}
 }
 
 static void judge_devices(struct dispatcher *dispatcher, struct task *task, const struct bitset *devices,

@@ -16,6 +16,7 @@ struct loader {
 	size_t sweep_count;
 	uint64_t unstarted;
 	char node[HOST_NAME_MAX + 1]; /* from the latest node entry since the sweep last started */
+	char noun[8];                 /* of the next device entry; empty for a GPU */
 	nanos now;                    /* by the sweep's own clock */
 	size_t starts_seen;           /* in the second pass */
 	bool with_rows;
@@ -96,6 +97,20 @@ static void keep_command(struct report *report, const struct attempt *attempt)
 		report->commands[attempt->task] = strdup(attempt->command);
 }
 
+static void name_timeline(struct loader *loader, const struct entry *entry)
+{
+	struct timeline *timeline =
+		find_timeline(loader, loader->node, entry->device.id, strlen(entry->device.id));
+
+	if (timeline && !timeline->name) {
+		timeline->name = strdup(entry->device.name);
+		snprintf(timeline->label, sizeof timeline->label, "%s%s%s %.8s", loader->node,
+			 loader->node[0] ? " " : "", loader->noun[0] ? loader->noun : "GPU",
+			 entry->device.index);
+	}
+	loader->noun[0] = '\0';
+}
+
 static void note_entry(struct loader *loader, const struct entry *entry)
 {
 	struct report *report = loader->report;
@@ -114,15 +129,10 @@ static void note_entry(struct loader *loader, const struct entry *entry)
 		COPY(report->summary.stop_reason, entry->stop_reason);
 	} else if (entry->kind == ENTRY_NODE) {
 		COPY(loader->node, entry->node);
+	} else if (entry->kind == ENTRY_NOUN) {
+		COPY(loader->noun, entry->noun);
 	} else if (entry->kind == ENTRY_DEVICE) {
-		struct timeline *timeline =
-			find_timeline(loader, loader->node, entry->device.id, strlen(entry->device.id));
-
-		if (timeline && !timeline->name) {
-			timeline->name = strdup(entry->device.name);
-			snprintf(timeline->label, sizeof timeline->label, "%s%sGPU %.8s", loader->node,
-				 loader->node[0] ? " " : "", entry->device.index);
-		}
+		name_timeline(loader, entry);
 	} else if (entry->kind == ENTRY_ATTEMPT) {
 		bool was_dropped =
 			history_of(&loader->history, entry->attempt.task).status.kind == STATUS_DROPPED;

@@ -21,7 +21,7 @@ struct timeline {
 	char *name;
 	char node[HOST_NAME_MAX + 1]; /* empty unless the sweep ran on several */
 	uint64_t key;
-	char label[HOST_NAME_MAX + 16];
+	char label[HOST_NAME_MAX + 24];
 	nanos busy;
 	size_t first; /* the index of its first interval; they are sorted by start */
 	size_t count;
