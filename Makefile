@@ -7,7 +7,8 @@ WERROR ?= OFF
 VENV ?= .venv
 CONDA_DIR ?= $(BUILD)/conda
 JOBS ?= $(shell nproc)
-PYTEST_ARGS ?= --numprocesses=$(JOBS) --maxprocesses=8
+WORKERS = $(JOBS)
+PYTEST_ARGS ?= --numprocesses=$(WORKERS) --maxprocesses=8
 FUZZ_SECONDS ?= 30
 FUZZ_TARGETS ?= $(notdir $(wildcard tests/fuzz/inputs/*))
 
@@ -46,6 +47,8 @@ testable:
 	$(configure) -B $(BUILD) -DALLOT_TESTS=ON
 	cmake --build $(BUILD) $(compile)
 
+# These tests mostly wait for other processes, so one core serves two of them.
+test: WORKERS = $(shell echo $$((2 * $(JOBS))))
 test: testable
 	cd $(BUILD)/tests && $(ctest)
 	$(python) -m pytest --ignore=tests/engines $(PYTEST_ARGS)
