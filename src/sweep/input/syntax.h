@@ -14,5 +14,5 @@ struct syntax_checker {
 
 int syntax_check(struct syntax_checker *checker, const char *line, struct error *error);
 /* For commands that may take several lines. */
-int syntax_check_script(const char *script, struct error *error);
+int syntax_check_script(const char *commands, struct error *error);
 void syntax_checker_stop(struct syntax_checker *checker);
