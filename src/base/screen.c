@@ -1,5 +1,6 @@
 #include "base/screen.h"
 
+#include <ctype.h>
 #include <sys/ioctl.h>
 #include <wchar.h>
 
@@ -63,6 +64,9 @@ size_t display_width(const char *printable)
 {
 	size_t width = 0;
 
+	/* Nearly all of a long table is ASCII, which takes no decoding. */
+	for (; *printable && isascii(*printable); printable++)
+		width++;
 	while (*printable)
 		width += character_width(utf8_next(&printable));
 	return width;
