@@ -79,6 +79,12 @@ static bool reap(struct keeper *keeper, enum change *change)
 	}
 }
 
+/* All keepers wake at the same moments, since waking an idle CPU costs more than a keeper's work. */
+static nanos next_multiple(nanos period)
+{
+	return (clock_now() / period + 1) * period;
+}
+
 /* Does what is due, and returns when the next thing will be. */
 static nanos keep_time(struct keeper *keeper)
 {
@@ -98,8 +104,8 @@ static nanos keep_time(struct keeper *keeper)
 		lease_refresh(keeper->lease);
 		bool is_preemptible = keeper->spec->request.is_preemptible;
 
-		keeper->refresh_at = deadline_after(
-			keeper_measure(keeper) || is_preemptible ? SHORT_PERIOD : REFRESH_PERIOD);
+		keeper->refresh_at = next_multiple(keeper_measure(keeper) || is_preemptible ? SHORT_PERIOD
+											    : REFRESH_PERIOD);
 		if (is_preemptible && job->ending == ENDING_NONE && lease_must_give_way(keeper->lease))
 			keeper_end_job(keeper, ENDING_PREEMPTED);
 	}
