@@ -1,6 +1,7 @@
 """Waiting for processes, and ending those that a test started."""
 
 import contextlib
+import itertools
 import os
 import signal
 import time
@@ -65,9 +66,10 @@ def end_family(roots: Iterable[int], mark: str) -> None:
 
     def kill_round() -> bool:
         family = _family(roots, os.fsencode(mark))
-        for pid in family:
+        # All are stopped first, so that none sees another die, as in a reboot.
+        for number, pid in itertools.product((signal.SIGSTOP, signal.SIGKILL), family):
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, number)
         return not family
 
     wait_until(kill_round)
