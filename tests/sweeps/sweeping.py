@@ -37,8 +37,14 @@ def words_of(node, name):
     return text_of(node, name).split()
 
 
+def _provide_hold(node):
+    """Writing it a second time would empty it under a shell that is reading it."""
+    if not (node.dir / "hold").exists():
+        (node.dir / "hold").write_text(HOLD)
+
+
 def write_list(node, lines, name="jobs.txt"):
-    (node.dir / "hold").write_text(HOLD)
+    _provide_hold(node)
     (node.dir / name).write_text("".join(f"{line}\n" for line in lines))
     return name
 
@@ -120,7 +126,7 @@ class Held:
 
 def hold_devices(node, name, *request, **how):
     """An `allot run` that a sweep has to live beside. Held(node, name) waits for it to run."""
-    (node.dir / "hold").write_text(HOLD)
+    _provide_hold(node)
     return node.start("run", *request, "--", "sh", "hold", name, **how)
 
 
