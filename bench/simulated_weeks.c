@@ -1,6 +1,7 @@
 /* Runs four weeks of each simulated load, and prints each outcome as a line of JSON. */
 #include <stdio.h>
 
+#include "../tests/unit/simulated_loads.h"
 #include "../tests/unit/simulator.h"
 
 #define SPAN (28 * DAY)

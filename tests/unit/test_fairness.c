@@ -1,4 +1,5 @@
 /* What the policy promises over days of simulated load, to sweeps and to submitted jobs alike. */
+#include "simulated_loads.h"
 #include "simulator.h"
 #include "unit.h"
 

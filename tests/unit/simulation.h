@@ -1,0 +1,108 @@
+/* The state of a simulated machine: its load, its jobs, and what has been counted so far. */
+#pragma once
+
+#include "base/hash.h"
+#include "policy/schedule.h"
+
+#define MOST_CARDS 8
+#define MOST_USERS 10
+#define MOST_JOBS 256
+#define SUBMITTED_AT_ONCE 10
+#define FIRST_MOMENT DAY
+#define SWEEP_DELAY (20 * MILLISECOND)        /* from a sweep's grant to its next request */
+#define NEXT_REQUEST_TIME (200 * MILLISECOND) /* for which the queue expects that request */
+#define LOOK_DELAY (250 * MILLISECOND)        /* until a waiter, or a job that is asked to go, looks again */
+#define GRACE (10 * SECOND)                   /* the longest that a job takes to give way */
+
+enum habit {
+	SWEEPS,  /* always has work, and one request in the queue */
+	SUBMITS, /* always has work, and many requests in the queue */
+	VISITS,  /* asks for one job, and comes back some time after it has ended */
+};
+
+struct user {
+	enum habit habit;
+	nanos length; /* a job takes from half to one and a half times this */
+	unsigned count;
+	uint64_t share;
+	nanos pause; /* between visits, on average */
+	bool has_timeout;
+	bool is_preemptible;
+};
+
+struct load {
+	unsigned cards;
+	nanos span;
+	struct user users[MOST_USERS]; /* up to the first with no length */
+};
+
+struct outcome {
+	double gpu_hours[MOST_USERS];
+	double leased; /* the part of the cards' time in which they had a lease */
+	double booked; /* the same, with a share counted as its part of the card */
+	/* From when a request became its user's oldest. Preemptible ones are promised nothing. */
+	nanos longest_wait;
+	unsigned jobs;
+	unsigned overbooked;
+	unsigned contested;   /* grants of room that a user who held nothing could have had */
+	unsigned passed_over; /* those that went to a user who held something, and had no reservation */
+	unsigned backfills;
+	unsigned delays; /* grants that put off the first waiter, and starts that were later than promised */
+	unsigned preemptions;
+	unsigned choices; /* preemptions that were compared with the other ways to make room */
+	unsigned needless;
+	unsigned out_of_order;
+};
+
+struct simulated_job {
+	uint32_t id;
+	uint32_t user;
+	struct bitset cards;
+	nanos length;
+	nanos timeout;
+	nanos time_to_leave;
+	nanos arrived_at;
+	nanos reserved_at;
+	nanos promised_by;
+	nanos started_at; /* or 0 */
+	nanos ends_at;
+	nanos asked_at; /* to give way; or 0 */
+	bool is_leaving;
+	bool is_large; /* when room was reserved for it, there was too little */
+};
+
+struct simulation {
+	const struct load *load;
+	uint64_t seed;
+	uint64_t draws;
+	nanos now;
+	nanos next_look;
+	struct device devices[MOST_CARDS];
+	struct accounts accounts;
+	struct simulated_job jobs[MOST_JOBS]; /* a job's place here is its slot */
+	int job_count;
+	uint32_t last_id;
+	uint32_t just_started; /* the job that the pass before this one granted; or 0 */
+	nanos next_request[MOST_USERS];
+	nanos served_at[MOST_USERS];
+	uint32_t latest_job[MOST_USERS];
+	struct outcome outcome;
+};
+
+#define FOR_EACH_JOB(each, sim)                                                                              \
+	for (struct simulated_job *each = (sim)->jobs; (each) < (sim)->jobs + (sim)->job_count; (each)++)
+
+static inline nanos draw_between(struct simulation *sim, nanos least, nanos most)
+{
+	return least + (nanos)(hash_mix(sim->seed, ++sim->draws) % (uint64_t)(most - least + 1));
+}
+
+static inline const struct user *user_of(const struct simulation *sim, const struct simulated_job *job)
+{
+	return &sim->load->users[job->user];
+}
+
+static inline uint64_t amount_for(const struct user *user)
+{
+	return user->count * user->share;
+}

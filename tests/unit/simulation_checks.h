@@ -1,0 +1,195 @@
+/* What a simulation checks of the policy. It uses the jobs' own sizes and times, to be independent of it. */
+#pragma once
+
+#include "simulation.h"
+
+/* What is booked on each card. */
+struct bookings {
+	uint64_t of[MOST_CARDS];
+};
+
+static inline void book(struct bookings *bookings, const struct simulation *sim,
+			const struct simulated_job *job, int times)
+{
+	for (unsigned c = 0; job->started_at && c < sim->load->cards; c++)
+		if (bitset_has(&job->cards, c))
+			bookings->of[c] += times * user_of(sim, job)->share;
+}
+
+static inline struct bookings bookings_now(struct simulation *sim)
+{
+	struct bookings bookings = { 0 };
+
+	FOR_EACH_JOB (job, sim)
+		book(&bookings, sim, job, 1);
+	return bookings;
+}
+
+static inline bool fits(const struct simulation *sim, const struct bookings *bookings,
+			const struct user *user)
+{
+	unsigned count = 0;
+
+	for (unsigned c = 0; c < sim->load->cards; c++)
+		count += bookings->of[c] + user->share <= WHOLE;
+	return count >= user->count;
+}
+
+static inline nanos time_out_of(const struct simulated_job *job)
+{
+	return job->timeout ? job->started_at + job->timeout : FOREVER;
+}
+
+static inline bool fits_by(struct simulation *sim, const struct user *user, nanos time)
+{
+	struct bookings bookings = { 0 };
+
+	FOR_EACH_JOB (job, sim)
+		if (!user_of(sim, job)->is_preemptible && time_out_of(job) > time)
+			book(&bookings, sim, job, 1);
+	return fits(sim, &bookings, user);
+}
+
+/* When the user's request could start, if each job ran to its time-out and no other started. */
+static inline nanos earliest_start(struct simulation *sim, const struct user *user)
+{
+	nanos start = fits_by(sim, user, sim->now) ? sim->now : FOREVER;
+
+	FOR_EACH_JOB (job, sim)
+		if (job->started_at && time_out_of(job) < start && fits_by(sim, user, time_out_of(job)))
+			start = time_out_of(job);
+	return start;
+}
+
+static inline bool holds_nothing(struct simulation *sim, uint32_t user)
+{
+	FOR_EACH_JOB (job, sim)
+		if (job->user == user && job->started_at)
+			return false;
+	return true;
+}
+
+/* Whether the job, which is about to start, takes room that a waiting user who holds nothing could have. */
+static inline bool is_contested(struct simulation *sim, const struct simulated_job *job)
+{
+	struct bookings before = bookings_now(sim);
+	struct bookings after = before;
+
+	FOR_EACH_BIT (c, &job->cards)
+		after.of[c] += user_of(sim, job)->share;
+	FOR_EACH_JOB (other, sim)
+		if (!other->started_at && !user_of(sim, other)->is_preemptible &&
+		    fits(sim, &before, user_of(sim, other)) && !fits(sim, &after, user_of(sim, other)) &&
+		    holds_nothing(sim, other->user))
+			return true;
+	return false;
+}
+
+/* The waiter for which the job's room was idling; or NULL. */
+static inline const struct waiter *lender_to(struct simulation *sim, const struct schedule *schedule,
+					     const struct waiter *own)
+{
+	const struct simulated_job *job = &sim->jobs[own->slot];
+	struct bookings bookings = bookings_now(sim);
+
+	FOR_EACH_BIT (c, &job->cards) {
+		const struct waiter *lender = schedule_find(schedule, schedule->idle_for[c]);
+
+		if (lender && lender < own &&
+		    bookings.of[c] + lender->request.share + own->request.share > WHOLE)
+			return lender;
+	}
+	return NULL;
+}
+
+static inline void check_turn(struct simulation *sim, const struct schedule *schedule,
+			      const struct waiter *own)
+{
+	const struct simulated_job *job = &sim->jobs[own->slot];
+	const struct waiter *lender = lender_to(sim, schedule, own);
+
+	if (!lender && is_contested(sim, job)) {
+		sim->outcome.contested++;
+		sim->outcome.passed_over +=
+			own->request.is_preemptible || (!job->is_large && !holds_nothing(sim, job->user));
+	}
+	if (own->request.is_preemptible)
+		return;
+	sim->outcome.delays += sim->now - GRACE - 2 * LOOK_DELAY > job->promised_by;
+	if (!lender)
+		return;
+
+	struct simulated_job *waiting = &sim->jobs[lender->slot];
+
+	sim->outcome.backfills++;
+	sim->outcome.delays += !job->timeout || sim->now + job->timeout > lender->starts_by;
+	/* Any other lender may still lose its place to a user with a better claim. */
+	if (lender == schedule->waiters && lender->reserved_at)
+		waiting->promised_by = MIN(waiting->promised_by, lender->starts_by);
+}
+
+static inline void note_wait(struct simulation *sim, const struct simulated_job *job)
+{
+	if (!user_of(sim, job)->is_preemptible)
+		sim->outcome.longest_wait = MAX(sim->outcome.longest_wait,
+						sim->now - MAX(job->arrived_at, sim->served_at[job->user]));
+}
+
+/* Tries the first waiter with the job left running, and with each younger one gone in its place. */
+static inline void check_choice(struct simulation *sim, const struct schedule *schedule,
+				const struct simulated_job *job)
+{
+	const struct user *user = &sim->load->users[schedule->waiters[0].user];
+	const struct holding *end = schedule->holdings + schedule->holding_count;
+	struct bookings rest = { 0 };
+
+	for (size_t i = 0; i < schedule->waiter_count; i++)
+		if (schedule->waiters[i].displaces != (i == 0))
+			return;
+	for (const struct holding *each = schedule->holdings; each < end; each++)
+		if (&sim->jobs[each->slot] == job || !(each->must_give_way || each->is_leaving))
+			book(&rest, sim, &sim->jobs[each->slot], 1);
+	sim->outcome.choices++;
+	if (fits(sim, &rest, user)) {
+		sim->outcome.needless++;
+		return;
+	}
+	for (const struct holding *each = schedule->holdings; each < end; each++) {
+		struct bookings swapped = rest;
+
+		if (!each->request.is_preemptible || each->must_give_way || each->is_leaving ||
+		    each->started_at <= job->started_at)
+			continue;
+		book(&swapped, sim, &sim->jobs[each->slot], -1);
+		sim->outcome.out_of_order += fits(sim, &swapped, user);
+	}
+}
+
+/* How far from their mean the GPU time is of the users who always have work, as a part of that mean. */
+static inline double inequality(const struct load *load, const struct outcome *outcome)
+{
+	double least = (double)FOREVER;
+	double most = 0;
+	double sum = 0;
+	unsigned count = 0;
+
+	for (size_t i = 0; i < MOST_USERS; i++) {
+		if (!load->users[i].length || load->users[i].habit == VISITS || load->users[i].is_preemptible)
+			continue;
+		least = MIN(least, outcome->gpu_hours[i]);
+		most = MAX(most, outcome->gpu_hours[i]);
+		sum += outcome->gpu_hours[i];
+		count++;
+	}
+	return MAX(most * count / sum - 1, 1 - least * count / sum);
+}
+
+/* Three of the longest job. A request that is starved waits for as long as the simulation runs. */
+static inline nanos wait_limit(const struct load *load)
+{
+	nanos longest = 0;
+
+	for (size_t i = 0; i < MOST_USERS; i++)
+		longest = MAX(longest, load->users[i].length * 3 / 2);
+	return 3 * longest;
+}
