@@ -79,8 +79,8 @@ static bool reap(struct keeper *keeper, enum change *change)
 	}
 }
 
-/* All keepers wake at the same moments, since waking an idle CPU costs more than a keeper's work. */
-static nanos next_multiple(nanos period)
+/* Rounding to the period makes all keepers wake together, which takes less CPU than waking one by one. */
+static nanos next_tick(nanos period)
 {
 	return (clock_now() / period + 1) * period;
 }
@@ -102,10 +102,10 @@ static nanos keep_time(struct keeper *keeper)
 		keeper->refresh_at = now + FIRST_REFRESH;
 	} else if (now >= keeper->refresh_at) {
 		lease_refresh(keeper->lease);
+		bool is_settling = keeper_measure(keeper);
 		bool is_preemptible = keeper->spec->request.is_preemptible;
 
-		keeper->refresh_at = next_multiple(keeper_measure(keeper) || is_preemptible ? SHORT_PERIOD
-											    : REFRESH_PERIOD);
+		keeper->refresh_at = next_tick(is_settling || is_preemptible ? SHORT_PERIOD : REFRESH_PERIOD);
 		if (is_preemptible && job->ending == ENDING_NONE && lease_must_give_way(keeper->lease))
 			keeper_end_job(keeper, ENDING_PREEMPTED);
 	}
