@@ -472,6 +472,23 @@ TEST(a_large_guess_that_many_have_passed_gets_a_card_kept_for_it)
 	assert_int_equal(expect(&rig, COMMAND_RUN).command.task, CARDS + 1);
 }
 
+TEST(the_strings_of_a_garbled_device_end_within_their_fields)
+{
+	SCOPED(dispatcher_free) struct dispatcher dispatcher = { 0 };
+	struct device_summary garbled;
+
+	memset(&garbled, 'x', sizeof garbled);
+	assert_int_equal(dispatcher_add_device(&dispatcher, dispatcher_add_node(&dispatcher, "n1"), &garbled),
+			 0);
+
+	const struct device_summary *kept = &dispatcher.devices[0].summary;
+
+	assert_int_equal(strlen(kept->id), sizeof kept->id - 1);
+	assert_int_equal(strlen(kept->name), sizeof kept->name - 1);
+	assert_int_equal(strlen(kept->noun), sizeof kept->noun - 1);
+	assert_int_equal(strlen(kept->label.text), sizeof kept->label.text - 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -490,6 +507,7 @@ int main(void)
 		cmocka_unit_test(a_request_moves_to_a_node_with_room_and_a_lost_nodes_task_runs_elsewhere),
 		cmocka_unit_test(each_copy_is_tied_to_the_devices_that_have_had_none),
 		cmocka_unit_test(a_large_guess_that_many_have_passed_gets_a_card_kept_for_it),
+		cmocka_unit_test(the_strings_of_a_garbled_device_end_within_their_fields),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,6 +13,16 @@ struct node *dispatcher_add_node(struct dispatcher *dispatcher, const char *name
 	return node;
 }
 
+/* The summary may have come from another node, so its strings are not trusted to end. */
+static struct device_summary with_terminated_strings(struct device_summary device)
+{
+	device.id[sizeof device.id - 1] = '\0';
+	device.name[sizeof device.name - 1] = '\0';
+	device.noun[sizeof device.noun - 1] = '\0';
+	device.label.text[sizeof device.label.text - 1] = '\0';
+	return device;
+}
+
 int dispatcher_add_device(struct dispatcher *dispatcher, struct node *node,
 			  const struct device_summary *device)
 {
@@ -23,7 +33,7 @@ int dispatcher_add_device(struct dispatcher *dispatcher, struct node *node,
 	    !APPEND(dispatcher->devices, dispatcher->device_count) ||
 	    !APPEND(node->devices, node->device_count))
 		return -1;
-	dispatcher->devices[number].summary = *device;
+	dispatcher->devices[number].summary = with_terminated_strings(*device);
 	node->devices[node->device_count - 1] = number;
 	return 0;
 }
