@@ -98,3 +98,11 @@ int ini_split_header(char *line, char **type, char **name, struct error *error)
 	*gap = '\0';
 	return 0;
 }
+
+/* A value with both kinds of quotes was not read from within either, and so has no outer blanks to keep. */
+void ini_add_setting(struct text *out, const char *key, const char *value)
+{
+	const char *quote = !strchr(value, '"') ? "\"" : !strchr(value, '\'') ? "'" : "";
+
+	text_printf(out, "%s = %s%s%s\n", key, quote, value, quote);
+}

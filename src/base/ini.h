@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 
 struct ini {
 	char *rest;
@@ -18,3 +19,6 @@ char *ini_next(struct ini *ini);
 int ini_split(char *line, char **key, char **value, struct error *error);
 /* Splits a line "[TYPE NAME]", and puts both in lower case. Either may be empty. */
 int ini_split_header(char *line, char **type, char **name, struct error *error);
+
+/* Adds a line from which ini_split reads that key and value again. */
+void ini_add_setting(struct text *out, const char *key, const char *value);
