@@ -262,3 +262,14 @@ def test_a_job_whose_lease_has_ended_takes_no_other_card(node, clock):
     assert waiting.returncode != 0 and not (node.dir / "ran").exists()
     assert [show(node, name)["state"] for name in ("next", "late")] == ["cancelled"] * 2
     assert "end of lease" in show(node, "late")["detail"]
+
+
+def test_jobs_inside_a_preempted_lease_blame_its_end_and_not_their_owner(node):
+    node.add_nvidia()
+    dev = Job(node, "--preemptible", "--name", "dev").running()
+    for name in ("running", "waiting"):
+        node.allot("submit", "--in", "dev", "-g", 1, "--name", name, "--", "sleep", 600, check=True)
+    assert Job(node).running().finish() == 0
+    assert node.allot("wait", "running", "waiting").returncode == 1
+    for name in ("running", "waiting"):
+        assert show(node, name)["detail"] == f"by the end of lease {dev.lease}"

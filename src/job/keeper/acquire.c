@@ -48,7 +48,7 @@ static enum acquired take_signal(struct keeper *keeper, int signals)
 		return ACQUIRE_SIGNALLED;
 	if (!signal_cancels(&keeper->signal, keeper_job_id(keeper)))
 		return keeper_take_change(keeper);
-	keeper->cancelled_by = keeper->signal.ssi_uid;
+	keeper_note_cancel(keeper);
 	return ACQUIRE_CANCELLED;
 }
 

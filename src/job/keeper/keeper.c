@@ -147,12 +147,18 @@ void keeper_end_job(struct keeper *keeper, enum ending ending)
 	keeper_terminate(keeper);
 }
 
+void keeper_note_cancel(struct keeper *keeper)
+{
+	keeper->cancelled_by = keeper->signal.ssi_uid;
+	keeper->cancelled_id = signal_cancelled_id(&keeper->signal);
+}
+
 void keeper_cancel(struct keeper *keeper)
 {
 	struct job *job = keeper->job;
 
-	keeper->cancelled_by = keeper->signal.ssi_uid;
-	if (signal_cancelled_id(&keeper->signal) == lease_id(keeper->lease) || job->ending != ENDING_NONE) {
+	keeper_note_cancel(keeper);
+	if (keeper->cancelled_id == lease_id(keeper->lease) || job->ending != ENDING_NONE) {
 		keeper_end_job(keeper, ENDING_CANCEL);
 		return;
 	}

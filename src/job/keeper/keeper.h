@@ -132,6 +132,7 @@ struct keeper {
 	struct lease *lease;
 	struct job *job;
 	uid_t cancelled_by;
+	uint32_t cancelled_id; /* which is that of an outer lease if the job only ends with it */
 	pid_t program; /* that has taken the lease through the library, and stands for the job; or 0 */
 	struct keeper_changes changes;
 
@@ -265,6 +266,8 @@ void keeper_end_job(struct keeper *keeper, enum ending ending);
 nanos keeper_grace(const struct keeper *keeper);
 /* Ends the job for `signal`, which cancels its lease or the one that it is inside. */
 void keeper_cancel(struct keeper *keeper);
+/* A part of that: it only notes who has asked, and for which lease. */
+void keeper_note_cancel(struct keeper *keeper);
 /* Sends the descendants whichever signals are due. */
 void keeper_terminate(struct keeper *keeper);
 

@@ -99,6 +99,9 @@ void submitted_record_cancelled_or_lost(const struct submitted *submitted, int s
 	if (keeper->cancelled_by == NO_USER)
 		job_record_end(submitted->given.record, JOB_LOST, NO_STATUS,
 			       "its keeper was told to end, as at a shutdown");
+	else if (keeper->cancelled_id && keeper->cancelled_id != summary_of(submitted)->id)
+		job_record_end(submitted->given.record, JOB_CANCELLED, status,
+			       "by the end of lease " LEASE_ID, keeper->cancelled_id);
 	else
 		job_record_end(submitted->given.record, JOB_CANCELLED, status, "by %s",
 			       user_name(keeper->cancelled_by).text);
@@ -110,7 +113,7 @@ bool submitted_is_told_to_end(struct keeper *keeper, uint32_t id)
 
 	while (signals_read(keeper->signals, &keeper->signal)) {
 		if (signal_cancels(&keeper->signal, id))
-			keeper->cancelled_by = keeper->signal.ssi_uid;
+			keeper_note_cancel(keeper);
 		/* Until it is known what follows an attempt, the asker of a change keeps asking. */
 		else if (!keeper->in_charge && !is_told)
 			keeper_take_change(keeper);

@@ -124,8 +124,7 @@ static int try_once(struct submitted *submitted, struct error *error)
 		submitted_record_cancelled_or_lost(submitted, NO_STATUS);
 	else if (acquired == ACQUIRE_IMPOSSIBLE)
 		job_record_end(submitted->given.record, JOB_CANCELLED, NO_STATUS,
-			       "by the end of lease " LEASE_ID " (--in)",
-			       context_entered_lease(keeper->context));
+			       "by the end of lease " LEASE_ID, context_entered_lease(keeper->context));
 	else if (acquired != ACQUIRE_WITHDRAWN)
 		fail_to_start(submitted, error);
 	if (keeper->lease && job_has_ended(summary_of(submitted)))
