@@ -103,16 +103,17 @@ static int conclude(int status, const struct subcommand *command, char *const *w
 
 int main(int argc, char **argv)
 {
-	struct command_line line = command_line_default();
-	struct settings *settings = &line.settings;
-	struct error error;
-
 	if (argc == 4 && equal(argv[1], HELPER_FLAG) && vendors_find_query(argv[2]))
 		return helper_serve(vendors_find_query(argv[2])->answer, argv[2], argv[3]);
 	if (argc == 2 + LIBRARY_KEEPER_ARGUMENTS && equal(argv[1], LIBRARY_KEEPER_FLAG))
 		return keeper_for_library_main(argv + 2);
 	if (argc < 2)
 		return print_overview(STDERR_FILENO, false);
+
+	struct command_line line = command_line_default();
+	struct settings *settings = &line.settings;
+	struct error error;
+
 	occupy_closed_stdio();
 	if (equal(argv[1], COMPLETE_JOBS_FLAG))
 		return command_complete_jobs(settings);

@@ -87,6 +87,9 @@ const char *helper_argument(void);
 const char *helper_root(void);
 PRINTF_LIKE(3) void helper_say(const char *key, int status, const char *values, ...);
 void helper_start_paragraph(void);
+/* The lines between these go out together, and so wake the asker once. Call no driver in between. */
+void helper_start_list(void);
+void helper_end_list(void);
 
 /* The values of the first successful line with this key, or NULL. For more, search on from the result. */
 const char *answer_values(const char *paragraph, const char *key);

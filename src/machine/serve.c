@@ -10,14 +10,18 @@ static struct {
 	const char *query;
 	const char *root;
 	struct text *said; /* NULL in a real helper, which writes to its socket */
+	struct text unsent;
+	bool is_listing;
 } serving;
 
+/* A line goes out at once, because the next call of the driver may never return. */
 static void emit(const char *lines)
 {
-	if (serving.said)
-		text_add(serving.said, lines);
-	else
-		text_write(&(struct text){ .data = (char *)lines, .length = strlen(lines) }, HELPER_FD);
+	text_add(serving.said ?: &serving.unsent, lines);
+	if (serving.said || serving.is_listing)
+		return;
+	text_write(&serving.unsent, HELPER_FD);
+	text_truncate(&serving.unsent, 0);
 }
 
 int helper_serve(void (*answer)(void), const char *query, const char *root)
@@ -91,6 +95,17 @@ void helper_say(const char *key, int status, const char *values, ...)
 			line.data[i] = ' ';
 	text_add_char(&line, '\n');
 	emit(text_string(&line));
+}
+
+void helper_start_list(void)
+{
+	serving.is_listing = true;
+}
+
+void helper_end_list(void)
+{
+	serving.is_listing = false;
+	emit("");
 }
 
 void helper_start_paragraph(void)
