@@ -1,6 +1,20 @@
 /*
  * The interface that a vendor implements: one struct vendor, listed in one table. Code outside a vendor's
  * folder never tests which vendor it is dealing with.
+ *
+ * A kind of device that needs only nodes and a variable takes no code; see docs/declared-devices.md. To add
+ * any other vendor:
+ *
+ * 1. Make src/vendor/NAME/ with one constant struct vendor. It needs its names, `masks`, `find`,
+ *    `add_pci_card`, `hand_over` and `hide`; the rest is optional. vendor/google/ is the smallest example.
+ * 2. In `find`, read only through machine/machine.h, so that snapshots and simulated machines work unchanged.
+ *    Add every device, hide with a reason those that the vendor's runtime would not get, and number the rest.
+ * 3. Load a vendor's library only in a query, which runs in the helper. Mark a device `is_incomplete` when
+ *    the library that knows its use could not be asked.
+ * 4. Append the record to the table in vendor/vendors.c, and raise VENDOR_COUNT. The ledger stores the
+ *    position, so never insert.
+ * 5. Give tests/support/ a class that writes the vendor's files into a sysroot, and test discovery and
+ *    hand-over on it.
  */
 #pragma once
 

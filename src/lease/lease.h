@@ -3,6 +3,21 @@
  *
  * Nothing here prints, or blocks for longer than a driver takes to answer. A caller that is told to wait
  * polls lease_wake_fd() until lease_wake_at(), along with whatever else it listens to, and then tries again.
+ *
+ * These always hold:
+ *
+ * 1. The locks are the lease. A share is a range of locked bytes in the ledger, so the kernel refuses to
+ *    overbook, and frees the share when its last holder dies. Records only describe.
+ * 2. A record counts only while its row is locked. Whoever finds it unlocked removes it. Each record has a
+ *    checksum, and a lease's keeper puts a damaged or deleted one back.
+ * 3. A lease gets all of its devices or none, during one update of the ledger. No driver is asked during an
+ *    update.
+ * 4. A request keeps its filter, and names devices by key. It is put to each new inventory, so an index never
+ *    outlives the inventory that it came from.
+ * 5. A grant rests on a recent reading, both of outside use and of the devices' numbering.
+ * 6. A reading that lacked a library erases nothing that a complete one found.
+ * 7. Only a waiter that can start by waiting holds up others. One that is impossible, blocked by outside use
+ *    or a drain, at its user's limit, or a second late for its look, counts on no device.
  */
 #pragma once
 
