@@ -1,5 +1,6 @@
 """pause, resume, set, --from, cancel --waiting, and --again with options."""
 
+import getpass
 import os
 import shutil
 import signal
@@ -111,6 +112,7 @@ def test_cancel_waiting_spares_what_runs(node, card):
     assert "it has started" in refused(node, "cancel", "--waiting", running, status=1)
     do(node, "cancel", "--waiting")
     assert [jobs(node)[job]["state"] for job in (waiting, paused, behind)] == ["cancelled"] * 3
+    assert {jobs(node)[job]["detail"] for job in (waiting, paused)} == {f"by {getpass.getuser()}"}
     assert attached.status() == -signal.SIGTERM
     assert list(leases(node)) == [running]
 

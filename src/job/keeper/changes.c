@@ -214,7 +214,7 @@ enum acquired keeper_take_change(struct keeper *keeper)
 	job_change_answer(connection, &change, result < 0 ? &error : NULL, &keeper->changes.askers);
 	context_forget_leases(keeper->context);
 	if (withdraws && result == 0) {
-		keeper_note_cancel(keeper);
+		keeper->cancelled_by = keeper->signal.ssi_uid;
 		return ACQUIRE_CANCELLED;
 	}
 	return keeper_is_held(keeper) ? ACQUIRE_WITHDRAWN : ACQUIRED;

@@ -132,7 +132,7 @@ struct keeper {
 	struct lease *lease;
 	struct job *job;
 	uid_t cancelled_by;
-	uint32_t cancelled_id; /* which is that of an outer lease if the job only ends with it */
+	uint32_t cancelled_id; /* the lease that was cancelled, which may be an outer one; or 0 */
 	pid_t program; /* that has taken the lease through the library, and stands for the job; or 0 */
 	struct keeper_changes changes;
 
@@ -266,7 +266,7 @@ void keeper_end_job(struct keeper *keeper, enum ending ending);
 nanos keeper_grace(const struct keeper *keeper);
 /* Ends the job for `signal`, which cancels its lease or the one that it is inside. */
 void keeper_cancel(struct keeper *keeper);
-/* A part of that: it only notes who has asked, and for which lease. */
+/* Notes who sent such a signal, and for which lease. A change's signal names a socket, and no lease. */
 void keeper_note_cancel(struct keeper *keeper);
 /* Sends the descendants whichever signals are due. */
 void keeper_terminate(struct keeper *keeper);
