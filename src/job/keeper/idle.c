@@ -48,7 +48,8 @@ void keeper_check_idleness(struct keeper *keeper, const struct usage *usage)
 			    keeper_title(keeper).text, format_duration(idle).text,
 			    format_duration(limit / WARNING_PART).text);
 	} else if (idle >= limit && now >= keeper->warned_of_idleness_at + limit / WARNING_PART) {
-		struct usage_sample sample = keeper_sample(keeper);
+		SCOPED_INVENTORY reading = { 0 };
+		struct usage_sample sample = keeper_sample(keeper, &reading);
 
 		keeper->joined.must_leave = sample_shows_no_work(&sample);
 		if (!keeper->joined.must_leave)

@@ -179,22 +179,18 @@ void joined_end(struct keeper *keeper)
 }
 
 /* One at a time, since the rest may then fit. The processes that carry the variables go together. */
-void joined_enforce(struct keeper *keeper)
+void joined_enforce(struct keeper *keeper, const struct inventory *reading)
 {
 	struct joined *joined = &keeper->joined;
-	SCOPED_INVENTORY reading = { 0 };
+	struct greediest inner = lease_find_greediest(keeper->lease, reading);
 	SCOPED_TEXT names = { 0 };
-
-	inventory_discover(&reading, &keeper->context->machine, 0, &(struct error){ 0 });
-
-	struct greediest inner = lease_find_greediest(keeper->lease, &reading);
 
 	if (!inner.is_over_booking || joined->kill_at)
 		return;
-	joined_search(keeper, &reading);
+	joined_search(keeper, reading);
 
-	/* UNKNOWN is -1. */
-	int64_t memory = (int64_t)lease_sample(keeper->lease, &reading, &joined->processes).memory;
+	/* As a signed number UNKNOWN is -1, so memory that is not known ends nothing. */
+	int64_t memory = (int64_t)lease_sample(keeper->lease, reading, &joined->processes).memory;
 
 	if (memory >= MAX(inner.excess, 1)) {
 		processes_describe(&names, &joined->processes);

@@ -88,17 +88,15 @@ static bool has_pid(const struct process *process, const void *pid)
 	return process->pid == *(const pid_t *)pid;
 }
 
-struct usage_sample keeper_sample(const struct keeper *keeper)
+struct usage_sample keeper_sample(const struct keeper *keeper, struct inventory *reading)
 {
-	SCOPED_INVENTORY reading = { 0 };
-
 	/* A reading that fails has no devices, so its sample is unknown. */
-	inventory_discover(&reading, &keeper->context->machine, WITH_ACTIVITY, &(struct error){ 0 });
+	inventory_discover(reading, &keeper->context->machine, WITH_ACTIVITY, &(struct error){ 0 });
 
 	SCOPED_PROCESSES processes =
 		keeper->program ? processes_find(has_pid, &keeper->program) : keeper_descendants(keeper);
 
-	return lease_sample(keeper->lease, &reading, &processes);
+	return lease_sample(keeper->lease, reading, &processes);
 }
 
 void keeper_terminate(struct keeper *keeper)

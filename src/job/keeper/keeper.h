@@ -273,8 +273,11 @@ void keeper_terminate(struct keeper *keeper);
 
 /* All but the monitor. */
 struct processes keeper_descendants(const struct keeper *keeper);
-/* Anyone can write to the state folder, so the keeper asks the driver itself before it ends its job. */
-struct usage_sample keeper_sample(const struct keeper *keeper);
+/*
+ * Anyone can write to the state folder, so the keeper asks the driver itself before it ends its job. The
+ * empty `reading` gets what the driver said.
+ */
+struct usage_sample keeper_sample(const struct keeper *keeper, struct inventory *reading);
 /* "task 7", or "the job". */
 struct label keeper_title(const struct keeper *keeper);
 /* The client's next command. That the client has gone reads as one too. */
@@ -321,7 +324,7 @@ bool joined_are_leaving(const struct keeper *keeper);
 /* Asks the inner leases to end, and sends the processes whichever signals are due. */
 void joined_end(struct keeper *keeper);
 /* Begins to end what has taken the lease past its booking, although the job itself keeps within that. */
-void joined_enforce(struct keeper *keeper);
+void joined_enforce(struct keeper *keeper, const struct inventory *reading);
 void joined_add(struct joined *joined, pid_t pid);
 /* Adds the processes on the devices that are the program's or have the lease's variables. */
 void joined_search(struct keeper *keeper, const struct inventory *reading);

@@ -61,13 +61,14 @@ static void enforce(struct keeper *keeper)
 	if (clock_now() < keeper->enforce_at)
 		return;
 
-	struct usage_sample sample = keeper_sample(keeper);
+	SCOPED_INVENTORY reading = { 0 };
+	struct usage_sample sample = keeper_sample(keeper, &reading);
 
 	keeper->enforce_at = deadline_after(ENFORCEMENT_PAUSE);
 	if (sample.memory != UNKNOWN)
 		keeper->job->use.peak = MAX(keeper->job->use.peak, sample.memory);
 	if (!sample.is_over_booking)
-		joined_enforce(keeper);
+		joined_enforce(keeper, &reading);
 	else if (keeper->job->ending == ENDING_NONE)
 		keeper_end_job(keeper, ENDING_OVER_BOOKING);
 }
