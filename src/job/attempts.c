@@ -1,7 +1,9 @@
 #include "job/attempts.h"
 
-/* A job that is crowded out time and again may want more than it booked, and one that loses card after card
- * may be what breaks them. */
+/*
+ * A job that is crowded out time and again may want more than it booked, and one that loses card after card
+ * may be what breaks them.
+ */
 #define MOST_EXCUSES 5
 /* Less is not worth a booking. */
 #define LEAST_RAM_LEARNT (32 * MIB)

@@ -66,7 +66,7 @@ struct outer_limits {
 	uint32_t id; /* 0 if there is no outer lease */
 	nanos deadline;
 	nanos idle_deadline; /* either may be FOREVER */
-	bool goes_on;        /* it is not being ended, and cannot be staying only for peers */
+	bool goes_on;        /* it is not being ended, and is no lease on a whole reservation */
 };
 
 struct outer_limits lease_outer_limits(const struct lease *lease);

@@ -4,8 +4,10 @@
 #include "sweep/nodes.h"
 #include "sweep/perform.h"
 
-/* A later rule must not stop the sweep at a line that was accepted. The keepers see to it that the rule
- * holds. */
+/*
+ * A rule that came after the sweep's start must not stop it at a line that was accepted, so such a line is
+ * matched again without the rules. The task's keeper still obeys them.
+ */
 static int match_here(struct sweep *sweep, struct task_group *group, struct error *error)
 {
 	struct context *context = sweep->context;

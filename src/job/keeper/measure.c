@@ -235,8 +235,7 @@ static void blame_lost_device(struct keeper *keeper, const struct usage *usage)
 		failed_by_itself(job) ? !was_told_to_end(job) : job_status(job).kind == STATUS_TIMEOUT;
 	SCOPED_TEXT which = { 0 };
 
-	/* `run` makes no other attempt, so a command that fails at once is not worth a start of the driver.
-	 */
+	/* `run` never tries again, so a command that fails at once is not worth a start of the driver. */
 	if (!has_failed || (keeper->client.launcher && usage->measured_at == 0) ||
 	    !lease_describe_lost_device(&which, keeper->lease))
 		return;

@@ -338,8 +338,7 @@ static bool is_shown_lost(const struct inventory *partial, const struct device *
 	return partial->count > 0;
 }
 
-/* The monitor has the driver open, so if it finds that nothing has changed, that saves a start of the driver.
- */
+/* The monitor has the driver open, so asking it whether anything has changed saves a start of the driver. */
 static bool is_confirmed_anew(struct context *context)
 {
 	nanos asked_at = clock_now();

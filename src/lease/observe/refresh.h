@@ -22,8 +22,7 @@ bool refresh_is_older(const struct context *context, nanos longest_age);
 bool refresh_is_current(const struct context *context);
 /* Whether an index may mean another device by the time that a job uses it. */
 bool refresh_doubts_numbering(const struct context *context);
-/* Reads the machine, and leaves the inventory as it is. Names one of the devices that no longer works, if
- * any. */
+/* Reads the machine, but keeps the inventory. Names one of the devices that has failed; false if none has. */
 bool refresh_describe_loss(struct text *out, struct context *context, const struct bitset *devices);
 /* The usable devices, less those outside the inherited masks, and those that files show to be gone. */
 struct bitset refresh_allowed_devices(const struct context *context);

@@ -36,8 +36,7 @@ static int by_length(const void *a, const void *b)
 	return COMPARE(*(const nanos *)a, *(const nanos *)b);
 }
 
-/* It takes cards as they come free and keeps them, so it had those that others were first to leave for good.
- */
+/* A reservation takes cards as they come free, so it is taken to have had those that others left first. */
 uint64_t reservation_lost_charge(const struct context *context, const struct lease_record *row)
 {
 	const struct stored_reservation *stored = reservation_files_find(&context->reservations, row->id);

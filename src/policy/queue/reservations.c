@@ -46,7 +46,7 @@ static bool is_beyond_limit(const struct schedule *schedule, const struct reserv
 	return own->limit > 0 && amount > own->limit;
 }
 
-/* Most late reservations were so by a wrong guess in this time, and keeping cards for longer gains little. */
+/* On real traces, wrong guesses in this time did the most harm, and a longer time gains little. */
 static bool is_near(const struct reservation *reservation, nanos now)
 {
 	return reservation->from - now < (reservation->until - reservation->from) / 2;
