@@ -38,15 +38,12 @@ def row(screen, start):
 
 
 def select(emulator, lease):
-    emulator.shows(lease)
-    emulator.press("Home")
-    for _ in range(20):
-        before = re.search(r"^>.{8}", emulator.screen(), re.M)[0]
-        if before == f">{lease}":
-            return
-        emulator.press("Down")
-        emulator.until(lambda screen, before=before: before not in screen)
-    raise AssertionError(emulator.screen())
+    """Waits for each key to show before the next, or a late one would move the cursor past the row."""
+    screen = emulator.until(lambda screen: re.search(rf"^.{lease}", screen, re.M) and "\n>" in screen)
+    while f"\n>{lease}" not in screen:
+        cursor = re.search(r"\n>.{8}", screen)
+        emulator.press("Down" if f"\n {lease}" in screen[cursor.end() :] else "Up")
+        screen = emulator.until(lambda screen, old=cursor[0]: "\n>" in screen and old not in screen)
 
 
 def is_restored(node, emulator):
