@@ -7,7 +7,6 @@
 #include "shell/batch_script.h"
 #include "shell/escapes.h"
 #include "shell/masks.h"
-#include "shell/programs.h"
 #include "shell/servers.h"
 
 static const char *prefix_to_run(const char *script)
@@ -26,12 +25,6 @@ int check_program(const char *program, struct error *error)
 	return fail(error, ERROR_INPUT, NULL, "%s", text_string(&why));
 }
 
-static bool lacks_gpus(const struct request *request, const struct batch_script *script)
-{
-	/* -g 0 keeps a script off the GPUs on purpose. */
-	return !request->all && request->count > 0 && script->gpus > request->count;
-}
-
 /* The user's own options, and then those that stand for the script's. */
 static void add_options(struct text *out, const struct settings *settings, const struct batch_script *script,
 			const char *command)
@@ -45,7 +38,7 @@ static void add_options(struct text *out, const struct settings *settings, const
 		text_add_char(out, ' ');
 		escape_shell(out, *word);
 	}
-	if (lacks_gpus(&settings->spec.request, script))
+	if (batch_script_lacks_gpus(script, &settings->spec.request))
 		text_printf(out, " -g %" PRIu64, script->gpus);
 	if (script->minutes && settings->spec.request.timeout == FOREVER)
 		text_printf(out, " --timeout %" PRIu64 "%s", script->minutes / (in_hours ? 60 : 1),
@@ -57,15 +50,8 @@ static void add_options(struct text *out, const struct settings *settings, const
 int check_batch_script(const struct settings *settings, const char *command, struct error *error)
 {
 	char *const *words = settings->operands;
-	bool has_shell = program_is(*words, " sh bash zsh ") && !script_of(words);
-	const char *path = has_shell ? *skip_options(words + 1, " -e -l -u -x ") : *words;
-
-	/* With these variables, Slurm or the user's own loop has seen to the script's lines. */
-	if (settings->no_check || !path || getenv("SLURM_JOB_ID") || getenv("SLURM_ARRAY_TASK_ID") ||
-	    (!has_shell && !strchr(path, '/') && !exec_is_only_here(path)))
-		return 0;
-
-	struct batch_script script = batch_script_read(path);
+	const char *path = exec_is_only_here(*words) ? *words : batch_script_path(words);
+	struct batch_script script = batch_script_read(settings->no_check ? NULL : path);
 	SCOPED_TEXT array = script.array;
 	SCOPED_TEXT line = { 0 };
 
@@ -74,18 +60,17 @@ int check_batch_script(const struct settings *settings, const char *command, str
 		text_truncate(&array, 0);
 		script.at_once = 0;
 	}
-	if (array.length == 0 && !lacks_gpus(&settings->spec.request, &script))
+	if (array.length == 0 && !batch_script_lacks_gpus(&script, &settings->spec.request))
 		return 0;
 	text_add(&line, array.length == 0 ? command : equal(command, "submit") ? "map --detach" : "map");
 	add_options(&line, settings, &script, command);
 	text_printf(&line, " -- %s%s", array.length > 0 ? "env SLURM_ARRAY_TASK_ID={} " : "",
-		    has_shell ? "" : prefix_to_run(path));
+		    path == *words ? prefix_to_run(path) : "");
 	escape_command(&line, words);
 	text_printf(&line, "%s%s", array.length > 0 ? " ::: " : "", text_string(&array));
 	return fail(error, ERROR_INPUT, NULL,
 		    "%s asks for %s in its #SBATCH lines, which allot does not obey; add --no-check to "
-		    "ignore them, or "
-		    "write: allot %s",
+		    "ignore them, or write: allot %s",
 		    path, array.length > 0 ? "an array" : "more GPUs", text_string(&line));
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/lines.h"
 #include "base/scan.h"
+#include "shell/programs.h"
 #include "shell/words.h"
 
 #define LONGEST_HEADER (64 * KIB)
@@ -110,8 +111,19 @@ static void read_directive(struct header *header, const char *options)
 	}
 }
 
+const char *batch_script_path(char *const *words)
+{
+	if (program_is(*words, " sh bash zsh ") && !script_of(words))
+		return *skip_options(words + 1, " -e -l -u -x ");
+	return strchr(*words, '/') ? *words : NULL;
+}
+
 struct batch_script batch_script_read(const char *path)
 {
+	/* With these variables, Slurm or the user's own loop has seen to the script's lines. */
+	if (!path || getenv("SLURM_JOB_ID") || getenv("SLURM_ARRAY_TASK_ID"))
+		return (struct batch_script){ 0 };
+
 	struct header header = { .tasks = 1 };
 	struct stat status;
 	/* Reading a pipe would take the script away from its shell. */
@@ -127,4 +139,10 @@ struct batch_script batch_script_read(const char *path)
 			read_directive(&header, line + strlen("#SBATCH"));
 	header.script.gpus = header.script.gpus ?: header.gpus_per_task * header.tasks;
 	return header.script;
+}
+
+bool batch_script_lacks_gpus(const struct batch_script *script, const struct request *request)
+{
+	/* -g 0 keeps a script off the GPUs on purpose. */
+	return !request->all && request->count > 0 && script->gpus > request->count;
 }

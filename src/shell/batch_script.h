@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "policy/request.h"
 
 struct batch_script {
 	uint64_t gpus;     /* on one node */
@@ -10,5 +11,10 @@ struct batch_script {
 	uint64_t at_once;  /* of the array's tasks; or 0 */
 };
 
-/* A file that cannot be read, or that is no such script, asks for nothing. Free `array`. */
+/* The file that a command like ./job.sh or bash job.sh runs; or NULL. */
+const char *batch_script_path(char *const *words);
+
+/* No path, a file that cannot be read, or one that is no such script, asks for nothing. Free `array`. */
 struct batch_script batch_script_read(const char *path);
+
+bool batch_script_lacks_gpus(const struct batch_script *script, const struct request *request);

@@ -311,3 +311,17 @@ def test_stored_changes_of_version_1_open(node, card):
     (again,) = accepted(node, "submit", "--again", job)
     do(node, "wait", again)
     assert (order(node)[1], jobs(node)[again]["name"]) == (".", "two words")
+
+
+@pytest.mark.parametrize("command", [["./job.sh"], ["bash", "-e", "job.sh"]])
+def test_a_change_that_a_new_request_could_not_make_is_refused(node, command):
+    node.add_nvidia(3)
+    Job(node, "-g", "all").running()
+    (node.dir / "job.sh").write_text("#!/bin/sh\n#SBATCH --gpus=2\n")
+    (node.dir / "job.sh").chmod(0o755)
+    (job,) = accepted(node, "submit", "-g", 3, *command)
+    (unchecked,) = accepted(node, "submit", "--no-check", *command)
+    assert "asks for 2 GPUs in its #SBATCH lines" in refused(node, "set", job, "-g", 1)
+    assert column(node, "request")[job] == "3 GPUs"
+    do(node, "set", job, "-g", 2)
+    do(node, "set", unchecked, "-m", "10G")

@@ -4,6 +4,7 @@
 #include "job/keeper/keeper.h"
 #include "job/spec_changes.h"
 #include "lease/config.h"
+#include "shell/batch_script.h"
 #include "shell/servers.h"
 #include "shell/words.h"
 
@@ -81,7 +82,22 @@ static bool needs_pinning(const struct request *request, const struct request *o
 	       request->profile != old->profile;
 }
 
-/* As for a new request. A command that fails its check already was let through by --no-check. */
+/* A command that fails a check with its old request too was let through by --no-check. */
+static int check_command(const struct job_spec *spec, const struct request *old, struct error *error)
+{
+	SCOPED_MEMORY char **words = words_as_arguments(&spec->arguments);
+	const char *path = words && *words ? batch_script_path(words) : NULL;
+	struct batch_script script = batch_script_read(path);
+
+	text_free(&script.array);
+	if (!batch_script_lacks_gpus(&script, old) && batch_script_lacks_gpus(&script, &spec->request))
+		return fail(error, ERROR_INPUT, "change those lines first, or submit it anew with --no-check",
+			    "%s asks for %" PRIu64 " GPUs in its #SBATCH lines", path, script.gpus);
+	if (servers_validate(spec->command, old, error) < 0)
+		return 0;
+	return servers_validate(spec->command, &spec->request, error);
+}
+
 static int check_new_request(const struct keeper *keeper, struct job_spec *spec, struct error *error)
 {
 	const struct request *old = &keeper->spec->request;
@@ -90,9 +106,7 @@ static int check_new_request(const struct keeper *keeper, struct job_spec *spec,
 
 	if (request->is_auto && !old->is_auto)
 		request->estimate = (struct estimate){ .kind = ESTIMATE_ALONE };
-	if (job_spec_check_rules(spec, &context->rules, error) < 0 ||
-	    (servers_validate(spec->command, old, error) == 0 &&
-	     servers_validate(spec->command, request, error) < 0) ||
+	if (job_spec_check_rules(spec, &context->rules, error) < 0 || check_command(spec, old, error) < 0 ||
 	    context_read_leases(context, error) < 0 || context_refresh_if_older(context, SECOND, error) < 0 ||
 	    (request->count > 1 && context_add_links(context, error) < 0))
 		return -1;
