@@ -35,7 +35,12 @@ int names_unite(struct names *names, const struct names *with)
 	return 0;
 }
 
-int names_list(struct names *names, int dir_fd, const char *path)
+static bool is_listed(const char *name, bool with_hidden)
+{
+	return with_hidden ? !equal(name, ".") && !equal(name, "..") : *name != '.';
+}
+
+static int list_folder(struct names *names, int dir_fd, const char *path, bool with_hidden, size_t most)
 {
 	SCOPED_FD fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
@@ -46,11 +51,21 @@ int names_list(struct names *names, int dir_fd, const char *path)
 	move_fd(&fd);
 	/* Only errno tells a failure from the end of the folder. */
 	for (const struct dirent *entry; result == 0 && (errno = 0, entry = readdir(folder));)
-		if (entry->d_name[0] != '.')
-			result = names_add(names, entry->d_name, SIZE_MAX);
+		if (is_listed(entry->d_name, with_hidden))
+			result = names->count < most ? names_add(names, entry->d_name, SIZE_MAX) : -1;
 	result = result == 0 && errno != 0 ? -1 : result;
 	closedir(folder);
 	return result;
+}
+
+int names_list(struct names *names, int dir_fd, const char *path)
+{
+	return list_folder(names, dir_fd, path, false, SIZE_MAX);
+}
+
+int names_list_all(struct names *names, const char *path, size_t most)
+{
+	return list_folder(names, AT_FDCWD, path, true, most);
 }
 
 static int by_version(const void *a, const void *b)

@@ -1,6 +1,5 @@
 #include "job/code/copies.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <stdio.h>
@@ -86,22 +85,6 @@ static bool copy_file(struct copier *copier, const char *path, const char *origi
 	return true;
 }
 
-/* Adds the names that a folder has. False if there are more than `most`, or it cannot be read. */
-static bool list_folder(struct names *names, const char *path, size_t most)
-{
-	DIR *folder = opendir(path);
-	const struct dirent *entry = NULL;
-
-	if (!folder)
-		return false;
-	while (names->count <= most && (entry = readdir(folder)))
-		if (!equal(entry->d_name, ".") && !equal(entry->d_name, "..") &&
-		    names_add(names, entry->d_name, SIZE_MAX) < 0)
-			break;
-	closedir(folder);
-	return !entry;
-}
-
 /* Queues the entries of a folder. With an `original`, it first makes a link to each of them. */
 static int queue_entries(struct copier *copier, const struct names *names, const char *path,
 			 const char *original)
@@ -126,11 +109,12 @@ static int visit(struct copier *copier, const char *path)
 	struct stat status;
 
 	if (readlink(path, original, sizeof original - 1) < 0)
-		return list_folder(&names, path, SIZE_MAX) ? queue_entries(copier, &names, path, NULL) : 0;
+		return names_list_all(&names, path, SIZE_MAX) < 0 ? 0
+								  : queue_entries(copier, &names, path, NULL);
 	if (!is_of_other_job(copier, original) || stat(original, &status) < 0 ||
 	    (S_ISREG(status.st_mode) && copy_file(copier, path, original, status)))
 		return 0;
-	if (list_folder(&names, original, copier->entries_left)) {
+	if (names_list_all(&names, original, copier->entries_left) == 0) {
 		copier->entries_left -= names.count;
 		return unlink(path) < 0 || mkdir(path, (status.st_mode & 0777) | 0700) < 0
 			       ? -1

@@ -1,10 +1,10 @@
 #include "job/code/workspace.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 
+#include "base/names.h"
 #include "base/paths.h"
 #include "job/code/git.h"
 
@@ -40,26 +40,19 @@ static const char *inner_path(const struct walk *walk)
 	return rest && *rest == '/' ? rest + 1 : "";
 }
 
-static int is_entry(const struct dirent *entry)
-{
-	return !equal(entry->d_name, ".") && !equal(entry->d_name, "..");
-}
-
 /* Calls the function with both paths extended by each name that the listed folder has. */
 static int visit_each(struct walk *walk, const struct text *listed, int (*visit)(struct walk *))
 {
 	const size_t here = walk->here.length;
 	const size_t there = walk->there.length;
-	SCOPED_MEMORY struct dirent **entries = NULL;
-	int count = scandir(listed->length > 0 ? listed->data : "/", &entries, is_entry, NULL);
+	SCOPED_NAMES names = { 0 };
 	int result = 0;
 
-	for (int i = 0; i < count; i++) {
-		SCOPED_MEMORY struct dirent *entry = entries[i];
-
-		text_printf(&walk->here, "/%s", entry->d_name);
-		text_printf(&walk->there, "/%s", entry->d_name);
-		result = result < 0 || walk->here.failed || walk->there.failed ? -1 : visit(walk);
+	names_list_all(&names, listed->length > 0 ? listed->data : "/", SIZE_MAX);
+	for (size_t i = 0; result >= 0 && i < names.count; i++) {
+		text_printf(&walk->here, "/%s", names.items[i]);
+		text_printf(&walk->there, "/%s", names.items[i]);
+		result = walk->here.failed || walk->there.failed ? -1 : visit(walk);
 		text_truncate(&walk->here, here);
 		text_truncate(&walk->there, there);
 	}
