@@ -52,10 +52,12 @@ def test_a_request_gets_its_card_and_cores_together_or_not_at_all(node):
     assert second.running().entry()["cpu_list"] == second.line(1) == "4-7,12-15"
 
 
-def test_no_card_idles_for_requests_that_lack_cores_and_they_get_the_next_one(node):
+def test_no_card_idles_for_requests_that_lack_cores_and_they_get_the_next_one(node, clock):
     first = booking(node, "-g", 0, "--cpus", 16)
+    # After a job of an hour, the next is guessed to outlast those on the cards, and so borrows no cores.
+    clock.advance(3600)
     waiters = [Job(node, "--cpus", 8).waiting() for _ in range(2)]
-    plain = [booking(node) for _ in range(2)]
+    plain = [booking(node, "--timeout", "10m") for _ in range(2)]
     later = Job(node).waiting()
     first.finish()
     assert not can_start(node, "-g", 0, "--cpus", 16)
