@@ -102,9 +102,11 @@ def test_running_lease_that_has_a_record_counts_once(node, clock):
     assert jobs == 1
     assert 60 <= running <= clock.now() - before
     kill(job.launcher.pid, job.keeper, job.pid)
+    lived = clock.now() - before
+    clock.advance(100)
     recorded, _, jobs = total(node)
     assert jobs == 1
-    assert 50 <= recorded < running
+    assert 50 <= recorded <= lived
 
 
 def test_later_record_of_a_lease_replaces_the_unfinished_one(node):
