@@ -6,7 +6,7 @@ import sys
 import textwrap
 
 from support import build_dir
-from support.node import REPOSITORY
+from support.node import COMMAND_TIMEOUT, REPOSITORY
 
 PRELUDE = """\
 import contextlib, ctypes, functools, os, subprocess, sys, time
@@ -51,8 +51,8 @@ class Python:
         """The lines printed by a program that must succeed."""
         return self.run_file(self._write(code), *args, **env)
 
-    def run_file(self, path, *args, **env):
-        result = self._node.run([self.executable, path, *args], self.env | env)
+    def run_file(self, path, *args, timeout=COMMAND_TIMEOUT, **env):
+        result = self._node.run([self.executable, path, *args], self.env | env, timeout=timeout)
         assert result.returncode == 0, result.stderr
         return result.stdout.splitlines()
 

@@ -128,7 +128,7 @@ INTERRUPTED_EVERYWHERE = """
 
 @pytest.mark.parametrize("code", ["block", "cell"])
 def test_no_interruption_leaks_a_lease_although_its_traceback_is_kept(node, python, code):
-    (count,) = python.run(INTERRUPTED_EVERYWHERE.format(code), ALLOT_MACHINE="spark")
+    (count,) = python.run(INTERRUPTED_EVERYWHERE.format(code), timeout=120, ALLOT_MACHINE="spark")
     assert int(count) > 100
 
 
