@@ -230,7 +230,7 @@ static void add_waiters(struct machine_status *status, struct context *context, 
 		lease->lacks = waiter->lacks;
 		lease->displaces = waiter->displaces;
 		lease->is_barred = waiter->is_barred;
-		if (waiter->verdict == VERDICT_WAIT && !waiter->displaces) {
+		if (waiter->verdict != VERDICT_GO && !waiter->displaces) {
 			lease->expected_start = by_calendar(status, waiter->expected_start);
 			lease->latest_start = by_calendar(status, waiter->latest_start);
 		}

@@ -60,6 +60,23 @@ def learn_long_jobs(node, clock, user, gpus=1):
     assert job.finish() == 0
 
 
+@pytest.mark.parametrize(
+    ("next_one", "gpus", "hours"),
+    [(None, 2, 4), (None, 3, 4), (None, 4, 100), ("+4h", 2, 7), ("+48h", 2, 4)],
+)
+def test_a_waiters_guessed_start_allows_for_the_end_of_reservations(
+    node, cards, clock, next_one, gpus, hours
+):
+    Job(node, "--device", 3).running()
+    clock.advance(50 * HOUR)
+    paper = reserve(node, "-g", 2, "--exclude", "2,3", "--for", "4h")
+    if next_one:
+        reserve(node, "-g", 2, "--exclude", "2,3", "--from", next_one, "--for", "3h")
+    entry = Job(node, "-g", gpus, **bob).waiting().entry()
+    assert len(held(node, paper)) == 2
+    assert entry["expected_start"] - clock.now() == pytest.approx(hours * HOUR, abs=10 * MINUTE)
+
+
 def test_it_holds_cards_for_its_owner_alone_until_it_is_cancelled(node, cards):
     own = held(node, reserve(node, "-g", 2, "--for", "4h", "--name", "paper"))
     assert len(own) == 2
@@ -67,7 +84,7 @@ def test_it_holds_cards_for_its_owner_alone_until_it_is_cancelled(node, cards):
     assert set(devices_given(node, "-g", 2, **alice)) == own
     assert own < set(devices_given(node, "-g", 3, **alice))
     waiter = Job(node, "-g", 3, **bob).waiting()
-    assert "reserved by 60001 until 16:00" in waiter.remarks
+    assert re.search(r"reserved by 60001 until 16:00.*may start in (3h59m|4h00m)", waiter.remarks)
     assert waiter.entry()["detail"] == "waits for reserved devices"
     assert can_start(node, "-g", 2, **bob)
     assert node.allot("cancel", "paper", **alice).returncode == 0

@@ -226,7 +226,7 @@ static void describe_outlook(struct text *out, const struct lease *lease, const 
 		text_printf(out, "; %s has max-gpus-per-user = %u", rules->path, rules->max_gpus_per_user);
 	} else if (own->displaces) {
 		text_add(out, "; preemptible jobs are giving way");
-	} else if (own->verdict == VERDICT_WAIT && own->expected_start != FOREVER) {
+	} else if (own->verdict != VERDICT_GO && own->expected_start != FOREVER) {
 		text_add(out, "; ");
 		describe_expected_start(out, own->expected_start - clock_now());
 	}

@@ -145,25 +145,29 @@ static bool may_use_held(const struct waiter *waiter, const struct reservation *
 						 : waiter->request.is_preemptible && reservation->is_lent;
 }
 
+/* Once the reservation is near, only a time-out will do. Its owner's job cannot make it late. */
+static bool ends_before(const struct waiter *waiter, nanos start, const struct reservation *reservation)
+{
+	struct demand request = waiter->request;
+
+	if (is_near(reservation, start) && reservation->user != waiter->user)
+		request.expected = FOREVER;
+	return lending_end_of(&request, start) <= reservation->from;
+}
+
 struct bitset reservations_allow(const struct schedule *schedule, const struct waiter *waiter, nanos now)
 {
 	struct bitset allowed = *waiter->request.candidates;
-	nanos guessed_end = lending_end_of(&waiter->request, now);
-	nanos latest_end = lending_end_of(
-		&(struct demand){ .duration = waiter->request.duration, .expected = FOREVER }, now);
 	struct bitset barred = { 0 };
 	struct bitset asked = { 0 };
 
 	FOR_EACH_RESERVATION (each, schedule) {
-		/* Its owner's job does not make it late, since it takes such a card too. */
-		nanos ends_by = is_near(each, now) && each->user != waiter->user ? latest_end : guessed_end;
-
 		if (each->id == waiter->reservation && each->user == waiter->user)
 			asked = each->held;
 		if (!may_use_held(waiter, each))
 			bitset_unite(&barred, &each->held);
 		if (waiter->request.is_preemptible || waiter->arrived_at < each->made_at ||
-		    ends_by <= each->from)
+		    ends_before(waiter, now, each))
 			continue;
 		/* A card that idles for an earlier waiter is that waiter's to lend. */
 		FOR_EACH_BIT (c, &each->kept)
@@ -175,6 +179,43 @@ struct bitset reservations_allow(const struct schedule *schedule, const struct w
 		bitset_intersect(&allowed, &asked);
 	bitset_subtract(&allowed, &barred);
 	return allowed;
+}
+
+/* The end of the reservations on a card that leave no gap for the waiter; or FOREVER if it has none. */
+static nanos next_gap(const struct schedule *schedule, int c, const struct waiter *waiter)
+{
+	nanos gap = FOREVER;
+
+	FOR_EACH_RESERVATION (each, schedule)
+		if ((bitset_has(&each->held, c) || bitset_has(&each->kept, c)) &&
+		    (gap == FOREVER || !ends_before(waiter, gap, each)))
+			gap = each->until;
+	return gap;
+}
+
+static int by_time(const void *a, const void *b)
+{
+	return COMPARE(*(const nanos *)a, *(const nanos *)b);
+}
+
+nanos reservations_guess_start(const struct schedule *schedule, const struct waiter *waiter,
+			       const struct bitset *asked, const unsigned *wanted, nanos now)
+{
+	const struct demand *request = &waiter->request;
+	SCOPED_MEMORY nanos *times = calloc(schedule->device_count, sizeof *times);
+	size_t count = 0;
+
+	if (!times)
+		return FOREVER;
+	FOR_EACH_BIT (c, asked) {
+		const struct queue_device *device = &schedule->devices[c];
+		nanos allowed_at = bitset_has(request->candidates, c) ? now : next_gap(schedule, c, waiter);
+
+		if (wanted[c] == 0 && device->barred + device->outside == 0)
+			times[count++] = MAX(allowed_at, lending_room_by(schedule, c, request, now));
+	}
+	SORT(times, count, by_time);
+	return request->count > 0 && count >= request->count ? times[request->count - 1] : FOREVER;
 }
 
 void reservations_take(struct schedule *schedule, const struct bitset *wanted, nanos now)

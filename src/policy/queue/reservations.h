@@ -17,5 +17,12 @@ void reservations_plan(struct schedule *schedule, nanos now);
 /* Those of the waiter's candidates that it may have if it starts now. */
 struct bitset reservations_allow(const struct schedule *schedule, const struct waiter *waiter, nanos now);
 
+/*
+ * When the waiter is guessed to have enough of the devices that it `asked` for, if it also waits for
+ * reservations to end; or FOREVER. `wanted` has, for each device, how many earlier waiters wait for it.
+ */
+nanos reservations_guess_start(const struct schedule *schedule, const struct waiter *waiter,
+			       const struct bitset *asked, const unsigned *wanted, nanos now);
+
 /* Once the waiters are judged: finds what each takes. They count on the devices in `wanted`. */
 void reservations_take(struct schedule *schedule, const struct bitset *wanted, nanos now);

@@ -363,6 +363,18 @@ static void keep_for(struct pass *pass, struct waiter *waiter)
 		waiter->latest_start = lending_latest_start(schedule, &judgement->counts_on, pass->now);
 }
 
+/* Reserved devices are promised to nobody, so this can be told only to the first who waits for them. */
+static nanos guess_with_reserved_devices(const struct pass *pass, const struct waiter *waiter,
+					 const struct bitset *asked)
+{
+	bool waits_for_devices = (waiter->is_barred || waiter->verdict == VERDICT_WAIT) && !waiter->lacks;
+
+	if (!waits_for_devices || waiter->depth > 0 || waiter->reservation ||
+	    bitset_equals(waiter->request.candidates, asked))
+		return FOREVER;
+	return reservations_guess_start(pass->schedule, waiter, asked, pass->wanted, pass->now);
+}
+
 static void judge_waiter(struct pass *pass, struct user_standing *standing, struct waiter *waiter,
 			 bool is_asking)
 {
@@ -395,11 +407,15 @@ static void judge_waiter(struct pass *pass, struct user_standing *standing, stru
 		standing->next_sweep_request = *request;
 		standing->limit = waiter->limit;
 	}
+
+	nanos start_after_reservations = guess_with_reserved_devices(pass, waiter, asked.candidates);
+
 	/* Nothing idles for a preemptible request, but those behind it need not look as often. */
 	if (waiter->verdict == VERDICT_GO || (waiter->verdict == VERDICT_WAIT && !request->is_preemptible))
 		keep_for(pass, waiter);
 	else
 		note_wanted(pass, waiter->is_barred ? &asked : request);
+	waiter->expected_start = MIN(waiter->expected_start, start_after_reservations);
 }
 
 static void note_largest_holders(struct pass *pass)
