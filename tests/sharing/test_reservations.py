@@ -473,8 +473,8 @@ def test_reboot_adds_no_charge_for_the_time_in_which_it_was_late(node, cards, cl
 )
 def test_show_tells_what_became_of_it(node, cards, clock, ending, detail, hours):
     configure(node, "idle-timeout = 1s\n" if ending == "idle" else "")
-    paper = reserve(node, "-g", 2, "--for", "4h")
-    own = held(node, paper)
+    paper = reserve(node, "-g", 2, "--device", "0,1", "--for", "4h")
+    own = {card.id for card in cards[:2]}
     if ending == "idle":
         Job(node, "-g", 3, **bob).running().finish()
     else:
