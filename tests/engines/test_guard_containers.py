@@ -1,7 +1,8 @@
 """The guard and root's containers. All of it runs on a container host of the test's own."""
 
+import fcntl
 import os
-from pathlib import Path
+import struct
 
 import pytest
 
@@ -20,6 +21,8 @@ PODMAN = [
 ]
 SOCKET = "/run/podman.sock"
 TERMINATED = 128 + 15
+LOCK = struct.Struct("hhqqi")
+MAX_CLIENTS = 256
 
 
 class Lab:
@@ -48,14 +51,17 @@ class Lab:
             *("--rootfs", self.root, "/bin/sh", "-c", f"{' '.join(WORK)}; exit $?"),
         ]
 
+    def clients(self):
+        """Each client of the stand-in driver locks its own byte of a table."""
+        with open(self.node.env["STANDIN_MACHINE"] + ".clients") as table:
+            questions = (LOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, byte, 1, 0) for byte in range(MAX_CLIENTS))
+            return {LOCK.unpack(fcntl.fcntl(table, fcntl.F_GETLK, each))[-1] for each in questions} - {0}
+
     def start(self, *command):
         """Starts what brings one more process to a card, and waits for that."""
-        table = f":{Path(self.node.env['STANDIN_MACHINE'] + '.clients').stat().st_ino} "
-        before = Path("/proc/locks").read_text().count(table)
+        before = self.clients()
         process = self.node.spawn([*self.enter, *command])
-        wait_until(
-            lambda: Path("/proc/locks").read_text().count(table) > before or process.poll() is not None
-        )
+        wait_until(lambda: self.clients() - before or process.poll() is not None)
         assert process.poll() in (None, TERMINATED), process.stderr.read()
         return process
 

@@ -1,4 +1,4 @@
-"""The guard as an administrator starts it: from the shipped unit, by a real systemd, in the default folders."""
+"""The guard as an administrator starts it: from its unit, by a real systemd, in the default folders."""
 
 import json
 import shlex
