@@ -91,8 +91,8 @@ def test_a_driver_that_fails_or_hangs_ends_nobody_and_does_not_hold_up_a_stop(no
     node.nvidia.hang("nvmlDeviceGetComputeRunningProcesses")
     guard.signal(signal.SIGHUP)
     wait_until(lambda: node.nvidia.stalls)
-    clock.advance(7200)
-    wait_until(lambda: len(set(node.nvidia.stalls)) > 1)
+    # The guard may set its deadline only after the call has begun to hang.
+    wait_until(lambda: clock.advance(7200) or len(set(node.nvidia.stalls)) > 1)
     assert guard.stop() == 0
     assert unleased.poll() is None
 

@@ -22,8 +22,9 @@ class GuardChaos(Chaos):
     def __init__(self, node, jobs):
         super().__init__(node, jobs=jobs)
         self.guards = [Guard(node, RULES)]
-        self.outsiders = []
-        self.innocents = []
+        # A fast machine may be through its jobs before luck has brought one of each.
+        self.outsiders = [self.bypass(CAROL, CAROL, 600000)]
+        self.innocents = [self.bypass(EXEMPT, EXEMPT, 200)]
         self.next_mischief = 0
 
     def spare(self, victim):

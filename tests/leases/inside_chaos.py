@@ -75,7 +75,8 @@ class InsideChaos(Chaos):
 
     def wants_more(self):
         """On a busy machine the jobs could run out before each kind of place has had its turn."""
-        return super().wants_more() or self.rounds.total() < 2
+        has_had_both = self.tally["in reserve"] and self.tally["in run"]
+        return super().wants_more() or self.rounds.total() < (2 if has_had_both else 10)
 
     def has_room(self):
         return super().has_room() or (self.takes_more() and len(self.inside) < 6)
