@@ -36,6 +36,11 @@ static inline nanos clock_calendar(void)
 	return clock_read(CLOCK_REALTIME);
 }
 
+static inline int compare_nanos(const void *a, const void *b)
+{
+	return COMPARE(*(const nanos *)a, *(const nanos *)b);
+}
+
 static inline nanos deadline_after(nanos duration)
 {
 	return duration == FOREVER ? FOREVER : clock_now() + duration;

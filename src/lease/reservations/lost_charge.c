@@ -31,11 +31,6 @@ static void add_lease(void *data, uid_t user, const struct history_record *recor
 				lost->blocked[c] = MAX(lost->blocked[c], end - stored->from);
 }
 
-static int by_length(const void *a, const void *b)
-{
-	return COMPARE(*(const nanos *)a, *(const nanos *)b);
-}
-
 /* A reservation takes cards as they come free, so it is taken to have had those that others left first. */
 uint64_t reservation_lost_charge(const struct context *context, const struct lease_record *row)
 {
@@ -53,7 +48,7 @@ uint64_t reservation_lost_charge(const struct context *context, const struct lea
 	if (!blocked || history_read_all(&(struct history_reader){ add_lease, &lost, clock_calendar() },
 					 context->ledger, &(struct error){ 0 }) < 0)
 		return 0;
-	SORT(blocked, stored->cards.count, by_length);
+	SORT(blocked, stored->cards.count, compare_nanos);
 	for (size_t c = 0; c < stored->count; c++)
 		time += gpu_time_of(amount, length - blocked[c]);
 	return time - MIN(lost.charged, time);

@@ -193,11 +193,6 @@ static nanos next_gap(const struct schedule *schedule, int c, const struct waite
 	return gap;
 }
 
-static int by_time(const void *a, const void *b)
-{
-	return COMPARE(*(const nanos *)a, *(const nanos *)b);
-}
-
 nanos reservations_guess_start(const struct schedule *schedule, const struct waiter *waiter,
 			       const struct bitset *asked, const unsigned *wanted, nanos now)
 {
@@ -214,7 +209,7 @@ nanos reservations_guess_start(const struct schedule *schedule, const struct wai
 		if (wanted[c] == 0 && device->barred + device->outside == 0)
 			times[count++] = MAX(allowed_at, lending_room_by(schedule, c, request, now));
 	}
-	SORT(times, count, by_time);
+	SORT(times, count, compare_nanos);
 	return request->count > 0 && count >= request->count ? times[request->count - 1] : FOREVER;
 }
 
