@@ -1,7 +1,9 @@
 """The guard as an administrator starts it: from its unit, by a real systemd, in the default folders."""
 
 import json
+import os
 import shlex
+import time
 
 import pytest
 
@@ -84,8 +86,12 @@ def test_the_hardened_unit_lets_it_warn_end_and_charge(node, cards, host):
 
     host.check("systemctl", "enable", "--now", "allot-guard")
     await_journal("the guard runs in protect mode")
-    job = host.start("alice", *logged_in(ALICE), "allot", "run", "--device", 0, "--", *WORK)
-    wait_until(lambda: [lease["state"] for lease in asked("ps")["leases"]] == ["running"])
+    work = f"echo begun; exec {shlex.join(WORK)}"
+    job = host.start("alice", *logged_in(ALICE), "allot", "run", "--device", 0, "--", "sh", "-c", work)
+    wait_until(lambda: "begun" in host.log("alice"))
+    assert [lease["state"] for lease in asked("ps")["leases"]] == ["running"]
+    # The kernel tells starts apart only by the tick.
+    time.sleep(2 / os.sysconf("SC_CLK_TCK"))
     intruder, bystander = (
         host.start(name, *logged_in(BOB), "script", "-qec", shlex.join(on_card(card)), "/dev/null")
         for name, card in zip(("intruder", "bystander"), cards, strict=True)

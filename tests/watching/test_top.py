@@ -109,6 +109,8 @@ def test_it_scrolls_through_64_devices_and_follows_resizing(node):
         emulator.resize(*size)
         emulator.press("x")
     emulator.shows(KEYS, ">46 ")
+    emulator.press("Home")
+    emulator.shows("devices 1-16 of 64", ">0 ")
 
 
 def test_it_shows_the_host_and_each_jobs_part_of_it(node):
